@@ -1,6 +1,5 @@
 """Reading a tenant's content in the log for some terms. No index is used, so nothing that is stored can be missed."""
 
-import codecs
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
-
-import msgspec
 
 from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.bodies import body_of
@@ -22,21 +19,16 @@ from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.replay.erasure.copies import new_text
 from mnemolog.replay.runs.recording import Recording
+from mnemolog.replay.texts import body_texts, file_texts, new_text
 
 _CONTENT = (Labelled, SessionStarted, ItemsRead)
 _SKIPPED = topics_other_than(t for t in EVENT_TYPES if issubclass(t, _CONTENT) and not issubclass(t, StepEvent))
-_OURS = ("sha256", "media_type")
-_NEVER_TEXT = ("audio/", "video/", "application/pdf")
 _ESCAPE = re.compile(r"\\+(?:u([dD][89abAB][0-9a-fA-F]{2})\\+u([dD][c-fC-F][0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|(.?))")
 _BACKSLASHES = re.compile(r"\\+")
-_NOT_UTF8 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 _LETTER = r"[^\W\d_]"
 _CONTEXT_CHARACTERS = 40
-_ESCAPED_CHARACTERS = 16  # how long one character can become in nested JSON
 _SHORT_TERM = 36  # escaped, it fits in what `new_text` gives around a step's own text
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Match(NamedTuple):
@@ -73,9 +65,9 @@ def matches(
         if not visible(envelope):
             continue
         if event.payload is not None:
-            texts: Iterable[str] = _values(event.payload)
+            texts: Iterable[str] = body_texts(event.payload)
             if isinstance(envelope.facts, ArtifactRegistered):
-                texts = chain(texts, _windows(blob(event), body_of(event).media_type.lower(), terms.longest))
+                texts = chain(texts, file_texts(blob(event), body_of(event).media_type.lower(), terms.longest))
             if (excerpt := terms.excerpt(texts)) is not None:
                 yield Match([envelope], excerpt)
         if isinstance(envelope.facts, RunStarted):
@@ -100,25 +92,6 @@ def _step_texts(recording: Recording, event: Event) -> Iterator[str]:
     with suppress(Erased):
         yield recording.text(event).decode()
     yield from new_text(recording, event)
-
-
-def _values(payload: bytes) -> list[str]:
-    """Without our own field names, or "ada" would match the "metadata" of every item."""
-    return [" ".join(bytes(raw).decode() for field, raw in _fields(payload).items() if field not in _OURS)]
-
-
-def _windows(chunks: Iterator[bytes], media_type: str, longest: int) -> Iterator[str]:
-    """A text file in overlapping pieces, so that no term is lost between two. Nothing for a binary one."""
-    head = b"" if media_type.startswith(_NEVER_TEXT) else next(chunks, b"")
-    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not head or (0 in head[:8192] and not wide and not media_type.startswith("text/")):
-        return
-    decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8")("replace" if wide else "surrogateescape")
-    tail = ""
-    for chunk in chain([head], chunks, [b""]):
-        text = tail + decoder.decode(chunk, final=not chunk).replace("\0", "")
-        yield text if text.isascii() else text.translate(_NOT_UTF8)
-        tail = text[-longest * _ESCAPED_CHARACTERS :]
 
 
 def _readings(text: str) -> Iterator[str]:

@@ -17,9 +17,10 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.projections.lineage.links import Link, Relation, links_of
-from mnemolog.replay.erasure.copies import Copies, new_text
+from mnemolog.replay.erasure.copies import Copies
 from mnemolog.replay.erasure.support import Support
 from mnemolog.replay.runs.recording import Recording
+from mnemolog.replay.texts import new_text
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
