@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.governance.control import Secrets
 
@@ -88,6 +89,8 @@ class Screen:
         """A JSON value. If `tagged`, it is a step's tree, in which bytes are encoded and references are not text."""
         if self._policy == "allow":
             return value
+        if (decoded := decode(value)) is not None:
+            return encoded_again(value, decoded, self.value(decoded.value))
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):

@@ -7,6 +7,7 @@ from itertools import chain
 import msgspec
 
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.encodings.readings import decoded_parts, may_be_encoded
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Event
 from mnemolog.replay.runs.recording import Recording
@@ -21,7 +22,8 @@ _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 def body_texts(payload: bytes) -> list[str]:
     """A body's values without our own field names, or "ada" would match the "metadata" of every item."""
-    return [" ".join(bytes(raw).decode() for field, raw in _fields(payload).items() if field not in _OURS)]
+    stored = " ".join(bytes(raw).decode() for field, raw in _fields(payload).items() if field not in _OURS)
+    return [stored, *_decoded_texts(payload)]
 
 
 def file_texts(chunks: Iterator[bytes], media_type: str, longest: int) -> Iterator[str]:
@@ -53,3 +55,9 @@ def new_text(recording: Recording, event: Event) -> Iterator[str]:
         if isinstance(piece, str):
             yield whole[max(0, offset - _CONTEXT_BYTES) : offset + size + _CONTEXT_BYTES].decode(errors="ignore")
         offset += size
+    yield from _decoded_texts(whole)
+
+
+def _decoded_texts(json: bytes) -> Iterator[str]:
+    if may_be_encoded(json):
+        yield from (msgspec.json.encode(part).decode() for part in decoded_parts(msgspec.json.decode(json)))

@@ -1,0 +1,29 @@
+"""What a decoder has to provide."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Decoded(NamedTuple):
+    """What an encoded value says.
+
+    `value` is plain JSON, which may hold further encoded values. It has to include all the text of the original,
+    because callers read it instead of the original. `encode` takes a copy of `value` in which some strings have been
+    replaced, and returns what to store instead of the original. It is None if the value can only be read.
+    """
+
+    value: Any
+    encode: Callable[[Any], Any] | None = None
+
+
+class Encoding(NamedTuple):
+    """One way in which text is hidden in a JSON value.
+
+    `decode` is offered every value whose type is `kind`, so it has to reject other values quickly. It returns None
+    for those, and for a damaged value. It never raises, and never runs code that the value names. The JSON of every
+    value that it accepts contains one of `marks`, which lets a search skip most bodies without parsing them.
+    """
+
+    kind: type
+    marks: tuple[str, ...]
+    decode: Callable[[Any], Decoded | None]
