@@ -61,7 +61,9 @@ class Bucket:
             with self._translated():
                 self._small, self._large = _client(address, _SMALL_SECONDS), _client(address, _LARGE_SECONDS)
         except ImportError as error:
-            raise Unavailable(f"S3 needs the `s3` extra ({error}). Install mnemolog[s3].") from None
+            raise Unavailable(
+                f"S3 needs the `s3` extra ({error}). In a clone of Mnemolog, run: pip install '.[s3]'"
+            ) from None
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated():

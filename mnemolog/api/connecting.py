@@ -27,7 +27,9 @@ def connect(
     try:
         from mnemolog.api.remote.client import connected
     except ImportError as error:
-        raise Unavailable(f"connect() needs the `http` extra ({error}). Install mnemolog[http].") from None
+        raise Unavailable(
+            f"connect() needs the `http` extra ({error}). In a clone of Mnemolog, run: pip install '.[http]'"
+        ) from None
     if not isinstance(all_users, bool):
         raise Invalid("all_users must be True or False.")
     given = {"project": project, "user": user, "agent": agent, "purpose": purpose}

@@ -35,7 +35,9 @@ def wire_node(
     try:
         from mnemolog.infrastructure.postgres.opening import open_log
     except ImportError as error:
-        raise Unavailable(f"PostgreSQL needs the `postgres` extra ({error}). Install mnemolog[postgres].") from None
+        raise Unavailable(
+            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
+        ) from None
 
     # All that was given is checked first: a failed open should not leave a node for erasures to wait for.
     node, blobs = place_or_default(node, "MNEMOLOG_NODE"), place_or_default(blobs, "MNEMOLOG_BLOBS")

@@ -47,7 +47,9 @@ def _server() -> Callable[[mnemolog.Memory], None]:
     try:
         from mnemolog.server.mcp.stdio import serve
     except ModuleNotFoundError as error:
-        raise mnemolog.Unavailable(f"MCP needs {error.name}. Run: pip install 'mnemolog[server]'") from None
+        raise mnemolog.Unavailable(
+            f"MCP needs {error.name}. In a clone of Mnemolog, run: pip install '.[server]'"
+        ) from None
     return serve
 
 

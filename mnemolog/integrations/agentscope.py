@@ -11,7 +11,9 @@ try:
     from agentscope.message import Msg, UserMsg
     from agentscope.middleware import MiddlewareBase
 except ImportError as error:
-    raise ImportError("This adapter needs AgentScope. Install it with: pip install 'mnemolog[agentscope]'") from error
+    raise ImportError(
+        "This adapter needs AgentScope. In a clone of Mnemolog, run: pip install '.[agentscope]'"
+    ) from error
 
 __all__ = ["Middleware"]
 

@@ -14,7 +14,9 @@ try:
     from autogen_core.model_context import ChatCompletionContext
     from autogen_core.models import SystemMessage, UserMessage
 except ImportError as error:
-    raise ImportError("The AutoGen adapter needs its extra: pip install 'mnemolog[autogen]'") from error
+    raise ImportError(
+        "The AutoGen adapter needs its extra. In a clone of Mnemolog, run: pip install '.[autogen]'"
+    ) from error
 
 __all__ = ["Memory"]
 

@@ -13,7 +13,9 @@ import mnemolog
 try:
     import claude_agent_sdk as sdk
 except ImportError as error:
-    raise ImportError("This adapter needs the Claude Agent SDK: pip install 'mnemolog[claude-agent-sdk]'.") from error
+    raise ImportError(
+        "This adapter needs the Claude Agent SDK. In a clone of Mnemolog, run: pip install '.[claude-agent-sdk]'"
+    ) from error
 
 __all__ = ["SessionStore"]
 

@@ -16,7 +16,9 @@ try:
     from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
     from crewai.memory.types import MemoryRecord, ScopeInfo
 except ImportError as error:
-    raise ImportError("The CrewAI adapter needs its extra: pip install 'mnemolog[crewai]'") from error
+    raise ImportError(
+        "The CrewAI adapter needs its extra. In a clone of Mnemolog, run: pip install '.[crewai]'"
+    ) from error
 
 __all__ = ["Storage"]
 

@@ -10,7 +10,9 @@ try:
     from semantic_kernel.contents import AuthorRole, ChatMessageContent
     from semantic_kernel.exceptions import AgentThreadOperationException
 except ImportError as error:
-    raise ImportError("The Semantic Kernel adapter needs its extra: pip install 'mnemolog[semantic-kernel]'") from error
+    raise ImportError(
+        "The Semantic Kernel adapter needs its extra. In a clone of Mnemolog, run: pip install '.[semantic-kernel]'"
+    ) from error
 
 __all__ = ["Thread"]
 

@@ -15,7 +15,9 @@ def require_extra() -> None:
     from importlib.util import find_spec
 
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise Unavailable(f"The server needs {', '.join(missing)}. Run: pip install 'mnemolog[server]'")
+        raise Unavailable(
+            f"The server needs {', '.join(missing)}. In a clone of Mnemolog, run: pip install '.[server]'"
+        )
 
 
 def __getattr__(name: str) -> Any:

@@ -23,7 +23,7 @@ def test_the_demo_runs_twice_in_one_folder_and_its_suggestions_work(cli):
 def test_the_demo_suggests_installing_the_server_into_its_own_environment(cli, monkeypatch):
     monkeypatch.setattr("mnemolog.cli.demo.find_spec", lambda name: None)
     last_line = cli.ok("demo").out.splitlines()[-1]
-    assert shlex.split(last_line) == [sys.executable, "-m", "pip", "install", "mnemolog[server]"]
+    assert shlex.split(last_line) == [sys.executable, "-m", "pip", "install", ".[server]"]
 
 
 def test_the_demo_answers_from_a_users_file(cli, chats):

@@ -45,7 +45,7 @@ def test_missing_credentials_are_not_looked_for(monkeypatch):
 
 def test_the_missing_extra_is_named(at, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore.exceptions", None)
-    with pytest.raises(Unavailable, match=r"mnemolog\[s3\]"):
+    with pytest.raises(Unavailable, match=r"pip install '\.\[s3\]'"):
         at("s3://b1")
 
 

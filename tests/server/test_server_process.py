@@ -58,4 +58,4 @@ def test_a_taken_port_is_a_clear_error_and_makes_no_store(path, capsys):
 def test_without_the_extra_it_says_what_to_install(path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "litestar", None)
     assert main(["serve", "--store", str(path), "--port", "0"]) == 1
-    assert "mnemolog[server]" in capsys.readouterr().err and not path.exists()
+    assert "pip install '.[server]'" in capsys.readouterr().err and not path.exists()

@@ -43,7 +43,9 @@ def in_postgres(url: str, source: Engine, wire_node: Callable[[str, Sealed], Eng
     try:
         from mnemolog.infrastructure.postgres.staging import staged_schema
     except ImportError as error:
-        raise Unavailable(f"PostgreSQL needs the `postgres` extra ({error}). Install mnemolog[postgres].") from None
+        raise Unavailable(
+            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
+        ) from None
 
     with staged_schema(url) as staged:
         if staged.hide(lambda end: _continues(source, end, staged.description)):

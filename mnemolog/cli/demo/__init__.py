@@ -50,7 +50,7 @@ def demo(
     _offer(call, "To see it in the console, make a token, start the server, and sign in with the token:", console)
     if find_spec("litestar") is None:
         call.out.say()
-        _offer(call, "The server needs an extra, so first:", [server_install_line()])
+        _offer(call, "The server needs an extra, so first, in a clone of Mnemolog:", [server_install_line()])
     if not tour.ok:
         raise typer.Exit(1)
 

@@ -21,7 +21,7 @@ def console_lines(call: Call) -> list[str]:
 
 def server_install_line() -> str:
     """The `pip` on the PATH may belong to another environment, where this package is not installed."""
-    return shlex.join([_shortened(Path(sys.executable)), "-m", "pip", "install", "mnemolog[server]"])
+    return shlex.join([_shortened(Path(sys.executable)), "-m", "pip", "install", ".[server]"])
 
 
 def command_line(call: Call, *words: str) -> str:

@@ -4,7 +4,7 @@ try:
     import agent_framework  # noqa: F401
 except ModuleNotFoundError as error:
     raise ImportError(
-        "This adapter needs Microsoft Agent Framework: pip install 'mnemolog[agent-framework]'"
+        "This adapter needs Microsoft Agent Framework. In a clone of Mnemolog, run: pip install '.[agent-framework]'"
     ) from error
 
 from mnemolog.integrations.agent_framework.checkpoints import CheckpointStorage

@@ -3,7 +3,7 @@
 try:
     import agno.db.base  # noqa: F401
 except ImportError as error:
-    raise ImportError("This adapter needs Agno. Install it with: pip install 'mnemolog[agno]'") from error
+    raise ImportError("This adapter needs Agno. In a clone of Mnemolog, run: pip install '.[agno]'") from error
 
 from mnemolog.integrations.agno.database import Db
 from mnemolog.integrations.agno.unsupported import Unsupported

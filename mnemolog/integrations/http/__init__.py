@@ -6,6 +6,8 @@ try:
 except ModuleNotFoundError as error:
     if error.name != "httpx2":
         raise
-    raise ModuleNotFoundError("Recording HTTP needs httpx2. Install mnemolog[http].", name="httpx2") from error
+    raise ModuleNotFoundError(
+        "Recording HTTP needs httpx2. In a clone of Mnemolog, run: pip install '.[http]'", name="httpx2"
+    ) from error
 
 __all__ = ["AsyncRecordingTransport", "RecordingTransport", "async_recording_client", "recording_client"]

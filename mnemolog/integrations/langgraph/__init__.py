@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("langgraph") is None:
-    raise ImportError("This adapter needs LangGraph. Install it with: pip install 'mnemolog[langgraph]'")
+    raise ImportError("This adapter needs LangGraph. In a clone of Mnemolog, run: pip install '.[langgraph]'")
 
 from mnemolog.integrations.langgraph.saver import Saver
 from mnemolog.integrations.langgraph.store import Store

@@ -3,7 +3,9 @@
 try:
     import llama_index.core  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ImportError("This adapter needs LlamaIndex: pip install 'mnemolog[llama-index]'") from error
+    raise ImportError(
+        "This adapter needs LlamaIndex. In a clone of Mnemolog, run: pip install '.[llama-index]'"
+    ) from error
 
 from mnemolog.integrations.llama_index.block import MemoryBlock
 from mnemolog.integrations.llama_index.chat_store import ChatStore

@@ -3,7 +3,9 @@
 from importlib.util import find_spec
 
 if find_spec("agents") is None:
-    raise ImportError("This adapter needs the OpenAI Agents SDK. Run: pip install 'mnemolog[openai-agents]'")
+    raise ImportError(
+        "This adapter needs the OpenAI Agents SDK. In a clone of Mnemolog, run: pip install '.[openai-agents]'"
+    )
 
 from mnemolog.integrations.openai_agents.recording import recorded
 from mnemolog.integrations.openai_agents.session import Session
