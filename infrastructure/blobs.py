@@ -1,19 +1,21 @@
 """Blobs in a folder: `<partition>/<digest>`, and `incoming/` for those still being written."""
 
+import filecmp
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName
-from mnemolog.infrastructure import syncing
+from mnemolog.infrastructure import locks, private_files, syncing
 
 _HEX = re.compile("[0-9a-f]+")
+_LOCK = ".lock"
 
 
 class FileBlobs:
@@ -24,27 +26,32 @@ class FileBlobs:
     @contextmanager
     def stage(self, chunks: Iterable[bytes]) -> Iterator[str]:
         self.drop_abandoned()
-        with self._translated():
-            path, descriptor = self._create()
-        try:
+        path = self._incoming / new_id()
+        with ExitStack() as stack:
+            with self._translated():
+                private_files.make_folder(self._incoming, durable=True)
+                stack.enter_context(locks.holding(path.with_suffix(_LOCK), wait=True))
+                file = private_files.create(path)
+            stack.callback(_abandon, file, path)
             for chunk in chunks:  # an error here is the caller's own, and is not translated
                 with self._translated():
-                    _write_all(descriptor, chunk)
+                    file.write(chunk)
             with self._translated():
-                _sync(descriptor)
+                private_files.flush(file)
+                file.close()  # Windows can't rename an open file
             yield path.name
-        finally:
-            with suppress(OSError):  # what stays is unlocked, so the next put removes it
-                path.unlink()
-            os.close(descriptor)
 
     def publish(self, staged: str, name: BlobName) -> bool:
         path = self._path(*name)
         with self._translated():
             is_new = not path.exists()
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            # Replacing what is there repairs a damaged copy, and its readers keep the file that they opened.
-            (self._incoming / staged).replace(path)
+            private_files.make_folder(path.parent)
+            try:
+                # Replacing what is there repairs a damaged copy, and its readers keep the file that they opened.
+                (self._incoming / staged).replace(path)
+            except PermissionError:  # Windows can't replace a file that is being read, and a sound one may stay
+                if is_new or not filecmp.cmp(self._incoming / staged, path, shallow=False):
+                    raise
             for folder in (path.parent, self._folder, self._folder.parent):
                 syncing.sync(folder)
         return is_new
@@ -63,44 +70,32 @@ class FileBlobs:
     def delete(self, name: BlobName) -> None:
         path = self._path(*name)
         with self._translated(), suppress(FileNotFoundError):
-            path.unlink()
+            _destroy(path)
             syncing.sync(path.parent)
 
     def delete_partition(self, partition: str) -> None:
         path = self._path(partition)
         with self._translated():
             if path.exists():
-                shutil.rmtree(path)
+                try:
+                    shutil.rmtree(path)
+                except PermissionError:
+                    for blob in path.iterdir():
+                        _destroy(blob)
+                    syncing.sync(path)
                 syncing.sync(self._folder)
 
     def drop_abandoned(self) -> int:
-        """A writer holds a lock on its file, which the system releases however the writer dies."""
-        import fcntl  # late, so that the rest of a store works where there is none
-
+        """Remove the incoming files of writers that have died. A live writer holds the lock beside its file."""
         dropped = 0
         with self._translated():
-            for path in self._incoming.glob("*"):
-                if not _HEX.fullmatch(path.name):  # such as NFS's stand-in for a deleted file that is still open
-                    continue
-                # NFS gives an exclusive lock only on a file that is open for writing.
-                with suppress(BlockingIOError, FileNotFoundError), path.open("r+b") as file:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    path.unlink()
-                    dropped += 1
+            # Other names are not ours, such as NFS's stand-in for a deleted file that is still open.
+            for name in filter(_HEX.fullmatch, {path.name.removesuffix(_LOCK) for path in self._incoming.glob("*")}):
+                with locks.holding(self._incoming / f"{name}{_LOCK}") as is_abandoned, suppress(FileNotFoundError):
+                    if is_abandoned:
+                        (self._incoming / name).unlink()
+                        dropped += 1
         return dropped
-
-    def _create(self) -> tuple[Path, int]:
-        import fcntl
-
-        for folder in (self._folder, self._incoming):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        while True:
-            path = self._incoming / new_id()
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if path.exists():  # or else it was taken for abandoned just before it was locked
-                return path, descriptor
-            os.close(descriptor)
 
     def _path(self, *parts: str) -> Path:
         return self._folder.joinpath(*checked(parts))
@@ -121,16 +116,18 @@ def checked(parts: tuple[str, ...]) -> tuple[str, ...]:
     return parts
 
 
-def _write_all(descriptor: int, chunk: bytes) -> None:
-    rest = memoryview(chunk)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
+def _abandon(file: BinaryIO, path: Path) -> None:
+    """An error here would hide the one that ended the write. What stays is unlocked, so the next put removes it."""
+    with suppress(OSError):
+        file.close()
+    with suppress(OSError):
+        path.unlink()
 
 
-def _sync(descriptor: int) -> None:
-    import fcntl
-
-    if full := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, fsync stops at the drive's cache
-        fcntl.fcntl(descriptor, full)
-    else:
-        os.fsync(descriptor)
+def _destroy(path: Path) -> None:
+    """Delete a blob. Windows refuses while it is being read: then it is emptied, and `tidy` removes it later."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        os.truncate(path, 0)
+        syncing.sync(path)

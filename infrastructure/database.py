@@ -5,12 +5,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import apsw
 
 from mnemolog.domain.errors import Invalid, Unavailable
+from mnemolog.infrastructure import private_files
 
 BUSY_SECONDS = 60.0
 _IDLE_CONNECTIONS = 32
@@ -106,7 +107,7 @@ class Database:
             self._guard.notify_all()
 
     def _open(self) -> apsw.Connection:
-        return apsw.Connection(str(self.path))
+        return connect(self.path)
 
     def _connect(self) -> apsw.Connection:
         db = self._open()
@@ -181,6 +182,19 @@ class _Use:
                 self._database._give_back(self._db, self._generation)
 
 
+def connect(path: Path, vfs: str | None = None) -> apsw.Connection:
+    """Open an SQLite file, making it privately if it is missing. SQLite gives its -wal and -shm the same mode."""
+    # Closing any descriptor of a file drops all of this process's locks on it, so no thread opens it meanwhile.
+    # If it can't be made, SQLite fails too, with the kind of error that callers translate.
+    with _creation_lock, suppress(OSError):
+        private_files.touch(path)
+    db = apsw.Connection(str(path), vfs=vfs)
+    # Without these, macOS leaves what was synced in the drive's cache.
+    db.pragma("fullfsync", "on")
+    db.pragma("checkpoint_fullfsync", "on")
+    return db
+
+
 def _use_wal(db: apsw.Connection) -> None:
     # Processes that create one file together can get "busy" here without the busy handler being asked.
     deadline = time.monotonic() + BUSY_SECONDS
@@ -199,6 +213,7 @@ def _use_wal(db: apsw.Connection) -> None:
 _OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
 _forking: list[Database] = []
 _fork_lock = threading.Lock()
+_creation_lock = threading.Lock()
 
 
 def _before_fork() -> None:
@@ -207,9 +222,11 @@ def _before_fork() -> None:
     for database in sorted(_OPEN, key=lambda database: -len(database.path.parts)):
         database._before_fork()
         _forking.append(database)
+    _creation_lock.acquire()
 
 
 def _after_fork(in_child: bool) -> None:
+    _creation_lock.release()
     while _forking:
         _forking.pop()._after_fork(in_child)
     _fork_lock.release()

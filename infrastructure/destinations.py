@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from mnemolog.domain.errors import Unavailable
-from mnemolog.domain.ids import new_id
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.bucket import Address, Bucket
-from mnemolog.infrastructure.syncing import sync
 
 
 class Destination(Protocol):
@@ -30,16 +29,10 @@ class _Folder:
 
     def put(self, key: str, data: bytes) -> None:
         path = self._root / key
-        partial = path.with_name(f".{new_id()}.partial")  # Spark and Trino pass over a name that starts with a dot
         with self._translated():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                partial.write_bytes(data)
-                sync(partial)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-            sync(path.parent)
+            private_files.make_folder(path.parent, durable=True)
+            with private_files.replacing(path) as file:
+                file.write(data)
 
     def get(self, key: str) -> bytes | None:
         with self._translated(), suppress(FileNotFoundError):

@@ -2,8 +2,6 @@
 
 import base64
 import codecs
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -11,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mnemolog.domain.errors import Corrupt, Invalid, Unavailable
-from mnemolog.infrastructure import syncing
+from mnemolog.infrastructure import private_files, syncing
 
 _MOST_PEM_BYTES = 2**16
 
@@ -106,13 +104,9 @@ class Keys:
         from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
         with self._translated():
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder) as file:
-                file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-                file.flush()
-                os.fsync(file.fileno())
-                with suppress(FileExistsError):  # another process was first, and its key is the store's
-                    os.link(file.name, path)
+            private_files.make_folder(self._folder)
+            # If another process was first, its key is the store's.
+            private_files.write_once(path, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
             self._sync_folders()
 
     def _sync_folders(self) -> None:

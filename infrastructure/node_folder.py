@@ -1,15 +1,13 @@
 """What a node keeps about itself in its folder."""
 
-import os
 import re
 import socket
-import tempfile
 import zlib
-from contextlib import suppress
 from pathlib import Path
 
 from mnemolog.domain.errors import Corrupt, Unavailable
 from mnemolog.domain.ids import new_id
+from mnemolog.infrastructure import private_files
 
 
 class NodeFolder:
@@ -34,6 +32,7 @@ class NodeFolder:
 
     def note_scrubbed(self, position: int) -> None:
         try:
+            private_files.touch(self._scrubbed)
             self._scrubbed.write_bytes(_noted(position))
         except OSError as error:
             raise self._unusable(error) from error
@@ -50,12 +49,7 @@ def _noted(position: int) -> bytes:
 
 def _identity(path: Path) -> str:
     if not path.exists():
-        with tempfile.NamedTemporaryFile(dir=path.parent) as file:
-            file.write(new_id().encode())
-            file.flush()
-            os.fsync(file.fileno())
-            with suppress(FileExistsError):  # another process of this node was first
-                os.link(file.name, path)
+        private_files.write_once(path, new_id().encode())
     found = path.read_bytes().strip()
     if not re.fullmatch(rb"[\w-]{8,64}", found):
         raise Corrupt(f"{path} is damaged. Delete it to join as a new node, and forget_node() the old one.")

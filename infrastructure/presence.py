@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mnemolog.domain.errors import Unavailable
+from mnemolog.infrastructure import locks, private_files
 
 
 class FilePresence:
@@ -15,32 +16,19 @@ class FilePresence:
 
     def hold(self, holder: str) -> Callable[[], None]:
         """Be present until the returned function is called or dropped."""
-        from filelock import FileLock
-
         path = self._folder / holder
-        lock = FileLock(path, thread_local=False)
         try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            lock.acquire()
+            private_files.make_folder(self._folder)
+            leave = locks.acquire(path, wait=True)
         except OSError as error:
             raise Unavailable(f"The lease {path} can't be taken ({error}). Check the disk.") from error
-
-        def leave() -> None:
-            lock.release()
-            path.unlink(missing_ok=True)
-
+        assert leave is not None  # it waited for the lock
         return leave
 
     def is_gone(self, holder: str) -> bool:
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(self._folder / holder, timeout=0):
-                pass
-        except Timeout:
-            return False
-        (self._folder / holder).unlink(missing_ok=True)
-        return True
+        private_files.make_folder(self._folder)
+        with locks.holding(self._folder / holder) as was_free:
+            return was_free
 
     def close(self) -> None:
         """Each lock belongs to its holder."""

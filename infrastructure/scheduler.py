@@ -1,9 +1,11 @@
 """Calling functions at intervals on background threads, and taking turns at them with other processes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from mnemolog.infrastructure import locks, private_files
 
 
 class Timers:
@@ -36,13 +38,6 @@ class Timers:
 @contextmanager
 def turn_at(folder: Path, job: str) -> Iterator[bool]:
     """False if another thread or process is at this job. The system frees the turn of one that dies."""
-    from filelock import FileLock, Timeout
-
-    folder.mkdir(mode=0o700, exist_ok=True)
-    lock = FileLock(folder / f"job-{job}")
-    with suppress(Timeout):
-        lock.acquire(timeout=0)
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
+    private_files.make_folder(folder)
+    with locks.holding(folder / f"job-{job}") as is_ours:
+        yield is_ours

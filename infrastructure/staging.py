@@ -3,41 +3,50 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mnemolog.domain.errors import Conflict, Invalid, Unavailable
+from mnemolog.infrastructure import locks, private_files
 from mnemolog.infrastructure.syncing import sync
 
 UNFINISHED = "UNFINISHED"
 """A folder that holds this file is neither a store nor a backup, wherever it is moved."""
+_LOCK = "lock"
 
 
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
     """A folder to fill, beside the target. What a killed process left there goes at the next attempt."""
-    staging = target.with_name(f".{target.name}.partial")
+    # The lock is beside the folder to fill and not in it, because Windows can't rename a folder with an open file.
+    outer = target.with_name(f".{target.name}.partial")
+    staging = outer / "new"
     with _translated(target):
         _require_vacant(target)
-        staging.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(staging, target):
-            try:
-                _begin(staging)
-                yield staging
-                _publish(staging, target)
-            except BaseException:
-                if staging.exists():
+        private_files.make_folder(outer, durable=True)
+        try:
+            with _locked(outer / _LOCK, target):
+                try:
+                    _begin(outer)
                     _begin(staging)
-                    shutil.rmtree(staging)
-                raise
+                    yield staging
+                    _publish(staging, target)
+                finally:
+                    if staging.exists():
+                        _begin(staging)
+                    _begin(outer)
+                    (outer / UNFINISHED).unlink()
+        finally:
+            with suppress(OSError):  # another process is at work in it
+                outer.rmdir()
 
 
-def _begin(staging: Path) -> None:
-    """The marker comes before anything else, and so outlasts it."""
-    marker = staging / UNFINISHED
-    marker.touch()
-    sync(staging)
-    for path in set(staging.iterdir()) - {marker}:
+def _begin(folder: Path) -> None:
+    """Empty a folder and mark it as unfinished. The marker comes before anything else, and so outlasts it."""
+    private_files.make_folder(folder)
+    private_files.touch(folder / UNFINISHED)
+    sync(folder)
+    for path in set(folder.iterdir()) - {folder / UNFINISHED, folder / _LOCK}:
         if path.is_dir():
             shutil.rmtree(path)
         else:
@@ -50,6 +59,8 @@ def _publish(staging: Path, target: Path) -> None:
     _require_vacant(target)
     (staging / UNFINISHED).unlink()
     sync(staging)
+    if target.exists():
+        target.rmdir()  # Windows renames nothing onto a folder, even an empty one
     staging.rename(target)
     sync(target.parent)
 
@@ -57,26 +68,16 @@ def _publish(staging: Path, target: Path) -> None:
 def _require_vacant(target: Path) -> None:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise Conflict(f"{target} already exists, and is never overwritten. Name a new or empty folder.")
-    if target.is_mount():
+    if os.path.ismount(target):
         raise Invalid(f"{target} is a mount point, which can't be put in place in one step. Name a folder inside it.")
 
 
 @contextmanager
-def _locked(staging: Path, target: Path) -> Iterator[None]:
-    import fcntl  # late, so that the rest of a store works where there is none
-
-    descriptor = os.open(staging, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_ours = os.path.samestat(os.fstat(descriptor), staging.stat())  # or its holder has just renamed it
-        except (BlockingIOError, FileNotFoundError):
-            is_ours = False
+def _locked(lock_file: Path, target: Path) -> Iterator[None]:
+    with locks.holding(lock_file) as is_ours:
         if not is_ours:
             raise Conflict(f"Another process is writing {target}. Wait for it, or name another folder.")
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -1,15 +1,15 @@
 """The SQLite files under `derived/`. Any of them may be deleted or damaged at any time."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 
-from mnemolog.infrastructure import page_checksums
-from mnemolog.infrastructure.database import BUSY_SECONDS, Database, Setup
+from mnemolog.domain.ids import new_id
+from mnemolog.infrastructure import page_checksums, private_files
+from mnemolog.infrastructure.database import BUSY_SECONDS, Database, Setup, connect
 
 # What a damaged, truncated or foreign file makes SQLite raise.
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, apsw.MismatchError)
@@ -46,7 +46,7 @@ class ViewFile(Database):
                 identity = None
             if identity is None or identity != self._identity:
                 self.disconnect()
-                self.path.parent.mkdir(mode=0o700, exist_ok=True)
+                private_files.make_folder(self.path.parent)
                 self._identity = identity
         # A write would fill the gap in a WAL that was cut short with zeros, and then no read would notice.
         is_ragged = (wal_bytes - _WAL_HEADER_BYTES) % _FRAME_BYTES  # or empty
@@ -80,10 +80,9 @@ class ViewFile(Database):
     @contextmanager
     def scratch(self) -> Iterator[apsw.Connection]:
         """A private database to build in. It has no name, so a crash leaves no copy that an erasure could miss."""
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(dir=self.path.parent, suffix=".scratch")
-        os.close(descriptor)
-        db = apsw.Connection(name)
+        private_files.make_folder(self.path.parent)
+        path = self.path.with_name(f"{new_id()}.scratch")
+        db = connect(path)
         try:
             page_checksums.make_room(db)  # they are computed as its pages reach the view's file
             for pragma, value in [("journal_mode", "off"), ("synchronous", "off"), ("locking_mode", "exclusive")]:
@@ -92,12 +91,21 @@ class ViewFile(Database):
             db.pragma("cache_size", -_CACHE_KIB)
             db.pragma("user_version", 0)
             with suppress(PermissionError):  # Windows keeps the name until the file is closed
-                Path(name).unlink()
+                path.unlink()
             self._prepare(db)
             yield db
         finally:
             db.close()
-            Path(name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    def empty_wal(self, wait_seconds: float) -> bool:
+        """Also remove the scratch databases that crashes left on Windows, so that erased text stays in none."""
+        for path in self.path.parent.glob("*.scratch"):
+            # One that is in use either can't be deleted, or gives up its name before it has a second page.
+            if _stat(str(path))[1] > _PAGE_BYTES:
+                with suppress(PermissionError):
+                    path.unlink(missing_ok=True)
+        return super().empty_wal(wait_seconds)
 
     def replace_with(self, scratch: apsw.Connection, still_good: Callable[[], bool]) -> bool:
         """Swap in a scratch database in one transaction, if `still_good` holds once we have the write lock."""
@@ -127,11 +135,15 @@ class ViewFile(Database):
     def _discard(self) -> None:
         """For what can't be emptied in place. Other processes follow the path at their next query."""
         for name in (self._name, *self._companions):
-            Path(name).unlink(missing_ok=True)
+            try:
+                Path(name).unlink(missing_ok=True)
+            except PermissionError:  # Windows deletes a file only once it is closed
+                self.disconnect()
+                Path(name).unlink(missing_ok=True)
         self.disconnect()
 
     def _open(self) -> apsw.Connection:
-        db = apsw.Connection(self._name, vfs=page_checksums.vfs())
+        db = connect(self.path, page_checksums.vfs())
         page_checksums.make_room(db)
         return db
 

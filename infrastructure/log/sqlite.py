@@ -18,6 +18,7 @@ from mnemolog.domain.events import FORMAT_VERSION, START, Event, LogCreated, Mar
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import EARLIEST, Clock, to_micros
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.database import Database
 from mnemolog.infrastructure.log.checks import Problem, check_log
 from mnemolog.infrastructure.log.commits import CommitQueue, Write
@@ -94,6 +95,7 @@ class SqliteLog:
 
     def copy_to(self, path: Path) -> None:
         """Write one snapshot to a new file, without stopping writers. Only live rows are copied, never old pages."""
+        private_files.create(path).close()
         self.rows("VACUUM INTO ?", str(path))
 
     def current(self) -> AbstractContextManager[None]:
@@ -286,7 +288,6 @@ class SqliteLog:
 
     def _configure(self, db: apsw.Connection) -> None:
         db.pragma("synchronous", self._SYNCHRONOUS)
-        db.pragma("fullfsync", "on")  # without it, macOS leaves a commit in the drive's cache
         db.pragma("cache_size", -16_000)
 
     def _ends_batch(self, row: Sealed) -> bool:

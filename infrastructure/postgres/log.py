@@ -20,6 +20,7 @@ from mnemolog.domain.errors import Corrupt, Error, Unavailable
 from mnemolog.domain.events import Event, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import Clock
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.checks import MOST_PROBLEMS, Problem
 from mnemolog.infrastructure.log.commits import Write
 from mnemolog.infrastructure.log.sealed import Sealed, checked
@@ -144,7 +145,7 @@ class PostgresLog(SqliteLog):
 
     def _note_damage(self) -> None:
         with suppress(OSError):  # the damage itself is being reported
-            damage_note(self.database.path).touch()
+            private_files.touch(damage_note(self.database.path))
 
     def _refresh_if_needed(self) -> None:
         """A thread that holds a connection to the copy is in the middle of one snapshot of it."""

@@ -10,6 +10,7 @@ import apsw
 from mnemolog.domain.errors import Corrupt, Invalid, NotFound, Unavailable
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import logs
+from mnemolog.infrastructure.database import connect
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.log.sqlite import first_event, stream_of
 from mnemolog.infrastructure.postgres.log import PostgresLog, damage_note
@@ -54,7 +55,7 @@ def _healed(server: Server, path: Path, open_copy: Callable[[], PostgresLog]) ->
 def _empty(path: Path) -> None:
     logs.warning("copy_refetching")
     try:
-        with closing(apsw.Connection(str(path))) as db:
+        with closing(connect(path)) as db:
             reset(db)
     except apsw.Error as error:
         raise Unavailable(f"{path} is damaged, and can't be emptied ({error}). Stop the node and delete it.") from error

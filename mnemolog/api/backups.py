@@ -1,6 +1,5 @@
 """Taking a backup beside writers, and reading one back."""
 
-import shutil
 from contextlib import closing, suppress
 from datetime import datetime
 from hashlib import file_digest
@@ -20,6 +19,7 @@ from mnemolog.domain.errors import Corrupt, Erased, Invalid, NotFound, Unavailab
 from mnemolog.domain.governance.epochs import epoch_of
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.checks import check_log
 from mnemolog.infrastructure.staging import UNFINISHED, staged_folder
 from mnemolog.replay.loop import Progress
@@ -52,7 +52,7 @@ def take(engine: Engine, target: Path, progress: Progress) -> Backup:
         try:
             with staged_folder(target) as staging:
                 backup = _copy(engine, staging, progress)
-                (staging / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(backup)) + b"\n")
+                private_files.write(staging / MANIFEST, msgspec.json.format(msgspec.json.encode(backup)) + b"\n")
             return backup
         except (Erased, _KeyChanged):
             continue
@@ -63,7 +63,7 @@ def unpack(folder: Path, staging: Path) -> Backup:
     """Lay a backup's files out as a store's."""
     backup = described(folder)
     try:
-        shutil.copyfile(folder / _LOG_COPY, staging / LOG_FILE)
+        private_files.copy(folder / _LOG_COPY, staging / LOG_FILE)
         _copy_keys(folder, staging)
     except FileNotFoundError as error:
         raise Corrupt(f"The backup is incomplete: {error.filename} is missing. Use another backup.") from None
@@ -114,11 +114,11 @@ def _copy(engine: Engine, staging: Path, progress: Progress) -> Backup:
 def _copy_blobs(engine: Engine, snapshot: Log, folder: Path, progress: Progress) -> int:
     """Those that the snapshot names. `Erased` if one has gone since, and the snapshot is thus out of date."""
     end, copied = snapshot.end().position, 0
-    folder.mkdir(mode=0o700)
+    private_files.make_folder(folder)
     for event in (event for events in snapshot.between(0, end, _NOT_ARTIFACTS) for event in events):
         if (name := transfer.blob_of(event)) and not (path := folder.joinpath(*name)).exists():
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            with path.open("wb") as file:
+            private_files.make_folder(path.parent)
+            with private_files.create(path) as file:
                 file.writelines(transfer.chunks_of(engine, event))
             copied += 1
             progress("Copying artifacts", event.envelope.position, end)
@@ -126,25 +126,19 @@ def _copy_blobs(engine: Engine, snapshot: Log, folder: Path, progress: Progress)
 
 
 def _copy_keys(source: Path, target: Path) -> None:
-    (target / KEYS).mkdir(mode=0o700)
+    private_files.make_folder(target / KEYS)
     for path in (source / KEYS).glob("*.pem"):
         with suppress(FileNotFoundError):  # a rotation has moved it; the caller checks for the key that it needs
-            _copy_file(path, target / KEYS / path.name)
+            private_files.copy(path, target / KEYS / path.name)
 
 
 def _copy_folder(source: Path, target: Path) -> None:
-    target.mkdir(mode=0o700)
+    private_files.make_folder(target)
     for path in source.iterdir():
         if path.is_dir():
             _copy_folder(path, target / path.name)
         else:
-            _copy_file(path, target / path.name)
-
-
-def _copy_file(source: Path, target: Path) -> None:
-    """Without the source's mode: a backup may have been made read-only, or readable by all."""
-    shutil.copyfile(source, target)
-    target.chmod(0o600)
+            private_files.copy(path, target / path.name)
 
 
 def _sha256(path: Path) -> str:

@@ -12,11 +12,13 @@ from mnemolog.api.wiring import Location as Location
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blob_places import blobs_at
 from mnemolog.infrastructure.keys import public_of
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.node_folder import NodeFolder
 from mnemolog.infrastructure.places import place_at
+from mnemolog.infrastructure.store_folder import make_private
 from mnemolog.replay.derived import Derived
 
 if TYPE_CHECKING:
@@ -64,10 +66,10 @@ def _join(url: str, path: Path) -> Path:
 
     derived = path / "derived"
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        derived.mkdir(mode=0o700, exist_ok=True)
+        private_files.make_folder(derived)
     except OSError as error:
         raise Unavailable(f"{path} can't be used as a node's folder ({error.strerror}).") from error
+    make_private(path, derived / "copy.sqlite")
     if not any(derived.glob("*.sqlite")):
         folder = NodeFolder(path)
         with closing(Server(url)) as server:

@@ -28,7 +28,7 @@ from mnemolog.domain.names import DEFAULT, Address
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.domain.values import check_choice, check_name
-from mnemolog.infrastructure import syncing
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.embedders import DEFAULT_MODEL, local_embedder
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.projections.search.options import Reranker
@@ -238,7 +238,7 @@ def _wire_folder(
     keys = keys_in(folder, key_or_default(signing_key))
     try:
         _require_a_store(folder, create)
-        syncing.make_folder(folder)
+        private_files.make_folder(folder, durable=True)
     except OSError as error:
         raise Unavailable(f"{folder} can't be used as a store's folder ({error.strerror}). Choose another.") from error
     return wire(folder, keys, embedder, clock, blobs=place_or_default(place, "MNEMOLOG_BLOBS"))

@@ -15,6 +15,7 @@ from mnemolog.infrastructure.blob_places import blobs_at
 from mnemolog.infrastructure.keys import Keys, read_pem
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.presence import FilePresence
+from mnemolog.infrastructure.store_folder import make_private
 from mnemolog.replay.derived import Derived
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def wire(
     blobs: Location | None = None,
 ) -> Engine:  # fmt: skip
     derived = folder / "derived"
+    make_private(folder, folder / LOG_FILE)
     with ExitStack() as on_failure:
         # Views without a log mean that the log was lost, which a fresh one would hide.
         log = open_log(folder / LOG_FILE, clock, create=not any(derived.glob("*.sqlite")), first=first)

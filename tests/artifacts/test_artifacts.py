@@ -83,11 +83,11 @@ def test_a_dead_writers_file_goes_and_a_live_ones_stays(store, mem, path):
     code = """import mnemolog, os, sys
 mnemolog.open(sys.argv[1], embedder=None).memory().artifacts.put("a", (n or os._exit(0) for n in [b"x", b""]))"""
     subprocess.run([sys.executable, "-c", code, path], check=True)
-    (left,) = files(path)
+    left, its_lock = files(path)
 
     def chunks():
         yield b"a"
-        assert store.tidy() == 0 and not left.exists()
+        assert store.tidy() == 0 and not left.exists() and not its_lock.exists()
         yield b"b"
 
     assert mem.artifacts.read(mem.artifacts.put("a", chunks())) == b"ab"

@@ -9,9 +9,12 @@ from mnemolog.api.handle import Engine
 from mnemolog.api.wiring import LOG_FILE, Location, keys_in, open_log, wire
 from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.domain.events import Mark
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import UNFINISHED, _locked, _translated
 from mnemolog.infrastructure.syncing import sync
+
+_LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a parent that we can't write to
 
 
 class Target(NamedTuple):
@@ -29,10 +32,10 @@ def in_folder(folder: Path, blobs: Location | None, source: Engine) -> Iterator[
         sync(folder)
 
     with _translated(folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(folder, folder):
+        private_files.make_folder(folder, durable=True)
+        with _locked(folder / _LOCK, folder):
             if _is_behind(folder, source):
-                marker.touch()
+                private_files.touch(marker)
                 for path in (folder, folder.parent):
                     sync(path)
             yield Target(lambda: wire(folder, keys_in(folder), first=_first(source), blobs=blobs), publish)
@@ -57,7 +60,7 @@ def in_postgres(url: str, source: Engine, wire_node: Callable[[str, Sealed], Eng
 def _is_behind(folder: Path, source: Engine) -> bool:
     is_unfinished = (folder / UNFINISHED).exists()
     if not (folder / LOG_FILE).exists():
-        if {path.name for path in folder.iterdir()} - {UNFINISHED, "lost+found"}:
+        if {path.name for path in folder.iterdir()} - {UNFINISHED, _LOCK, "lost+found"}:
             raise Conflict(f"{folder} holds other files, and is never overwritten. Name a new or empty folder.")
         return True
     # A kill may have left a log that lacks even its first event.
