@@ -12,7 +12,7 @@ from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ports import Embedder, Log
 from mnemolog.infrastructure import logs
 from mnemolog.projections.items.gate import Gate
-from mnemolog.projections.search import backlog, chunks, vectors
+from mnemolog.projections.search import backlog, chunks, rejections, vectors
 from mnemolog.projections.search.vectors import Cursor, Piece, Space
 from mnemolog.replay.loop import Progress, quiet
 from mnemolog.replay.views import View
@@ -25,6 +25,7 @@ _NEAREST = 100
 _TURN_SECONDS = 2.0
 _COUNTED_BACKLOG = 10_000
 _FLOAT_BYTES = 4
+_HARMLESS_TEXT = "size"
 
 
 class EmbedderFailed(Unavailable):
@@ -55,13 +56,18 @@ class Embedding:
         self._shortlists: Shortlists | None = None
 
     def missing(self, partitions: Sequence[str] | None = None, most: int = -1) -> int:
-        """How many items have no vector yet, in some partitions or in all."""
+        """How many items wait for their vectors, in some partitions or in all."""
         cursors = self._cursors(partitions)[1]
         return self._items.query(lambda db: backlog.size(db, cursors, most))
 
+    def rejected(self, partitions: Sequence[str] | None = None) -> int:
+        """How many items lack a vector because the model rejected their text, or a part of it."""
+        return len({position for position, _ in self._rejections(*self._cursors(partitions))})
+
     def catch_up(self, partitions: Sequence[str] | None = None, progress: Progress = quiet) -> None:
-        """Embed all that was written before this call."""
+        """Embed all that was written before this call. What the model rejected earlier is offered to it again."""
         end, before = self._log.end().position, self._cursors(())[0]
+        self._retry_rejected(partitions)
         self._embed_up_to(end, partitions, progress)
         # A model that changed size empties its space, even for the partitions that had been passed as done.
         if before not in (None, self._cursors(())[0]):
@@ -71,6 +77,18 @@ class Embedding:
         """For a rebuild, which would otherwise only fetch the same vectors again."""
         if self._shared:
             self._shared.drop(self._space_name)
+
+    def _rejections(self, space: Space | None, cursors: dict[str, Cursor]) -> list[rejections.Place]:
+        return self._view.query(lambda db: rejections.places(db, space, list(cursors)))
+
+    def _retry_rejected(self, partitions: Sequence[str] | None) -> None:
+        """A rejection may have been a passing failure, which must not cost a vector for good."""
+        space, cursors = self._cursors(partitions)
+        places = self._rejections(space, cursors)
+        for start in range(0, len(places), ROUND_CHUNKS):
+            purge = self._view.query(vectors.last_purge)
+            pieces = self._items.query(partial(backlog.pieces_at, places=places[start : start + ROUND_CHUNKS]))
+            self._embed_and_store(pieces, {}, space, purge)
 
     def _embed_up_to(self, end: int, partitions: Sequence[str] | None, progress: Progress) -> None:
         total, done = self.missing(partitions), 0
@@ -87,7 +105,7 @@ class Embedding:
         if space is not None and space.dimensions != len(vector):
             self._view.update(lambda db: self._space(db, len(vector)))
         elif not self._items.query(lambda db: backlog.size(db, cursors, 1)):
-            return vector, None
+            return vector, self._rejection_warning(space, cursors)
         advice = "Call sync()."
         # Concurrent searches take turns, rather than each embedding the same backlog.
         if self._turn.acquire(timeout=_TURN_SECONDS):
@@ -99,7 +117,11 @@ class Embedding:
                 self._turn.release()
         if missing := self.missing(partitions, _COUNTED_BACKLOG):
             return vector, f"At least {missing:,} items have no vector yet, and match by keywords only. {advice}"
-        return vector, None
+        return vector, self._rejection_warning(*self._cursors(partitions))
+
+    def _rejection_warning(self, space: Space | None, cursors: dict[str, Cursor]) -> str | None:
+        count = len({position for position, _ in self._rejections(space, cursors)})
+        return f"The embedder rejected {count:,} of the items. Those match by keywords only." if count else None
 
     def nearest(self, items: apsw.Connection, gate: Gate, query: Any, k: int) -> dict[int, float]:
         """Cosines for whatever passes the gate and may be nearest."""
@@ -132,7 +154,14 @@ class Embedding:
         pieces, reached = self._items.query(lambda db: backlog.take(db, cursors, ROUND_CHUNKS))
         if not reached:
             return None
-        tenants = {partition: self._tenant_of(partition) for partition in reached}
+        self._embed_and_store(pieces, reached, space, purge)
+        return sum(piece.chunk == 0 for piece in pieces), max(cursor.position for cursor in reached.values())
+
+    def _embed_and_store(
+        self, pieces: list[Piece], reached: dict[str, Cursor], space: Space | None, purge: int
+    ) -> None:
+        """`space` and `purge` are as they were before the pieces were read."""
+        tenants = {partition: self._tenant_of(partition) for partition in {piece.partition for piece in pieces}}
         keys = [vectors.text_key(self._space_name, tenants[piece.partition], piece.text) for piece in pieces]
         found, dimensions = self._vectors_for(pieces, keys, space)
 
@@ -143,32 +172,48 @@ class Embedding:
             current = self._space(db, dimensions)
             # If the space was replaced meanwhile, these cursors would skip what it lost.
             if found is not None and (current == space or (space is None and before in (None, current))):
-                vectors.store(db, current, list(zip(pieces, keys, found, strict=True)), reached)
+                rows = [(piece, key, found[key]) for piece, key in zip(pieces, keys, strict=True) if key in found]
+                vectors.store(db, current, rows, reached)
+                rejections.withdraw(db, current, (piece for piece, _, _ in rows))
+                rejections.note(db, current, (p for p, key in zip(pieces, keys, strict=True) if key not in found))
 
         self._view.update(store)
-        return sum(piece.chunk == 0 for piece in pieces), max(cursor.position for cursor in reached.values())
 
     def _vectors_for(
         self, pieces: list[Piece], keys: list[bytes], space: Space | None
-    ) -> tuple[list[bytes] | None, int]:
-        """From other nodes, the cache or the model, and their size. None if the model's size has changed."""
+    ) -> tuple[dict[bytes, bytes] | None, int]:
+        """By key, from other nodes, the cache or the model, and their size. None if the model's size has changed.
+
+        Those that the model rejects are left out.
+        """
         places, size = [(piece.position, piece.chunk) for piece in pieces], space.dimensions if space else None
         theirs = self._shared.fetch(self._space_name, size, places) if self._shared and places else {}
         known = self._view.query(lambda db: vectors.cached(db, keys))
         known |= {key: theirs[place] for key, place in zip(keys, places, strict=True) if place in theirs}
         size = size or next((len(vector) // _FLOAT_BYTES for vector in theirs.values()), None)
         unknown = {key: piece.text for key, piece in zip(keys, pieces, strict=True) if key not in known}
+        if fresh := self._accepted(list(unknown.items())):
+            known |= fresh
+            size = len(next(iter(fresh.values()))) // _FLOAT_BYTES
         # With no text to embed and no space yet, one vector is still needed to learn the space's size.
-        if unknown or size is None:
-            fresh = self._embed(list(unknown.values()) or ["size"])
-            known |= {key: vector.tobytes() for key, vector in zip(unknown, fresh, strict=False)}
-            size = len(fresh[0])
-        found = [known[key] for key in keys]
-        if any(len(vector) != size * _FLOAT_BYTES for vector in found):
+        size = size or len(self._embed([_HARMLESS_TEXT])[0])
+        if any(len(vector) != size * _FLOAT_BYTES for vector in known.values()):
             return None, size
-        if self._shared and (ours := {p: v for p, v in zip(places, found, strict=True) if p not in theirs}):
+        ours = {place: known[key] for place, key in zip(places, keys, strict=True) if key in known}
+        if self._shared and (ours := {place: vector for place, vector in ours.items() if place not in theirs}):
             self._shared.publish(self._space_name, ours)
-        return found, size
+        return known, size
+
+    def _accepted(self, texts: list[tuple[bytes, str]]) -> dict[bytes, bytes]:
+        """The vectors of these keys and texts. A call that fails is halved until the texts at fault stand alone."""
+        try:
+            found = self._embed([text for _, text in texts]) if texts else ()
+        except EmbedderFailed:
+            self._embed([_HARMLESS_TEXT])  # if this raises too, the model is at fault, and no text is
+            if len(texts) == 1:
+                return {}
+            return self._accepted(texts[: len(texts) // 2]) | self._accepted(texts[len(texts) // 2 :])
+        return {key: vector.tobytes() for (key, _), vector in zip(texts, found, strict=True)}
 
     def _space(self, db: apsw.Connection, dimensions: int) -> Space:
         space = vectors.find_space(db, self._space_name)

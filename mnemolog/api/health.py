@@ -73,7 +73,7 @@ def _status(engine: Engine) -> Status:
         size_bytes=_size(path.parent.glob(f"{path.name}*")),
         views=views,
         embedder=embedding.embedder.name if embedding else None,
-        missing_vectors=embedding.missing() if embedding else None,
+        missing_vectors=embedding.missing() + embedding.rejected() if embedding else None,
     )
 
 

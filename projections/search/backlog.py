@@ -36,3 +36,13 @@ def take(db: apsw.Connection, cursors: dict[str, Cursor], most: int) -> tuple[li
                     pieces.append(Piece(partition, position, chunk, text))
                 reached[partition] = Cursor(position + 1, 0)
     return pieces, reached
+
+
+def pieces_at(db: apsw.Connection, places: list[tuple[int, int]]) -> list[Piece]:
+    """The chunks at these positions and numbers, but for those that have been erased."""
+    sql = "SELECT partition, kind, body FROM items WHERE position = ? AND body IS NOT NULL"
+    return [
+        Piece(partition, position, chunk, chunks(BODIES[kind].decode(body).searchable)[chunk])
+        for position, chunk in places
+        for partition, kind, body in db.execute(sql, (position,))
+    ]

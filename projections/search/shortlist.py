@@ -12,6 +12,7 @@ from typing import Any
 import apsw
 import numpy as np
 
+from mnemolog.projections.search import rejections
 from mnemolog.projections.search.vectors import Space, last_purge
 
 EXACT_VECTORS = 2000  # up to here, there is no pass over bits
@@ -30,6 +31,7 @@ class _Vectors:
     def __init__(self, dimensions: int) -> None:
         self.size = 0
         self.last = (0, 0)
+        self.rejected: set[rejections.Place] = set()
         self.centre: Any = None
         self.positions = np.empty(0, np.int64)
         self.scales = np.empty(0, np.float32)
@@ -114,11 +116,18 @@ class Shortlists:
             return [(vectors, vectors.size) for vectors in current]
 
     def _extended(self, db: apsw.Connection, space: Space, partition: str) -> _Vectors:
-        """A partition's vectors are stored in order, so only the rows after the last are ever needed."""
+        """A partition's vectors are stored in order, so only the rows after the last are needed.
+
+        The exception is a chunk that was rejected at first. Once it is no longer listed, all are read again.
+        """
         sql = """SELECT position, chunk, vector FROM vectors WHERE space = ? AND partition = ?
                  AND (position, chunk) > (?, ?) ORDER BY position, chunk LIMIT +?"""
         vectors = self._cache.pop((space.id, partition), None) or _Vectors(space.dimensions)
         self._bytes -= vectors.codes.nbytes
+        rejected = set(rejections.places(db, space, [partition]))
+        if not vectors.rejected <= rejected:
+            vectors = _Vectors(space.dimensions)
+        vectors.rejected = rejected
         while rows := db.execute(sql, (space.id, partition, *vectors.last, _LOAD_ROWS)).fetchall():
             vectors.extend(rows)
         self._cache[space.id, partition] = vectors

@@ -77,6 +77,7 @@ def renew_space(db: apsw.Connection, name: str, space: Space) -> None:
     """Start a space afresh, dropping whatever had that name."""
     for table in ("vectors", "progress"):
         db.execute(f"DELETE FROM {table} WHERE space = (SELECT id FROM spaces WHERE name = ?)", (name,))
+    db.execute("DELETE FROM vectors WHERE space = (SELECT ~id FROM spaces WHERE name = ?)", (name,))  # its rejections
     db.execute("INSERT OR REPLACE INTO spaces VALUES (?, ?, ?)", (space.id, name, space.dimensions))
 
 
