@@ -2,13 +2,19 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.values import check_json
 
 Filter = Callable[[dict[str, Any]], bool]
 _ABSENT = object()
+
+
+class Compiled(NamedTuple):
+    """A `where` that is a test already. It is for our own routes, whose conditions come in another language."""
+
+    test: Filter
 
 
 def _same(value: object, wanted: object) -> bool:
@@ -40,6 +46,8 @@ def compile_filter(where: object) -> Filter | None:
     """A test on an item's metadata that holds when every condition does; None if there are no conditions."""
     if where is None:
         return None
+    if isinstance(where, Compiled):
+        return where.test
     if not isinstance(where, dict):
         raise Invalid(f"where must be a dict of metadata keys and values, not {type(where).__name__}.")
     check_json(where, "where")

@@ -11,7 +11,7 @@ from mnemolog.api.remote import problems
 from mnemolog.api.results import Artifact, Hit, Record
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Denied, NotFound
-from mnemolog.server.dify_conditions import Conditions, split
+from mnemolog.server.dify_conditions import Conditions, filter_of
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
 
 _KINDS = {
@@ -60,15 +60,16 @@ def route(gateway: Gateway) -> Any:
 def _retrieve(memory: Memory, given: Retrieval) -> list[Chunk]:
     if given.knowledge_id not in _KINDS:
         raise NotFound(f"There is no such knowledge. Set the External Knowledge ID to one of {', '.join(_KINDS)}.")
-    setting, (where, rest) = given.retrieval_setting, split(given.metadata_condition)
+    setting = given.retrieval_setting
+    where: Any = filter_of(given.metadata_condition)  # the public signature shows only dicts
     hits = memory.search(
         given.query,
-        limits.HITS if rest else setting.top_k,
+        setting.top_k,
         kinds=_KINDS[given.knowledge_id],
         where=where,
         min_score=setting.score_threshold or 0.0,
     )
-    return [_chunk(hit) for hit in hits if rest is None or rest(hit.metadata)][: setting.top_k]
+    return [_chunk(hit) for hit in hits]
 
 
 def _chunk(hit: Hit) -> Chunk:

@@ -1,4 +1,4 @@
-"""Dify's `metadata_condition`, as a filter of ours and a test for what that can't say."""
+"""Dify's `metadata_condition`, as a filter of ours."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.filters import Filter, compile_filter
+from mnemolog.domain.filters import Compiled, Filter, compile_filter
 
 _MOST = 100
 _EXACT = {"is": "$eq", "is not": "$ne", "in": "$in"}
@@ -36,22 +36,12 @@ class Conditions(Struct):
     conditions: Annotated[list[Condition], Meta(max_length=_MOST)] | None = None
 
 
-def split(given: Conditions | None) -> tuple[dict[str, Any], Filter | None]:
-    """A `where`, which applies before ranking, and a test that the hits must pass as well."""
+def filter_of(given: Conditions | None) -> Compiled | None:
+    """A `where`, so that every condition applies before ranking."""
     if given is None or not given.conditions:
-        return {}, None
-    if given.logical_operator == "or" and len(given.conditions) > 1:
-        either = [_test(condition) for condition in given.conditions]
-        return {}, lambda metadata: any(test(metadata) for test in either)
-    where: dict[str, dict[str, Any]] = {}
-    rest: list[Filter] = []
-    for condition in given.conditions:
-        (name, *more), ours = _names(condition), _ours(condition.comparison_operator, condition)
-        if ours and not more and not ours.keys() & where.get(name, {}).keys():
-            where[name] = where.get(name, {}) | ours
-        else:
-            rest.append(_test(condition))
-    return where, (lambda metadata: all(test(metadata) for test in rest)) if rest else None
+        return None
+    tests, join = list(map(_test, given.conditions)), any if given.logical_operator == "or" else all
+    return Compiled(lambda metadata: join(test(metadata) for test in tests))
 
 
 def _names(condition: Condition) -> list[str]:

@@ -127,3 +127,11 @@ def test_the_coze_document_keeps_to_cozes_rules_and_its_operations_match_it(url,
     assert unused == {}
     repeats = [http.post("/coze/remember", json={"text": "once"}, headers={"Idempotency-Key": "k"}) for _ in range(2)]
     assert {response.json()["id"] for response in repeats} == {record.id for record in mem.records()}
+
+
+def test_a_dify_condition_finds_a_match_below_a_thousand_better_hits(mem, http):
+    mem.session("s").extend({"role": "user", "content": "refunds", "metadata": {"topic": "x"}} for _ in range(1100))
+    mem.session("t").append("user", "refunds and " + "other things " * 80, metadata={"topic": "billing"})
+    either = conditions(("topic", "is", "billing"), ("topic", "empty"), logic="or")
+    for given in (conditions(("topic", "start with", "bill")), either):
+        assert [record["title"] for record in retrieved(http, "refunds", metadata_condition=given)] == ["t"]
