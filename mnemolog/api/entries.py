@@ -17,7 +17,7 @@ from mnemolog.api.twins import twin
 from mnemolog.domain import limits, records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Invalid
+from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.values import check_json, check_text
 from mnemolog.projections.items import queries
@@ -103,17 +103,28 @@ class Entries:
         return handle.read("search", run)[0]
 
     @recorded("entries.delete", "write")
-    def delete(self, path: Sequence[str], *, idempotency_key: str | None = None) -> bool:
-        """Retract an entry; false if there was none. Only erasure destroys it."""
-        key = _key(_parts(path, 1))
+    def delete(
+        self, path: Sequence[str], *, expected_version: int | None = None, idempotency_key: str | None = None
+    ) -> bool:
+        """Retract an entry; false if there was none. Only erasure destroys it.
+
+        With `expected_version`, raises `Conflict` unless the entry is still at that version, so that a delete can't
+        take a value that was put since it was read.
+        """
+        key, expected = _key(_parts(path, 1)), arguments.optional_count(expected_version, "expected_version")
 
         def command(batch: Batch, access: Access) -> None:
             stream = batch.lookup(records.key_name(access.partition_for(access.default_scope), key, _FORM))
             head = batch.head(stream) if stream else None
+            if expected is not None:
+                found = access.require(batch.streams, stream, "record").envelope.version if head else 0
+                if found != expected:
+                    raise Conflict(f"The entry is at version {found}, not {expected}. Read it again, then retry.")
             if head and not isinstance(head.envelope.facts, records.RecordForgotten):
                 records.commit(batch, access, records.plan_forget(batch, access, stream, None))
 
-        events, _ = self._handle.write("forget", command, idempotency_key, (_FORM, key))
+        inputs = (_FORM, key) if expected is None else (_FORM, key, expected)
+        events, _ = self._handle.write("forget", command, idempotency_key, inputs)
         return any(isinstance(event.envelope.facts, records.RecordForgotten) for event in events)
 
     @recorded("entries.renew", "write")

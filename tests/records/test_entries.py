@@ -37,3 +37,17 @@ def test_an_entry_expires_and_is_checked(mem, clock):
             mem.entries.put(path, value)
     clock.advance(minutes=2)
     assert (mem.entries.get(["a"]), mem.entries.list()) == (None, [])
+
+
+def test_a_delete_that_expects_a_version_spares_a_newer_value(mem):
+    read = mem.entries.put(["a"], 1)
+    newer = mem.entries.put(["a"], 2)
+    with pytest.raises(Conflict):
+        mem.entries.delete(["a"], expected_version=read.version)
+    with pytest.raises(Invalid):
+        mem.entries.delete(["a"], expected_version=-1)
+    assert values(mem.entries.list()) == [2]
+    assert mem.entries.delete(["a"], expected_version=newer.version)
+    for gone in (["a"], ["never put"]):
+        with pytest.raises(Conflict):
+            mem.entries.delete(gone, expected_version=newer.version)
