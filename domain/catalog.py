@@ -54,6 +54,8 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     control.ControlMoved,
     grants.GrantIssued,
     grants.GrantRevoked,
+    grants.GrantSuspended,
+    grants.GrantReinstated,
     holds.HoldPlaced,
     holds.HoldReleased,
     erasures.ErasureStarted,

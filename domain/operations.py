@@ -13,7 +13,7 @@ Operation = Literal[
     "run", "step", "resume", "replay", "fork", "approve", "cancel", "outcome", "runs", "steps", "export",
     "board", "artifact", "artifacts", "proposals", "review",
     "authorize", "grant", "revoke", "grants", "policy", "set_policy", "erase", "erasures", "find", "hold", "release",
-    "holds", "retention", "report", "evidence", "feed",
+    "holds", "retention", "report", "evidence", "feed", "reinstate", "governance_receipts",
 ]  # fmt: skip
 
 # Any other read needs "read", and any other write "write". A write that hands back stored content is a read too.
@@ -28,6 +28,8 @@ _NEEDS: dict[Operation, tuple[Right, ...]] = {
     "set_policy": ("grant",),
     "authorize": (),
     "revoke": (),
+    "reinstate": ("grant",),
+    "governance_receipts": ("audit",),
     "grants": (),
     "policy": (),
     "erase": ("erase",),

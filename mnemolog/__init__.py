@@ -13,6 +13,7 @@ from mnemolog.api.feed.hosting import Projection, Projector
 from mnemolog.api.forming.job import forming_job
 from mnemolog.api.forming.rounds import Formed
 from mnemolog.api.governance.finding import Found
+from mnemolog.api.governance.governance_receipts import GovernanceReceipt
 from mnemolog.api.governance.grants import Grant
 from mnemolog.api.governance.holds import Blocked, Hold
 from mnemolog.api.governance.policy import Policy, RetentionRule
@@ -121,6 +122,7 @@ __all__ = [
     "FeedPage",
     "Formed",
     "Found",
+    "GovernanceReceipt",
     "Grant",
     "Hit",
     "Hits",

@@ -1,13 +1,13 @@
-"""Issuing and revoking grants. A holder can hand on only what they have."""
+"""Issuing, revoking and reinstating grants. A holder can hand on only what they have."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Denied, Invalid
-from mnemolog.domain.governance import control, grants
-from mnemolog.domain.governance.grants import GrantIssued, GrantRevoked, Right, Secret
+from mnemolog.domain.errors import Conflict, Denied, Invalid
+from mnemolog.domain.governance import control, grants, targets
+from mnemolog.domain.governance.grants import GrantIssued, GrantReinstated, GrantRevoked, Right, Secret
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import LEVEL, Classification
 from mnemolog.domain.names import Address, bind, bind_place
@@ -61,6 +61,30 @@ def issue(batch: Batch, access: Access, request: Request, token: str) -> None:
 
 def revoke(batch: Batch, access: Access, grant: str, reason: str | None) -> None:
     """A holder may revoke their own grant, and any that came from it."""
+    _require_visible(batch, access, grant)
+    if grants.standing_of(batch.streams, grant) != "revoked":
+        origin = replace(access.origin, cause="")
+        batch.add(origin, origin.tenant, grant, GrantRevoked(), control.reason_payload(reason))
+        control.move(batch, origin)
+
+
+def reinstate(batch: Batch, access: Access, grant: str, reason: str | None) -> None:
+    """End a suspension. That is as good as issuing the grant again, so it can be no wider than the caller's own."""
+    targets.require_whole_tenant(access)
+    if excess := _excess(access.terms, _require_visible(batch, access, grant)):
+        raise Refusal(
+            Denied(f"This grant's {excess} is wider than that of the token that would reinstate it."), "right"
+        )
+    standing = grants.standing_of(batch.streams, grant)
+    if standing == "revoked":
+        raise Conflict(f"Grant {grant} has been revoked, which can't be undone. Issue a new token.")
+    if standing == "suspended":
+        origin = replace(access.origin, cause="")
+        batch.add(origin, origin.tenant, grant, GrantReinstated(), control.reason_payload(reason))
+        control.move(batch, origin)
+
+
+def _require_visible(batch: Batch, access: Access, grant: str) -> GrantIssued:
     issued = batch.streams.event(grant, 1)
     line = grants.line_of(batch.streams, grant)
     if (
@@ -69,10 +93,7 @@ def revoke(batch: Batch, access: Access, grant: str, reason: str | None) -> None
         or not may_see(access, issued.envelope.tenant, line)
     ):
         raise Refusal(access.not_found(grant, "grant"), "not_found")
-    if batch.version(grant) == 1:
-        origin = replace(access.origin, cause="")
-        batch.add(origin, origin.tenant, grant, GrantRevoked(), control.reason_payload(reason))
-        control.move(batch, origin)
+    return issued.envelope.facts
 
 
 def may_see(access: Access, tenant: str, line: list[str]) -> bool:

@@ -1,4 +1,7 @@
-"""A grant is a stream: its terms, and perhaps its revocation. The log holds only the hash of its token."""
+"""A grant is a stream: its terms, any suspensions and reinstatements, and perhaps its revocation, which is final.
+
+The log holds only the hash of its token.
+"""
 
 from hashlib import sha256
 from typing import Literal, get_args
@@ -43,6 +46,20 @@ class GrantRevoked(Facts, frozen=True):
     BODY = Reason
 
 
+class GrantSuspended(Facts, frozen=True):
+    """A restore could not know that this grant was not revoked after the backup."""
+
+    TYPE = "grant.suspended"
+
+
+class GrantReinstated(Facts, frozen=True):
+    TYPE = "grant.reinstated"
+    BODY = Reason
+
+
+Standing = Literal["good", "suspended", "revoked"]
+_STANDINGS: dict[type[Facts], Standing] = {GrantSuspended: "suspended", GrantRevoked: "revoked"}
+
 OWNER = GrantIssued(RIGHTS, "restricted")
 """The terms of a handle that has no token: whoever can open the store's files."""
 
@@ -61,10 +78,18 @@ def line_of(streams: Streams, grant: str) -> list[str]:
     return line
 
 
+def standing_of(streams: Streams, grant: str) -> Standing:
+    """What the grant's own stream says. Expiry, erasure and the grants that it came from are not considered."""
+    head = streams.head(grant) if streams.version(grant) > 1 else None
+    return _STANDINGS.get(type(head.envelope.facts), "good") if head else "good"
+
+
 def in_force(streams: Streams, grant: str) -> GrantIssued | None:
-    """A grant's terms, unless it or one that it came from has been revoked or erased. The caller judges expiry."""
+    """A grant's terms, unless it or one that it came from is revoked, suspended or erased. The caller judges expiry."""
     line = [streams.event(link, 1) for link in line_of(streams, grant)]
-    if not line or any(e is None or e.payload is None or streams.version(e.envelope.stream) > 1 for e in line):
+    if not line or any(
+        e is None or e.payload is None or standing_of(streams, e.envelope.stream) != "good" for e in line
+    ):
         return None
     return line[0].envelope.facts if line[0] else None
 

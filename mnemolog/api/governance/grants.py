@@ -1,4 +1,4 @@
-"""Issuing, listing and revoking capability tokens."""
+"""Issuing, listing, revoking and reinstating capability tokens."""
 
 import secrets
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.api.arguments import OMITTED, optional_name
+from mnemolog.api.governance.governance_receipts import GovernanceReceipt, receipt_for_last_event
 from mnemolog.api.governance.scoped import Name, Scoped, optional_reason
 from mnemolog.api.handle import Engine, Handle, Reading
 from mnemolog.api.presenter import Presenter
@@ -45,7 +46,9 @@ class Grant(Struct, frozen=True):
     issued_at: datetime
     reason: str | None
     active: bool
-    """False once it has expired, or it or a grant that it came from has been revoked or erased."""
+    """False once it has expired, or it or a grant that it came from has been revoked, suspended or erased."""
+    suspended: bool = False
+    """True if a restore suspended it, and it has been neither reinstated nor revoked since."""
 
 
 class GrantMethods(Scoped):
@@ -106,17 +109,42 @@ class GrantMethods(Scoped):
         actor: Name = OMITTED,
         reason: str | None = None,
         idempotency_key: str | None = None,
+    ) -> GovernanceReceipt:
+        """End a grant, given its token or its id, and every grant that came from it, at once and in every process.
+
+        Returns the signed receipt, which a restore of an older backup needs. Revoking it again gives the same receipt.
+        """
+        handle, stream = self._managing(grant, tenant, actor)
+        inputs = (stream, optional_reason(reason))
+        handle.write("revoke", lambda b, a: granting.revoke(b, a, *inputs), idempotency_key, inputs)
+        return receipt_for_last_event(self._engine, stream)
+
+    def reinstate(
+        self,
+        grant: str,
+        *,
+        tenant: Name = OMITTED,
+        actor: Name = OMITTED,
+        reason: str | None = None,
+        idempotency_key: str | None = None,
     ) -> None:
-        """End a grant, given its token or its id, and every grant that came from it, at once and in every process."""
+        """Let a token work again that a restore suspended. The log records `actor` and `reason`.
+
+        `grant` is the token or the grant's id. Grants that came from it stay suspended until each is reinstated too.
+        Nothing happens if it is not suspended. Raises `Conflict` if it has been revoked.
+        """
+        handle, stream = self._managing(grant, tenant, actor)
+        inputs = (stream, optional_reason(reason))
+        handle.write("reinstate", lambda b, a: granting.reinstate(b, a, *inputs), idempotency_key, inputs)
+
+    def _managing(self, grant: str, tenant: Name, actor: Name) -> tuple[Handle, str]:
+        """The handle through which to change a grant, and the grant's id."""
         log, given = self._engine.log, check_name(grant, "grant")
         # A token that is not found must not be repeated in an error.
         stream = _grant_of(self._engine, given) or "(this token)" if given.startswith(_PREFIX) else given
         if self._address is None and tenant is OMITTED and (issued := log.event(stream, 1)):
             tenant = name_of(log, issued.envelope.tenant) or OMITTED
-        inputs = (stream, optional_reason(reason))
-        self._changing(tenant, actor).write(
-            "revoke", lambda b, a: granting.revoke(b, a, *inputs), idempotency_key, inputs
-        )
+        return self._changing(tenant, actor), stream
 
     def grants(self, *, tenant: Name = OMITTED) -> list[Grant]:
         """The tenant's grants, oldest first; under a narrower token, its own and those that came from it."""
@@ -133,6 +161,7 @@ class GrantMethods(Scoped):
 
     agrant = twin(grant)
     arevoke = twin(revoke)
+    areinstate = twin(reinstate)
     agrants = twin(grants)
 
 
@@ -187,4 +216,5 @@ def _presented(handle: Handle, present: Presenter, event: Event, now: int) -> Gr
         terms.clearance, tuple(filter(None, map(name, terms.purposes))), optional_datetime(terms.expires_at),
         envelope.grant or None, name(envelope.actor), to_datetime(envelope.recorded_at), body and body.reason,
         not expired and grants.in_force(handle.log, envelope.stream) is not None,
+        grants.standing_of(handle.log, envelope.stream) == "suspended",
     )  # fmt: skip

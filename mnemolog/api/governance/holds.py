@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mnemolog.api.arguments import OMITTED, Omitted
+from mnemolog.api.governance.governance_receipts import (
+    GovernanceReceipt,
+    receipt_for_last_event,
+    signed,
+    unsigned_receipt,
+)
 from mnemolog.api.governance.receipts import receipt_of
 from mnemolog.api.governance.scoped import Name, Scoped, optional_reason, selection
 from mnemolog.api.handle import Engine, Handle, Reading
@@ -51,6 +58,8 @@ class Hold(Struct, frozen=True):
     released_at: datetime | None
     release_reason: str | None
     blocked: tuple[Blocked, ...]
+    receipt: GovernanceReceipt
+    """The signed receipt of its placing, which a restore of an older backup needs."""
 
 
 class HoldMethods(Scoped):
@@ -74,7 +83,8 @@ class HoldMethods(Scoped):
         inputs = (selection(user, session, run, items, everything), check_name(reason, "reason"))
         handle = self._changing(tenant, actor, project)
         events, present = handle.write("hold", lambda b, a: holds.place(b, a, *inputs), idempotency_key, inputs)
-        return _presented(handle, present, next(e for e in events if isinstance(e.envelope.facts, HoldPlaced)), [])
+        placed = next(event for event in events if isinstance(event.envelope.facts, HoldPlaced))
+        return _with_signed_receipts(handle, [_presented(handle, present, placed, [])])[0]
 
     def release(
         self,
@@ -84,13 +94,14 @@ class HoldMethods(Scoped):
         actor: Name = OMITTED,
         reason: str | None = None,
         idempotency_key: str | None = None,
-    ) -> None:
-        """End a hold. It erases nothing: ask again for any erasure that it blocked."""
+    ) -> GovernanceReceipt:
+        """End a hold, and return the signed receipt. It erases nothing: ask again for any erasure that it blocked."""
         log, inputs = self._engine.log, (check_name(getattr(hold, "id", hold), "hold"), optional_reason(reason))
         if self._address is None and tenant is OMITTED and (placed := log.event(inputs[0], 1)):
             tenant = name_of(log, placed.envelope.tenant) or OMITTED
         handle = self._changing(tenant, actor)
         handle.write("release", lambda b, a: holds.release(b, a, *inputs), idempotency_key, inputs)
+        return receipt_for_last_event(self._engine, inputs[0])
 
     def holds(self, *, tenant: Name = OMITTED) -> list[Hold]:
         """Oldest first, released ones too. A store looks in every tenant by default."""
@@ -127,7 +138,12 @@ def _listed(handle: Handle) -> list[Hold]:
         ordered = sorted(filter(None, placed), key=_position)
         return Reading([_presented(handle, present, e, blocked.get(e.envelope.stream, [])) for e in ordered])
 
-    return handle.read("holds", query)[0]
+    return _with_signed_receipts(handle, handle.read("holds", query)[0])
+
+
+def _with_signed_receipts(handle: Handle, found: list[Hold]) -> list[Hold]:
+    receipts = signed(handle.engine, (hold.receipt for hold in found))
+    return [replace(hold, receipt=receipt) for hold, receipt in zip(found, receipts, strict=True)]
 
 
 def _position(event: Event) -> int:
@@ -141,7 +157,7 @@ def _presented(handle: Handle, present: Presenter, placed: Event, blocked: list[
         None if facts.selector == "items" else present.name(facts.targets[0]), facts.targets, _reason(placed),
         present.name(envelope.actor), to_datetime(envelope.recorded_at), end is None,
         present.name(end.envelope.actor) if end else None, to_datetime(end.envelope.recorded_at) if end else None,
-        _reason(end) if end else None, tuple(blocked),
+        _reason(end) if end else None, tuple(blocked), unsigned_receipt(handle.log.id, placed),
     )  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 from mnemolog.api.governance.erasure import ErasureMethods
 from mnemolog.api.governance.finding import FindMethods
+from mnemolog.api.governance.governance_receipts import GovernanceReceiptMethods
 from mnemolog.api.governance.grants import GrantMethods
 from mnemolog.api.governance.holds import HoldMethods
 from mnemolog.api.governance.policy import PolicyMethods
@@ -10,6 +11,13 @@ from mnemolog.api.seals.evidence import EvidenceMethods
 
 
 class Governance(
-    GrantMethods, PolicyMethods, ErasureMethods, FindMethods, HoldMethods, RetentionMethods, EvidenceMethods
+    GrantMethods,
+    PolicyMethods,
+    ErasureMethods,
+    FindMethods,
+    HoldMethods,
+    RetentionMethods,
+    EvidenceMethods,
+    GovernanceReceiptMethods,
 ):
     """On a store, each call names its tenant. On a handle, it is the handle's, and its grant must have the right."""

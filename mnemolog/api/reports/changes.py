@@ -13,7 +13,7 @@ from mnemolog.api.reports.report import Definition, Findings
 from mnemolog.api.reports.restricted import PERIOD
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.control import ControlEvent, PolicySet, Rules
-from mnemolog.domain.governance.grants import GrantIssued, GrantRevoked
+from mnemolog.domain.governance.grants import GrantIssued, GrantReinstated, GrantRevoked
 from mnemolog.domain.governance.proposals import ProposalReviewed
 from mnemolog.domain.learning.contracts import ContractsSet
 from mnemolog.domain.learning.refinements import RefinementDecided, RefinementProposed
@@ -72,6 +72,7 @@ CHANGES: dict[str, Change] = {
     PolicySet.TYPE: Change("policy", "set", _policy),
     GrantIssued.TYPE: Change("grant", "issued", _grant),
     GrantRevoked.TYPE: Change("grant", "revoked", _grant),
+    GrantReinstated.TYPE: Change("grant", "reinstated", _grant),
     ProposalReviewed.TYPE: Change("proposal", "reviewed", _proposal),
     RefinementProposed.TYPE: Change("prompt", "proposed", _prompt),
     RefinementDecided.TYPE: Change("prompt", "decided", _prompt),

@@ -34,6 +34,13 @@ def public_key(engine: Engine) -> str:
     return named if named and keys.holds(named) else keys.existing() or named or keys.public()
 
 
+def key_for_receipts(engine: Engine) -> str:
+    """The key to sign a receipt with. If the log names a key that is lost, it first names the new one."""
+    if seals.current_key(engine.log) and engine.node is None:
+        prepare(engine)
+    return engine.keys.public()
+
+
 def prepare(engine: Engine) -> None:
     """Make the log name a key that is here, and finish a rotation that a crash interrupted."""
     named = seals.current_key(engine.log)

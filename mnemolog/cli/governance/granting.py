@@ -1,4 +1,4 @@
-"""`mnemolog grant`, `grants` and `revoke`"""
+"""`mnemolog grant`, `grants`, `revoke` and `reinstate`"""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -7,8 +7,10 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import Reason, commands, names
+from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
 from mnemolog.cli.parsing import duration_option, name_option, time_option
 from mnemolog.cli.tables import Table, print_table
+from mnemolog.cli.text import counted
 from mnemolog.domain.governance.grants import RIGHTS
 from mnemolog.domain.labels import Classification
 
@@ -49,7 +51,19 @@ def grants(call: Call) -> None:
     call.out.data(found)
     if not found:
         return call.out.remark(f"No grants in tenant {scope.get('tenant', 'default')!r}.")
-    rows = [(g.id, g.active, g.project, g.user, g.actor, g.clearance, g.expires_at, " ".join(g.rights)) for g in found]
+    rows = [
+        (
+            g.id,
+            "suspended" if g.suspended else g.active,
+            g.project,
+            g.user,
+            g.actor,
+            g.clearance,
+            g.expires_at,
+            " ".join(g.rights),
+        )
+        for g in found
+    ]
     columns = ("id", "active", "project", "user", "holder", "clearance", "expires", "rights")
     return print_table(call.out, Table(columns, rows))
 
@@ -59,10 +73,31 @@ def revoke(
     call: Call,
     grant: Annotated[str, typer.Argument(metavar="GRANT", help="The grant's id, or its token.")],
     reason: Reason = None,
+    receipt: ReceiptFile = None,
 ) -> None:
     """End a grant, and every grant that came from it."""
     scope = names(call, "tenant", "actor")
-    with call.store() as store:
-        store.revoke(grant, **scope, reason=reason)
-    call.out.data({"revoked": True})
+    with call.store() as store, saving(call, receipt) as save:
+        revoked = store.revoke(grant, **scope, reason=reason)
+        save(revoked)
+    call.out.data({"revoked": True, "receipt": revoked})
     call.out.say("Revoked, with every grant that came from it.")
+
+
+@commands.add("reinstate", example='reinstate --all --tenant acme --reason "checked against the register"')
+def reinstate(
+    call: Call,
+    grant: Annotated[list[str] | None, typer.Argument(metavar="[GRANT]...", help="Grants' ids, or tokens.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every suspended grant of the tenant.")] = False,
+    reason: Reason = None,
+) -> None:
+    """Let tokens work again that a restore suspended. First revoke any that is no longer good."""
+    if bool(grant) == every:
+        raise typer.BadParameter("name some grants, or give --all, but not both.")
+    scope = names(call, "tenant", "actor")
+    with call.store() as store:
+        chosen = grant or [found.id for found in store.grants(**names(call, "tenant")) if found.suspended]
+        for each in chosen:
+            store.reinstate(each, **scope, reason=reason)
+    call.out.data({"reinstated": len(chosen)})
+    call.out.say(f"Reinstated {counted(len(chosen), 'grant')}.")

@@ -6,6 +6,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import Reason, commands, names
+from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
 from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run, Session, selected
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.tables import Table, print_table
@@ -20,11 +21,13 @@ def hold(
     item: Items = None,
     items_from: ItemsFrom = None,
     everything: Everything = False,
+    receipt: ReceiptFile = None,
 ) -> None:
     """Keep a user, a session, a run, items or a tenant from erasure and retention."""
     chosen = selected(call, session, run, item, items_from, everything)
-    with call.store() as store:
+    with call.store() as store, saving(call, receipt) as save:
         placed = store.hold(**chosen, reason=reason)
+        save(placed.receipt)
     call.out.data(placed)
     call.out.say(f"Placed hold {placed.id}.")
 
@@ -50,11 +53,15 @@ def holds(call: Call) -> None:
 
 @commands.add("release", example='release 5f0c6e1d2a9b4c7d8e3f1a20 --reason "settled"')
 def release(
-    call: Call, hold: Annotated[str, typer.Argument(metavar="HOLD", help="The hold's id.")], reason: Reason = None
+    call: Call,
+    hold: Annotated[str, typer.Argument(metavar="HOLD", help="The hold's id.")],
+    reason: Reason = None,
+    receipt: ReceiptFile = None,
 ) -> None:
     """End a hold. Nothing is erased until someone asks again, or retention next runs."""
     scope = names(call, "tenant", "actor")
-    with call.store() as store:
-        store.release(hold, **scope, reason=reason)
-    call.out.data({"released": hold})
+    with call.store() as store, saving(call, receipt) as save:
+        released = store.release(hold, **scope, reason=reason)
+        save(released)
+    call.out.data({"released": hold, "receipt": released})
     call.out.say(f"Released hold {hold}. Ask again for any erasure that it blocked.")

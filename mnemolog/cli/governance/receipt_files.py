@@ -1,0 +1,68 @@
+"""`mnemolog receipts`, and the --receipt option of the commands that have one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import mnemolog
+from mnemolog.cli.call import Call
+from mnemolog.cli.governance.group import commands, names
+from mnemolog.cli.tables import Table, print_table
+from mnemolog.infrastructure import private_files
+
+ReceiptFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the signed receipt in a new file.")]
+
+
+@commands.add("receipts", example="receipts --json")
+def receipts(call: Call) -> None:
+    """List the receipts of erasures, revocations, holds and policy: of --tenant, or of all tenants.
+
+    With --json it prints them signed, as `restore --receipts` reads them.
+    """
+    scope = names(call, "tenant")
+    with call.store() as store:
+        erasures = [erasure for erasure in store.erasures(**scope) if erasure.signature]
+        changes = store.governance_receipts(**scope)
+    call.out.data([*erasures, *changes])
+    rows = [(erasure.requested_at, "erasure", erasure.id, erasure.reason) for erasure in erasures]
+    rows += [(change.at, change.change, change.id, change.reason) for change in changes]
+    if not rows:
+        return call.out.remark("No receipts.")
+    if not all(change.signature for change in changes):
+        _warn_unsigned(call)
+    return print_table(call.out, Table(("at", "of", "id", "reason"), sorted(rows, key=lambda row: row[0])))
+
+
+@contextmanager
+def saving(call: Call, path: Path | None) -> Iterator[Callable[[mnemolog.GovernanceReceipt], None]]:
+    """Give a function that saves a receipt. The file is made first, so that a bad path stops the command."""
+    try:
+        file = private_files.create(path) if path else None
+    except OSError as error:
+        raise mnemolog.Invalid(f"{path} can't be made ({error.strerror}). Nothing was done; choose another.") from None
+
+    def save(receipt: mnemolog.GovernanceReceipt) -> None:
+        if not receipt.signature:
+            _warn_unsigned(call)
+        if file:
+            file.write(receipt.to_json().encode() + b"\n")
+            private_files.flush(file)
+
+    if path is None or file is None:
+        yield save
+        return
+    try:
+        with file:
+            yield save
+    except BaseException as error:
+        path.unlink()
+        if isinstance(error, OSError):
+            error.add_note("If the change was made, `mnemolog receipts --json` gives its receipt again.")
+        raise
+
+
+def _warn_unsigned(call: Call) -> None:
+    call.out.warn("The signing key is not here, so a restore won't accept this. Run `mnemolog receipts` where it is.")
