@@ -7,6 +7,7 @@ from typing import Any
 
 from mnemolog.domain.events import START
 from mnemolog.domain.ports import Log
+from mnemolog.infrastructure import private_files
 from mnemolog.projections.audit import segments
 from mnemolog.projections.audit.segments import Segment, SegmentFolder, SegmentWriter
 from mnemolog.replay.loop import Progress, feed, quiet
@@ -14,7 +15,7 @@ from mnemolog.replay.loop import Progress, feed, quiet
 
 class AuditView:
     def __init__(self, folder: Path, log: Log) -> None:
-        self.folder = SegmentFolder(folder, log)
+        self.folder = SegmentFolder(folder, log, _save)
         self._log = log
         self._lock = threading.Lock()
         self._tail = segments.to_arrow([])
@@ -84,3 +85,15 @@ class AuditView:
 
 def _last(chain: list[Segment]) -> int:
     return chain[-1].last if chain else 0
+
+
+def _save(path: Path, data: bytes) -> None:
+    """Nothing is synced, because a segment that a power cut has damaged is noticed and made again."""
+    private_files.make_folder(path.parent)
+    try:
+        with private_files.replacing(path, durable=False) as file:
+            file.write(data)
+    except PermissionError:
+        # Windows can't replace a file that is being read. The name holds the hash, so that file has the same bytes.
+        if not path.exists():
+            raise

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -17,6 +16,7 @@ from mnemolog.cli.parsing import After, Limit, name_option, pairs, pairs_option
 from mnemolog.cli.records import Purposes, Trust
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import moment, visible
+from mnemolog.infrastructure import private_files
 
 commands = Commands("artifacts", "Files that runs produce.", example="artifacts list")
 
@@ -98,10 +98,8 @@ def _save(content: BinaryIO, path: Path, force: bool) -> None:
     if os.path.lexists(path) and not (force and path.is_file()):
         raise mnemolog.Conflict(f"{path} exists. Choose another --output, or give --force to replace a regular file.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".mnemolog-", dir=path.parent) as folder:
-            with (partial := Path(folder, "content")).open("wb") as file:
-                shutil.copyfileobj(content, file)
-            partial.replace(path)
+        with private_files.replacing(path) as file:
+            shutil.copyfileobj(content, file)
     except OSError as error:
         raise mnemolog.Unavailable(f"{path} can't be written ({error.strerror}). Choose another --output.") from error
 

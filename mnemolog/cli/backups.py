@@ -3,6 +3,7 @@
 import json
 import queue
 import signal
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -114,13 +115,20 @@ def keep_maintaining(call: Call, store: mnemolog.Store, jobs: list[str] | None, 
     try:
         with store.scheduler(jobs, every=every, on_result=results.put):
             call.out.remark(f"Maintaining {call.shown}. Stop with Ctrl-C.")
-            while result := results.get():
+            while result := _next_result(results):
                 if call.out.json:
                     call.out.write(json.dumps(msgspec.to_builtins(result)) + "\n")
                 if result.count or result.error:
                     _print(call, result)
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _next_result(results: "queue.SimpleQueue[JobResult | None]") -> JobResult | None:
+    """Wait in short turns, because on Windows Ctrl-C doesn't interrupt a wait."""
+    while True:
+        with suppress(queue.Empty):
+            return results.get(timeout=0.5)
 
 
 def _print(call: Call, result: JobResult) -> None:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,6 +17,7 @@ from mnemolog.cli.parsing import name_option, time_option
 from mnemolog.cli.tables import Table, as_csv, print_fields, print_table
 from mnemolog.cli.text import counted, json_document
 from mnemolog.domain.labels import Classification
+from mnemolog.infrastructure import private_files
 
 Format = Literal["table", "json", "csv", "parquet"]
 _SCOPE = ("user", "project", "agent")  # options of every command
@@ -152,10 +152,8 @@ def _parquet(report: Report) -> bytes:
 def _save(data: bytes, path: Path) -> None:
     """It appears whole or not at all, and only its owner can read it."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".mnemolog-", dir=path.parent) as folder:
-            (partial := Path(folder, "report")).touch(0o600)
-            partial.write_bytes(data)
-            partial.replace(path)
+        with private_files.replacing(path) as file:
+            file.write(data)
     except OSError as error:
         raise mnemolog.Unavailable(f"{path} can't be written ({error.strerror}). Choose another --output.") from error
 

@@ -1,5 +1,6 @@
 """All printing. A command gives both `data` and prose, and --json decides which of them reaches stdout."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -58,8 +59,13 @@ class Terminal:
         return [line.plain.rstrip() for line in Text(safe).wrap(self._stdout, max(self.width - indent, 10))]
 
     def write(self, text: str) -> None:
-        """Text for programs, which the caller has made safe."""
-        sys.stdout.write(text)
+        """Text for programs, which the caller has made safe. In a pipe or a file it is UTF-8, whatever the locale."""
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.flush()
+            # Windows would write its code page, which lacks most scripts, and change the line ends inside CSV cells.
+            sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        else:
+            sys.stdout.write(text)
         sys.stdout.flush()  # so that a closed pipe is noticed here, and not at exit
 
     def remark(self, text: str) -> None:

@@ -1,7 +1,6 @@
 """Exporting a whole log to a file, and making a store from one."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -20,9 +19,9 @@ from mnemolog.domain.errors import Corrupt, Erased, Invalid, LimitExceeded, Unav
 from mnemolog.formats import log_file
 from mnemolog.formats.log_file import Tally
 from mnemolog.formats.source import Source, size_of
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import staged_folder
-from mnemolog.infrastructure.syncing import sync
 from mnemolog.replay.loop import Progress, quiet
 
 _ATTEMPTS = 5
@@ -43,8 +42,8 @@ def export_log(store: Store, path: str | os.PathLike[str], *, progress: Progress
     for _ in range(_ATTEMPTS):
         tally, end = Tally(), store._engine.log.end().position
         try:
-            with closing(transfer.pieces_of(store._engine)) as pieces:
-                _replace(target, log_file.lines(_reported(pieces, end, progress), tally))
+            with closing(transfer.pieces_of(store._engine)) as pieces, private_files.replacing(target) as file:
+                file.writelines(log_file.lines(_reported(pieces, end, progress), tally))
         except Erased:
             continue  # a blob has gone since the snapshot, whose events would name it
         except OSError as error:
@@ -109,19 +108,6 @@ def _reported(pieces: Iterable[Piece], end: int, progress: Progress) -> Iterator
         yield piece
         if isinstance(piece, Sealed) and (piece.position == end or not piece.position % _REPORT_EVENTS):
             progress("Exporting", min(piece.position, end), end)
-
-
-def _replace(target: Path, lines: Iterable[bytes]) -> None:
-    """A failure halfway leaves whatever was at the path before."""
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(lines)
-        sync(Path(name))
-        Path(name).replace(target)
-        sync(target.parent)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 @contextmanager

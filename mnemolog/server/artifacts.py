@@ -4,9 +4,10 @@ import asyncio
 import hashlib
 import json
 import re
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
@@ -124,11 +125,16 @@ def _artifact(memory: Memory, wanted: Download) -> Stream:
 
 
 def _evidence(memory: Memory, wanted: EvidenceWanted) -> Stream:
-    with tempfile.TemporaryDirectory(prefix="mnemolog-") as folder:
+    with ExitStack() as on_failure, tempfile.TemporaryDirectory(prefix="mnemolog-") as folder:
         made = memory.evidence(path := Path(folder, "evidence.jsonl"), **keywords(wanted))
-        file, size = path.open("rb"), path.stat().st_size
+        # The response outlives the folder, and Windows can't remove a folder that holds an open file.
+        file = on_failure.enter_context(tempfile.TemporaryFile())
         with path.open("rb") as whole:
-            sha256 = hashlib.file_digest(whole, "sha256").hexdigest()
+            sha256, size = hashlib.file_digest(whole, "sha256").hexdigest(), path.stat().st_size
+            whole.seek(0)
+            shutil.copyfileobj(whole, file)
+        file.seek(0)
+        on_failure.pop_all()
     return _attachment(
         file, path.name, size, sha256, {transfers.EVIDENCE_HEADER: json.dumps(msgspec.to_builtins(made))}
     )

@@ -4,10 +4,10 @@ A file's name gives its range, the hash of its last event and the hash of its ow
 log, or has been damaged, is thus known for what it is, and made again.
 """
 
-import os
 import re
-import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from hashlib import file_digest, sha256
 from itertools import groupby
 from pathlib import Path
@@ -61,8 +61,10 @@ def to_arrow(events: list[Event]) -> Any:
 
 
 class SegmentFolder:
-    def __init__(self, path: Path, log: Log) -> None:
+    def __init__(self, path: Path, log: Log, save: Callable[[Path, bytes], None]) -> None:
+        """`save` writes a whole file, and makes its folder."""
         self.path = path
+        self._save = save
         self._log = log
         self._intact: set[tuple[str, int, int]] = set()
 
@@ -83,14 +85,7 @@ class SegmentFolder:
         pq.write_table(table, buffer, compression="zstd")
         data = buffer.getvalue()
         path = self.path / f"v1-{first:014}-{last:014}-{self._last_hash(last)}-{sha256(data).hexdigest()[:16]}.parquet"
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(dir=self.path, suffix=".partial")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-            Path(partial).replace(path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        self._save(path, data)
         return Segment(first, last, path)
 
     def merge(self, chain: list[Segment]) -> int:
@@ -109,7 +104,8 @@ class SegmentFolder:
             if cover is None or segment.last > cover.last:
                 cover = segment
             elif _is_old(cover.path):
-                segment.path.unlink(missing_ok=True)
+                with suppress(PermissionError):  # Windows keeps a file that a query is reading, until the next time
+                    segment.path.unlink(missing_ok=True)
         for partial in filter(_is_old, self.path.glob("*.partial")):
             partial.unlink(missing_ok=True)
 

@@ -1,7 +1,6 @@
 """Making an evidence bundle. It is a read: the file appears only once its receipt is in the log."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -29,6 +28,7 @@ from mnemolog.domain.labels import Classification, Labelled, strictest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.times import optional_datetime, optional_micros, to_datetime
+from mnemolog.infrastructure import private_files
 
 
 class EvidenceMethods(Scoped):
@@ -121,12 +121,7 @@ def _new_file(path: object) -> Iterator[IO[bytes]]:
     if os.path.lexists(target := Path(text).expanduser()):
         raise Conflict(f"{target} exists, and evidence is never overwritten. Choose another path.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".mnemolog-", dir=target.parent) as folder:
-            with (partial := Path(folder, "bundle")).open("wb") as file:
-                partial.chmod(0o600)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
+        with private_files.replacing(target) as file:
+            yield file
     except OSError as error:
         raise Unavailable(f"{target} can't be written ({error.strerror}). Choose another path.") from error

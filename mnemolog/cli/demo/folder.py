@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mnemolog
 from mnemolog.cli.folders import in_use, remove_store
+from mnemolog.infrastructure import private_files
 
 _DEFAULT = "mnemolog-demo"
 _MARK = "made-by-demo"
@@ -29,14 +30,14 @@ def demo_folder(asked: str | None) -> Iterator[Path]:
         yield folder
     finally:
         with suppress(mnemolog.Error):  # a bad file leaves no store to mark
-            (folder / _MARK).write_text(_fingerprint(folder))
+            private_files.write(folder / _MARK, _fingerprint(folder).encode())
 
 
 def _is_free(folder: Path) -> bool:
     try:
         if not folder.exists() or not any(folder.iterdir()):
             return True
-        return (folder / _MARK).read_text() == _fingerprint(folder) and not in_use(folder)
+        return (folder / _MARK).read_text("utf-8") == _fingerprint(folder) and not in_use(folder)
     except (mnemolog.Error, OSError, UnicodeError):
         return False
 

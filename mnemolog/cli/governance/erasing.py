@@ -1,5 +1,6 @@
 """`mnemolog erase`, `erasures` and `find`"""
 
+import io
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run,
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
+from mnemolog.infrastructure import private_files
 
 
 @commands.add("erase", example='erase --tenant acme --user ada --reason "request 17"')
@@ -108,7 +110,7 @@ def _new_file(path: Path | None) -> Iterator[TextIO | None]:
         yield None
         return
     try:
-        file = path.open("x", encoding="utf-8")
+        file = io.TextIOWrapper(private_files.create(path), encoding="utf-8", newline="\n")
     except OSError as error:
         raise mnemolog.Invalid(
             f"{path} can't be made ({error.strerror}). Nothing was erased; choose another."

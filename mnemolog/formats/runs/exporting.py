@@ -1,14 +1,13 @@
 """Writing one run to a file."""
 
 import os
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.formats.runs import run_file
 from mnemolog.formats.runs.redaction import Redact, Redactor
+from mnemolog.infrastructure import private_files
 
 if TYPE_CHECKING:
     from mnemolog import Memory
@@ -23,20 +22,8 @@ def export_run(memory: "Memory", name: str, path: str | os.PathLike[str], redact
     if target.exists() and not target.is_file():
         raise Invalid(f"{target} is a folder or a device. Name a file, such as incident.jsonl.")
     try:
-        _replace(target.resolve(), lines)
+        with private_files.replacing(target.resolve()) as file:
+            file.writelines(lines)
     except OSError as error:
         kind = Invalid if isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError) else Unavailable
         raise kind(f"{target} can't be written: {error.strerror}. Check its folder and the free space.") from error
-
-
-def _replace(target: Path, lines: Iterable[bytes]) -> None:
-    """A failure halfway leaves whatever was at the path before."""
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".run-", suffix=".part")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(lines)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(temporary).replace(target)
-    finally:
-        Path(temporary).unlink(missing_ok=True)

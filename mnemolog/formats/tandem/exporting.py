@@ -17,8 +17,10 @@ from mnemolog.api.runs.data import RunData, StepData
 from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.schema import KEY, Artifact, Blackboard, Event, Item, Patch, State, Summaries, millis
+from mnemolog.infrastructure import private_files
 
-_SEGMENT = re.compile(r"\w[\w .@+-]{0,59}(?<![ .])")
+# A name that every system allows. On Windows, CON, NUL and the like are devices, with any extension.
+_SEGMENT = re.compile(r"(?!(?i:con|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$))\w[\w .@+-]{0,59}(?<![ .])")
 _RUN = {"ready": "queued", "paused": "awaiting_approval", "in_doubt": "blocked", "interrupted": "paused"}
 _TASK = {"ready": "runnable", "claimed": "in_progress", "blocked": "pending"}
 _OPS = {
@@ -38,9 +40,9 @@ def write_folder(memory: Memory, run: str, parent_folder: str | os.PathLike[str]
         with files.within(f"The {KEY!r} metadata of run {run!r}"):
             state = _state(target.name, data, [_step(*pair) for pair in enumerate(steps, 1) if _is_shown(pair[1])])
             state.tasks, blackboard = _tasks(board), _blackboard(board, kept)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        private_files.make_folder(target.parent)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-            (folder := Path(scratch, "run")).mkdir()
+            private_files.make_folder(folder := Path(scratch, "run"))
             _copy_artifacts(memory, run, folder, blackboard.artifacts, state.updated_at_ms)
             _write(folder, state, blackboard)
             folder.rename(target)
@@ -128,8 +130,8 @@ def _copy_artifacts(memory: Memory, run: str, folder: Path, listed: list[Artifac
     latest = {artifact.name: artifact for artifact in sorted(memory.artifacts.list(run=run), key=lambda a: a.version)}
     for number, (name, artifact) in enumerate(latest.items(), 1):
         path = name if _is_free(folder, name) else f"artifacts.{number}/{_segment(name)}"
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        with memory.artifacts.open(artifact) as content, (folder / path).open("xb") as copy:
+        private_files.make_folder((folder / path).parent)
+        with memory.artifacts.open(artifact) as content, private_files.create(folder / path) as copy:
             shutil.copyfileobj(content, copy)
         if name not in known:
             known[name] = [Artifact(f"mnemolog-artifact-{number}", at, path, "file")]
@@ -160,7 +162,7 @@ def _write(folder: Path, state: State, board: Blackboard) -> None:
     ]
     state.last_event_seq = board.revision = len(patches)
     whole = {**msgspec.to_builtins(state), "last_event_seq": state.last_event_seq}
-    (folder / schema.STATE).write_bytes(msgspec.json.format(encoder.encode(whole)))
-    (folder / schema.BOARD).write_bytes(msgspec.json.format(encoder.encode(board)))
-    (folder / schema.EVENTS).write_bytes(encoder.encode_lines(events))
-    (folder / schema.PATCHES).write_bytes(encoder.encode_lines(patches))
+    private_files.write(folder / schema.STATE, msgspec.json.format(encoder.encode(whole)))
+    private_files.write(folder / schema.BOARD, msgspec.json.format(encoder.encode(board)))
+    private_files.write(folder / schema.EVENTS, encoder.encode_lines(events))
+    private_files.write(folder / schema.PATCHES, encoder.encode_lines(patches))

@@ -16,6 +16,7 @@ import msgspec
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.formats.tandem.schema import OWN_FILES, STATE
+from mnemolog.infrastructure import private_files
 
 T = TypeVar("T")
 _FILE_BYTES = 256 * 2**20
@@ -113,6 +114,6 @@ def _unpack(path: Path, root: Path) -> None:
             if ".." in PurePosixPath(member.name).parts or not target.resolve().is_relative_to(root):
                 raise Invalid(f"the archive's file {member.name!r} lies outside it. Pack the folder again.")
             if member.isfile() and (source := archive.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with source, target.open("wb") as copy:
+                private_files.make_folder(target.parent)
+                with source, private_files.replacing(target, durable=False) as copy:
                     shutil.copyfileobj(source, copy)
