@@ -13,7 +13,7 @@ from mnemolog.domain.governance import control, erasures, grants
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.governance.grants import OWNER, GrantIssued, Right
 from mnemolog.domain.ids import parse_reference
-from mnemolog.domain.labels import LEVEL, Classification, Labelled, Purposes, Scope
+from mnemolog.domain.labels import LEVEL, UNPROTECTED, Classification, Labelled, Protection, Purposes, Scope
 from mnemolog.domain.names import Address, Place, bind, bind_place, find_place
 from mnemolog.domain.ports import Streams
 
@@ -50,6 +50,7 @@ class Access(Struct, frozen=True):
     fenced: frozenset[str]  # what open erasures have selected
     forks: tuple[str, ...] = ()  # the partitions of the fork that is calling, and of those that it was made from
     layers: tuple[Layer, ...] = ()  # in a fork: what its sessions are made of, oldest first. It writes to the last.
+    run_labels: Protection = UNPROTECTED  # what a write inherits from the run that makes it
 
     @property
     def shared_home(self) -> str:

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from mnemolog.domain import sessions
+from mnemolog.domain import inheritance, sessions
 from mnemolog.domain.access import Access, bind_purposes
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.events import Facts, Name
+from mnemolog.domain.events import Envelope, Facts, Name
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import Classification, Trust, Trusted, narrowest, strictest, weakest
+from mnemolog.domain.inheritance import Explicit
+from mnemolog.domain.labels import Classification, Trust, Trusted, weakest
 from mnemolog.domain.names import bind_people
 from mnemolog.domain.ports import BlobName
 from mnemolog.domain.records import require_source
@@ -46,14 +47,19 @@ EVENT_TYPES: tuple[type[Facts], ...] = (ArtifactRegistered,)
 
 
 class Labels(NamedTuple):
-    """What a caller says about a version. None of it is inherited from the one before."""
+    """What a caller says about a version. A classification, purposes or subjects that are None are inherited."""
 
-    classification: Classification
+    classification: Classification | None
     session: str | None
-    subjects: tuple[str, ...]
+    subjects: tuple[str, ...] | None
     sources: tuple[str, ...]
-    purposes: tuple[str, ...] = ()
-    trust: Trust | None = None
+    purposes: tuple[str, ...] | None
+    trust: Trust | None
+
+    def meaning(self) -> tuple[object, ...]:
+        """What a retry must repeat. In stored idempotency keys, a label that wasn't given has its default."""
+        classification = self.classification or "internal"
+        return classification, self.session, self.subjects or (), self.sources, self.purposes or (), self.trust
 
 
 def artifact_name(partition: str, name: str) -> Name:
@@ -68,19 +74,29 @@ def blob_name(partition: str, sha256: str) -> BlobName:
 def register(batch: Batch, access: Access, body: ArtifactBody, size: int, labels: Labels) -> BlobName:
     """Write a name's next version. Gives the blob that must be on disk before the batch is."""
     sources = [require_source(batch, access, source) for source in labels.sources]
-    level = strictest(labels.classification, *(source.facts.classification for source in sources))
-    purposes = narrowest(bind_purposes(batch, access, labels.purposes), *(source.facts.purposes for source in sources))
+    purposes = bind_purposes(batch, access, labels.purposes or ())
     trust = labels.trust or weakest("stated", (source.facts for source in sources))
     session = sessions.ensure(batch, access, labels.session) if labels.session else _session_of_run(batch, access)
     name = artifact_name(access.home, body.name)
-    if stream := batch.lookup(name):
-        access.require(batch.streams, stream, "artifact")
-    subjects = bind_people(batch, access.origin.tenant, labels.subjects)
+    stream, previous = batch.lookup(name), _previous_version(batch, access, body.name)
+    level = labels.classification or (previous.facts.classification if previous else "internal")
+    subjects = bind_people(batch, access.origin.tenant, labels.subjects or ())
     cited = tuple(dict.fromkeys(source.reference for source in sources))
-    facts = ArtifactRegistered(level, size, session, purposes=purposes, trust=trust)
+    facts = inheritance.derived(ArtifactRegistered(level, size, session, purposes=purposes, trust=trust), sources)
+    explicit = Explicit.of(labels.classification, labels.purposes, labels.subjects)
+    inherited = [inheritance.protection_of(previous)] if previous else []
+    facts, subjects = inheritance.resolve(access, facts, subjects, explicit, inherited)
     payload = encode(body, "The artifact's description")
     batch.add(access.origin, access.home, stream or batch.start(new_id(), name), facts, payload, subjects, cited)
     return blob_name(access.home, body.sha256)
+
+
+def _previous_version(batch: Batch, access: Access, name: str) -> Envelope[Any] | None:
+    """The writer must be able to see it. In a fork, a name that is new there follows the artifact that it hides."""
+    for home in [layer.partition for layer in reversed(access.layers)] or [access.home]:
+        if stream := batch.lookup(artifact_name(home, name)):
+            return access.require(batch.streams, stream, "artifact").envelope
+    return None
 
 
 def _session_of_run(batch: Batch, access: Access) -> str:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.domain import limits, records
+from mnemolog.domain import inheritance, limits, records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Event
 from mnemolog.domain.ids import new_id, reference
+from mnemolog.domain.labels import Protection
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.records import Change, RecordBody, RecordWritten, Write
 from mnemolog.domain.times import LATEST
@@ -52,24 +53,31 @@ def put(batch: Batch, access: Access, name: str, pieces: Sequence[Piece], change
     outline = _planned(batch, access, name, change, last)
     given = outline.body.metadata["given"]
     chunk = replace(outline, facts=replace(outline.facts, valid_from=None))
-    stored: defaultdict[bytes, deque[str]] = defaultdict(deque)
+    stored: defaultdict[bytes, deque[Event]] = defaultdict(deque)
     for event in _chunks(batch, access, stream):
-        stored[_likeness(_as_write(event))].append(event.envelope.stream)
-    layout, fresh = [], {}
+        stored[_likeness(body_of(event))].append(event)
+    layout, fresh, gone = [], {}, []
     for text, headings, lines in pieces:
         body = RecordBody(text, None, {**given, "document": name, "headings": list(headings), "lines": list(lines)})
-        write = replace(chunk, body=body)
-        if not (same := stored[_likeness(write)]):
-            same.append(new_id())
-            fresh[same[0]] = write
-        layout.append([same.popleft(), *lines])
+        same = [alike.popleft()] if (alike := stored[_likeness(body)]) else []
+        write = _as_strict_as(replace(chunk, body=body), _protections(same))
+        if same and _labels(write) == _labels(_as_write(same[0])):
+            record = same[0].envelope.stream
+        else:
+            fresh[record := new_id()] = write
+            gone += same
+        layout.append([record, *lines])
+    # A chunk may have been given stricter labels than its document, and any new one may hold its words, edited.
+    replaced = [event for left in stored.values() for event in left]
+    inherited = _protections(replaced)
+    fresh = {record: _as_strict_as(write, inherited) for record, write in fresh.items()}
     outline = replace(outline, body=RecordBody(name, name, {"given": given, "chunks": layout}))
     if last is None or _labels(outline) != _labels(_as_write(last)) or outline.body != body_of(last):
         stream = records.commit(batch, access, outline)
         cited = (reference(stream, batch.version(stream)),)
         for record, write in fresh.items():
             records.commit(batch, access, replace(write, record=batch.start(record), sources=cited))
-    _retract(batch, access, [record for left in stored.values() for record in left])
+    _retract(batch, access, [event.envelope.stream for event in (*gone, *replaced)])
 
 
 def remove(batch: Batch, access: Access, name: str) -> None:
@@ -83,16 +91,23 @@ def remove(batch: Batch, access: Access, name: str) -> None:
 
 
 def _planned(batch: Batch, access: Access, name: str, change: Change, last: Event | None) -> Write:
-    """An import that forgets to repeat a label must not open a document to more readers."""
+    """The outline inherits labels as any record does. It also keeps the document's metadata and trust."""
     kept = body_of(last).metadata["given"] if last else {}
     metadata = {"given": kept if change.metadata is None else change.metadata}
     said = replace(change, text=name, key=name, form="document", valid_from=OUTLINE_AT, metadata=metadata)
     write = records.plan_remember(batch, access, said)
-    if last is None:
+    if last is None or change.trust is not None:
         return write
-    unsaid = (label for label in ("classification", "purposes", "trust") if getattr(change, label) is None)
-    facts = replace(write.facts, **{label: getattr(last.envelope.facts, label) for label in unsaid})
-    return replace(write, facts=facts, subjects=last.envelope.subjects if change.subjects is None else write.subjects)
+    return replace(write, facts=replace(write.facts, trust=last.envelope.facts.trust))
+
+
+def _protections(chunks: list[Event]) -> list[Protection]:
+    return list(dict.fromkeys(inheritance.protection_of(chunk.envelope) for chunk in chunks))
+
+
+def _as_strict_as(write: Write, inherited: list[Protection]) -> Write:
+    facts, subjects = inheritance.tightened(write.facts, write.subjects, inherited)
+    return replace(write, facts=facts, subjects=subjects)
 
 
 def _live(batch: Batch, access: Access, record: str) -> Event | None:
@@ -122,7 +137,7 @@ def _labels(write: Write) -> tuple[Any, ...]:
     return write.facts.classification, write.facts.purposes, write.facts.trust, sorted(write.subjects)
 
 
-def _likeness(write: Write) -> bytes:
-    """All that a chunk is, but for its place."""
-    metadata = sorted(item for item in write.body.metadata.items() if item[0] != "lines")
-    return encode((write.body.text, metadata, _labels(write)), "A chunk", limits.RECORD_BYTES)
+def _likeness(body: RecordBody) -> bytes:
+    """All that a chunk says, without its place."""
+    metadata = sorted(item for item in body.metadata.items() if item[0] != "lines")
+    return encode((body.text, metadata), "A chunk", limits.RECORD_BYTES)

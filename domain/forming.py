@@ -15,6 +15,7 @@ from mnemolog.domain.events import Facts, Name
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.ids import new_id, split_reference
 from mnemolog.domain.labels import LEVEL, TRUST_LEVEL, Classification, Purposes, Trust
+from mnemolog.domain.names import bind_people
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.records import Change, Write
 from mnemolog.domain.times import LATEST
@@ -163,7 +164,10 @@ def _planned(batch: Batch, access: Access, verdict: Verdict) -> Write:
     if verdict.record is None:
         return records.plan_remember(batch, access, verdict.change)
     if verdict.action == "revise":
-        return records.plan_revise(batch, access, verdict.record.id, verdict.change)
+        # The subjects are those of the cited messages. No caller asked for the record's own to be dropped.
+        write = records.plan_revise(batch, access, verdict.record.id, replace(verdict.change, subjects=None))
+        added = bind_people(batch, access.origin.tenant, verdict.change.subjects or ())
+        return replace(write, subjects=tuple(dict.fromkeys((*write.subjects, *added))))
     # A retraction has no metadata, so its reason names the model.
     model = (verdict.change.metadata or {})["model"]
     reason = f"Judged repeated or no longer true by the model {model}"

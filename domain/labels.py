@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
+from msgspec import Struct
+
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Facts
 
@@ -18,6 +20,18 @@ LEVEL = {name: level for level, name in enumerate(CLASSIFICATIONS)}
 TRUST_LEVEL = {name: level for level, name in enumerate(TRUSTS)}
 
 
+class Protection(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Labels that a write inherits. Each default restricts nothing."""
+
+    classification: Classification = "public"
+    purposes: Purposes = ()
+    subjects: tuple[str, ...] = ()
+    expires_at: int | None = None
+
+
+UNPROTECTED = Protection()
+
+
 class _Purposed(Facts, frozen=True, kw_only=True):
     purposes: Purposes = ()
 
@@ -30,6 +44,7 @@ class Labelled(_Purposed, frozen=True):
 
 class Trusted(Labelled, frozen=True, kw_only=True):
     trust: Trust = "stated"
+    loosened: Protection | None = None  # the inherited labels that the writer's explicit arguments set aside
 
 
 def strictest(*classifications: Classification) -> Classification:
@@ -44,7 +59,7 @@ def narrowest(*labels: Purposes) -> Purposes:
         return tuple(sorted(shared))
     raise Invalid(
         "This would combine items whose purpose labels have nothing in common, so the result could serve no purpose. "
-        "Keep them apart, for example with a handle that names one: store.memory(purpose=...)."
+        "Keep them apart, for example by reading with a handle that names one: store.memory(purpose=...)."
     )
 
 

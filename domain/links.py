@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mnemolog.domain import timeline
+from mnemolog.domain import inheritance, timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Denied, Invalid
@@ -50,8 +50,11 @@ def link(batch: Batch, access: Access, source: str, target: str, kind: str, scop
     partition = access.partition_for(facts.scope)
     name = _name(partition, source, target, kind)
     stream = batch.lookup(name) or batch.start(new_id(), name)
+    head = batch.head(stream)
+    previous = [inheritance.protection_of(head.envelope)] if head and isinstance(head.envelope.facts, LinkMade) else []
+    facts, subjects = inheritance.tightened(facts, (), previous)
     payload, cited = encode(LinkBody(kind), "The link's type"), tuple(end.reference for end in ends)
-    batch.add(access.origin, partition, stream, facts, payload, (), cited)
+    batch.add(access.origin, partition, stream, facts, payload, subjects, cited)
 
 
 def unlink(batch: Batch, access: Access, source: str, target: str, kind: str) -> None:

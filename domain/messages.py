@@ -46,19 +46,20 @@ class MessageBody(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class NewMessage(Struct, frozen=True, array_like=True, gc=False):
-    """A message that has passed every check, and is ready to append."""
+    """A message that has passed every check, and is ready to append. A label is None if it wasn't given."""
 
     payload: bytes
     at: int | None
-    classification: Classification
-    subjects: tuple[str, ...]
+    classification: Classification | None
+    subjects: tuple[str, ...] | None
     receipt: str | None
     trust: Trust
-    purposes: tuple[str, ...]
+    purposes: tuple[str, ...] | None
 
     def meaning(self) -> tuple[object, ...]:
         """What a retry must repeat. The body is decoded so that the order of its keys can be left out of account."""
-        labels = self.classification, sorted(self.subjects), self.trust, sorted(self.purposes)
+        # Stored idempotency keys hold a hash of this, in which a label that wasn't given has its default.
+        labels = self.classification or "internal", sorted(self.subjects or ()), self.trust, sorted(self.purposes or ())
         return msgspec.json.decode(self.payload), self.at, self.receipt, *labels
 
 
@@ -90,11 +91,11 @@ def new_message(fields: dict[str, Any]) -> NewMessage:
     return NewMessage(
         encode(MessageBody(fields, metadata), "The message"),
         None if at is None else to_micros(at, "at"),
-        "internal" if classification is None else check_choice(classification, "classification", CLASSIFICATIONS),
-        () if subjects is None else check_names(subjects, "subjects"),
+        None if classification is None else check_choice(classification, "classification", CLASSIFICATIONS),
+        None if subjects is None else check_names(subjects, "subjects"),
         None if receipt is None else check_text(receipt, "receipt"),
         _usual_trust(role, fields.get("content")) if trust is None else check_choice(trust, "trust", TRUSTS),
-        () if purposes is None else check_names(purposes, "purposes"),
+        None if purposes is None else check_names(purposes, "purposes"),
     )
 
 

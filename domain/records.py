@@ -1,17 +1,17 @@
 """A record is one stream: its versions, and its retirements. Nothing becomes a record except by an explicit write."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.domain import limits, retirements, sessions, timeline
+from mnemolog.domain import inheritance, limits, record_protection, retirements, sessions, timeline
 from mnemolog.domain.access import Access, bind_purposes
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict, Invalid, NotFound
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import Trust, Trusted, narrowest, strictest, weakest
+from mnemolog.domain.labels import Trust, Trusted, weakest
 from mnemolog.domain.names import bind_people
 from mnemolog.domain.record_events import (
     WIDTH,
@@ -29,7 +29,6 @@ from mnemolog.domain.record_events import (
     key_name,
 )
 from mnemolog.domain.timeline import require_current, require_live, require_source, start
-from mnemolog.domain.times import later_by
 from mnemolog.domain.values import encode
 
 __all__ = [
@@ -38,11 +37,9 @@ __all__ = [
     "plan_remember", "plan_restore", "plan_revise", "require_current", "require_source",
 ]  # fmt: skip
 
-R = TypeVar("R", bound=RecordEvent)
-
 
 def plan_remember(batch: Batch, access: Access, change: Change, session_name: str | None = None) -> Write:
-    """A new record, or the next version of the one that has this key. It inherits nothing."""
+    """A new record, or the next version of the one that has this key. That keeps only its labels and lifetime."""
     scope = change.scope or ("session" if session_name else access.default_scope)
     if scope == "session" and session_name is None:
         raise Invalid("scope='session' needs a session. Call mem.session(name).remember(...).")
@@ -96,7 +93,7 @@ def plan_forget(
     body = (body_of(last) if last else None) or RecordBody("")
     return Write(
         head.partition,
-        _derived(facts, [*causes, shown] if last else causes),
+        inheritance.derived(facts, [*causes, shown] if last else causes),
         body,
         shown.subjects,
         cited,
@@ -109,6 +106,7 @@ def plan_restore(
     batch: Batch, access: Access, record_id: object, version: int | None, expected_version: int | None
 ) -> Write:
     write = retirements.restoration(batch, access, record_id, version)
+    write = record_protection.keep(batch, access, write)
     return replace(write, expected_version=expected_version, promotes=_promotes(access, write, []))
 
 
@@ -135,7 +133,7 @@ def plan_promote(batch: Batch, access: Access, item_id: object, change: Change) 
     facts = replace(facts, trust=_kept_trust(was, change))
     partition = envelope.partition if facts.session else access.partition_for(scope)
     base = Write(partition, facts, body, envelope.subjects, (envelope.reference,), promotes=True)
-    return _planned(batch, access, base, change)
+    return _planned(batch, access, base, change, envelope)
 
 
 def commit(batch: Batch, access: Access, write: Write) -> str:
@@ -143,10 +141,11 @@ def commit(batch: Batch, access: Access, write: Write) -> str:
     facts, stream = write.facts, _stream_of(batch, access, write)
     if isinstance(facts, RecordWritten):
         retirements.require_rank(batch, write, stream)
+        write = record_protection.keep(batch, access, write)
         stream = stream or batch.start(new_id(), facts.binds(write.partition, write.body))
         if facts.supersedes:
             retirements.supersede(batch, access, write, stream)
-        facts, payload = _placed(batch, facts, stream), encode(write.body, "The record")
+        facts, payload = _placed(batch, write.facts, stream), encode(write.body, "The record")
         batch.add(access.origin, write.partition, stream, facts, payload, write.subjects, write.sources)
     elif isinstance(facts, RecordForgotten) and write.reason:
         payload = encode(RetractionBody(write.reason), "The reason", limits.RECORD_BYTES)
@@ -171,7 +170,7 @@ def _stream_of(batch: Batch, access: Access, write: Write) -> str:
     return stream
 
 
-def _planned(batch: Batch, access: Access, base: Write, change: Change) -> Write:
+def _planned(batch: Batch, access: Access, base: Write, change: Change, original: Envelope[Any] | None = None) -> Write:
     """Lay the caller's change over what a version inherits."""
     was = base.facts
     assert isinstance(was, RecordWritten)
@@ -181,14 +180,13 @@ def _planned(batch: Batch, access: Access, base: Write, change: Change) -> Write
     subjects = base.subjects if change.subjects is None else bind_people(batch, access.origin.tenant, change.subjects)
     purposes = was.purposes if change.purposes is None else bind_purposes(batch, access, change.purposes)
     trust = change.trust or weakest(was.trust, (source.facts for source in added))
-    facts = _derived(_changed(replace(was, purposes=purposes, trust=trust), change, batch.now), sources)
+    facts = _changed(replace(was, purposes=purposes, trust=trust), change)
     _require_span(facts, batch.now)
     cited = tuple(dict.fromkeys(source.reference for source in sources))
     # A summary or an episode only retells its sources, and asserts nothing.
     promotes = base.promotes or _promotes(access, base, [] if was.form in ("summary", "episode") else added)
     write = Write(base.partition, facts, body, subjects, cited, base.record, change.expected_version, promotes)
-    retirements.superseded_by(batch, access, write)  # so that a proposal is refused now, and not at its review
-    return write
+    return record_protection.inherit(batch, access, write, change, sources, original)
 
 
 def _body(was: RecordBody, change: Change) -> RecordBody:
@@ -219,22 +217,12 @@ def _promotes(access: Access, write: Write, sources: list[Envelope[Any]]) -> boo
     return False
 
 
-def _derived(facts: R, sources: list[Envelope[Any]]) -> R:
-    """What is derived is at least as sensitive as what it came from."""
-    return replace(
-        facts,
-        classification=strictest(facts.classification, *(source.facts.classification for source in sources)),
-        purposes=narrowest(facts.purposes, *(source.facts.purposes for source in sources)),
-    )
-
-
-def _changed(facts: RecordWritten, change: Change, now: int) -> RecordWritten:
+def _changed(facts: RecordWritten, change: Change) -> RecordWritten:
     return replace(
         facts,
         classification=change.classification or facts.classification,
         valid_from=facts.valid_from if change.valid_from is None else change.valid_from,
         valid_until=facts.valid_until if change.valid_until is None else change.valid_until,
-        expires_at=facts.expires_at if change.ttl is None else later_by(now, change.ttl),
         importance=facts.importance if change.importance is None else change.importance,
         supersedes=tuple(dict.fromkeys(change.supersedes)),
     )
@@ -252,7 +240,8 @@ def _require_span(facts: RecordWritten, now: int) -> int:
     return starts
 
 
-def _placed(batch: Batch, facts: RecordWritten, stream: str) -> RecordWritten:
+def _placed(batch: Batch, facts: RecordEvent, stream: str) -> RecordWritten:
+    assert isinstance(facts, RecordWritten)
     starts, head = _require_span(facts, batch.now), batch.head(stream)
     if head is None:
         return facts

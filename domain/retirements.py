@@ -130,8 +130,11 @@ def _copy(wanted: Envelope[Any], held: Entry, undoes: tuple[int, ...], now: int)
     starts = max(start(wanted), start(held))
     if was.valid_until is not None and was.valid_until <= starts:
         raise Conflict(f"Version {wanted.version} had ended before the one in force began. Use revise() instead.")
+    # Going back to an old version must not undo a shorter ttl that was given since.
+    ends = (was.expires_at, None if timeline.has_expired(held, now) else getattr(held.facts, "expires_at", None))
+    expires_at = min((end for end in ends if end is not None), default=None)
     return RecordRestored(
         strictest(was.classification, held.facts.classification), was.scope, was.session, starts, was.valid_until,
-        was.expires_at, form=was.form, importance=was.importance, restores=wanted.version, undoes=undoes,
+        expires_at, form=was.form, importance=was.importance, restores=wanted.version, undoes=undoes,
         purposes=was.purposes, trust=was.trust,
     )  # fmt: skip

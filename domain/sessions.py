@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from mnemolog.domain import inheritance
 from mnemolog.domain.access import Access, bind_purposes
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Facts, Name
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import Trusted
+from mnemolog.domain.inheritance import Explicit
+from mnemolog.domain.labels import UNPROTECTED, Protection, Trusted
 from mnemolog.domain.messages import MessageBody, NewMessage
 from mnemolog.domain.names import Named, bind_people
 from mnemolog.domain.receipts import ItemsRead, record_read
@@ -65,13 +67,19 @@ def append(batch: Batch, access: Access, name: str, messages: Sequence[NewMessag
     session = ensure(batch, access, name)
     _require_open(batch, session, name)
     origin, home = access.origin, access.home
+    receipts: dict[str | None, tuple[str, list[Protection]]] = {None: ("", [])}
     for message in messages:
-        receipt = "" if message.receipt is None else _receipt(batch, access, message.receipt)
+        if message.receipt is not None and message.receipt not in receipts:
+            receipts[message.receipt] = _receipt(batch, access, message.receipt)
+        receipt, inherited = receipts[message.receipt]
         subjects = bind_people(batch, origin.tenant, message.subjects) if message.subjects else ()
         purposes = bind_purposes(batch, access, message.purposes) if message.purposes else ()
         facts = MessageAppended(
-            message.classification, message.at, receipt, imported, purposes=purposes, trust=message.trust
+            message.classification or "internal", message.at, receipt, imported, purposes=purposes, trust=message.trust
         )
+        if inherited or access.run_labels is not UNPROTECTED:
+            explicit = Explicit.of(message.classification, message.purposes, message.subjects)
+            facts, subjects = inheritance.resolve(access, facts, subjects, explicit, inherited)
         batch.add(origin, home, session, facts, message.payload, subjects)
 
 
@@ -126,8 +134,9 @@ def _require_open(batch: Batch, session: str, name: str) -> None:
         raise Conflict(f"Session {name!r} has ended, and its messages can't change. Start a new session.")
 
 
-def _receipt(batch: Batch, access: Access, receipt: str) -> str:
+def _receipt(batch: Batch, access: Access, receipt: str) -> tuple[str, list[Protection]]:
+    """The receipt's id, and the labels that a message inherits from it."""
     envelope = access.require(batch.streams, receipt, "receipt").envelope
     if not isinstance(envelope.facts, ItemsRead):
         raise access.not_found(receipt, "receipt")
-    return envelope.stream
+    return envelope.stream, inheritance.of_receipt(batch.streams, envelope)

@@ -114,6 +114,18 @@ def has_expired(envelope: Envelope[Any], now: int) -> bool:
     return expires_at is not None and expires_at <= now
 
 
+def lifetime(streams: Streams, version: Entry) -> int:
+    """The ttl behind a version's expiry. It counts from the earliest version that has the same expiry."""
+    expires_at, since = version.facts.expires_at, version.recorded_at
+    for number in range(version.version - 1, 0, -1):
+        earlier = streams.event(version.stream, number)
+        if earlier and isinstance(earlier.envelope.facts, RecordWritten):
+            if earlier.envelope.facts.expires_at != expires_at:
+                break
+            since = earlier.envelope.recorded_at
+    return int(expires_at - since)
+
+
 def is_present(streams: Streams, source: str) -> bool:
     """Whether retention has left something that was once cited."""
     event = streams.event(*split_reference(source))

@@ -88,7 +88,7 @@ def propose(batch: Batch, access: Access, write: Write) -> None:
     expected = batch.version(record) if record else write.expected_version
     facts = ProposalMade(
         was.classification, "retract" if isinstance(was, RecordForgotten) else action, was.scope, was.session, *times,
-        record, expected, purposes=was.purposes, trust=was.trust,
+        record, expected, purposes=was.purposes, trust=was.trust, loosened=was.loosened,
     )  # fmt: skip
     if isinstance(was, RecordWritten):
         facts = replace(facts, form=was.form, importance=was.importance, supersedes=was.supersedes)
@@ -163,7 +163,7 @@ def _write_of(batch: Batch, made: Event) -> Write:
         others = (source for source in envelope.sources if split_reference(source)[0] != was.record)
         kept = (source for source in others if timeline.is_present(batch.streams, source))
         write = replace(write, facts=_version_of(was), subjects=envelope.subjects, sources=(envelope.reference, *kept))
-    labelled = replace(write.facts, purposes=was.purposes, trust=was.trust)
+    labelled = replace(write.facts, purposes=was.purposes, trust=was.trust, loosened=was.loosened)
     return replace(write, facts=labelled, record=was.record, expected_version=was.expected_version)
 
 

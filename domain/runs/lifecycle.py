@@ -13,7 +13,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Erased
 from mnemolog.domain.events import Envelope, Name
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import Labelled
+from mnemolog.domain.labels import Labelled, strictest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import encode
 
@@ -219,4 +219,8 @@ def _add(
     payload = None if remark is None or remark == Remark() else encode(remark, "The note")
     if payload is not None:
         require_unerased(batch.streams, head.stream)
+        # An error or a note may quote anything that the run's steps have held.
+        if last := batch.head(head.facts.journal):
+            standing["classification"] = strictest(head.facts.classification, last.envelope.facts.classification)
+            standing["purposes"] = last.envelope.facts.purposes or head.facts.purposes
     batch.add(access.origin, head.partition, head.stream, kind(**standing | changed), payload)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Layer
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Denied
-from mnemolog.domain.labels import Purposes, narrowest
+from mnemolog.domain.labels import Protection, Purposes, narrowest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.runs.lifecycle import RunStarted, require_lease, require_unerased
 from mnemolog.domain.times import LATEST
@@ -35,6 +35,15 @@ def enter(streams: Streams, access: Access, within: Within) -> Access:
         layers=layers if within.private else (),
         origin=replace(access.origin, cause=within.run),
     )
+
+
+def labels_of(streams: Streams, run: str) -> Protection:
+    """What a run's writes inherit: the labels that it was opened with, and those of all that its steps have held."""
+    started = streams.event(run, 1)
+    assert started is not None
+    # A journal starts from the run's own labels, and they only tighten.
+    last = (streams.head(started.envelope.facts.journal) or started).envelope.facts
+    return Protection(last.classification, last.purposes, started.envelope.subjects)
 
 
 def check_write(batch: Batch, access: Access, within: Within) -> None:

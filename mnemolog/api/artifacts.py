@@ -74,24 +74,28 @@ class Artifacts:
         *,
         media_type: str | None = None,
         session: str | Omitted = OMITTED,
-        classification: Classification = "internal",
-        purposes: Sequence[str] = (),
+        classification: Classification | None = None,
+        purposes: Sequence[str] | None = None,
         trust: Trust | None = None,
-        subjects: Sequence[str] = (),
+        subjects: Sequence[str] | None = None,
         sources: Sequence[str] = (),
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Artifact:
-        """Store a name's next version, from bytes, text, a `Path`, a binary file or chunks. A str is never a path."""
+        """Store a name's next version, from bytes, text, a `Path`, a binary file or chunks. A str is never a path.
+
+        A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
+        the calling run. A first version is `internal`.
+        """
         name, metadata = check_name(name, "An artifact's name"), check_metadata(metadata)
         media_type = None if media_type is None else contents.check_media_type(media_type)
         key = None if idempotency_key is None else check_name(idempotency_key, "idempotency_key")
         labels = Labels(
-            check_choice(classification, "classification", CLASSIFICATIONS),
+            None if classification is None else check_choice(classification, "classification", CLASSIFICATIONS),
             arguments.optional_name(session, "session"),
-            check_names(subjects, "subjects"),
+            None if subjects is None else check_names(subjects, "subjects"),
             check_names(sources, "sources"),
-            check_names(purposes, "purposes"),
+            None if purposes is None else check_names(purposes, "purposes"),
             arguments.optional_trust(trust, "trust"),
         )
         kind = _TextIntake if isinstance(content, Text) else Intake
@@ -158,7 +162,7 @@ class Artifacts:
             if engine.blobs.publish(staged, blob):
                 created[blob] = batch.first_position - 1
 
-        inputs = (body.name, body.media_type, body.sha256, body.metadata, *labels)
+        inputs = (body.name, body.media_type, body.sha256, body.metadata, *labels.meaning())
         try:
             events, present = self._handle.write("artifact", command, key, inputs)
         except Error:

@@ -1,6 +1,6 @@
 """The two paths that every call takes: a command to the log, or a query through the gate and then a receipt."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from mnemolog.api.presenter import NameCache, Presenter
 from mnemolog.api.runs.port import CALL, Port, RunStore, Seen
 from mnemolog.domain import access as gate
-from mnemolog.domain import idempotency, receipts
+from mnemolog.domain import idempotency, inheritance, receipts
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Unavailable
@@ -72,7 +72,7 @@ class Reading(Generic[T]):
         """The purpose labels of what was read."""
         if self._items:
             return {tuple(item.purposes.split()) for item in self._items}
-        return {facts.purposes for facts in _labelled_in(streams, self.spans)}
+        return {facts.purposes for facts in inheritance.labelled_in(streams, self.spans)}
 
 
 class Handle(Port):
@@ -134,6 +134,8 @@ class Handle(Port):
         def command(batch: Batch) -> None:
             plain = gate.to_write(batch, self.address, known=self._known)
             access = plain if within is None else runs.enter(batch.streams, plain, within)
+            if within:
+                access = msgspec.structs.replace(access, run_labels=runs.labels_of(batch.streams, within.run))
             access.demand(*rights_for(operation, "write"))
             claim = _without_secrets(given, asked) if given and access.rules.secrets == "redact" else given
             earlier = idempotency.earlier_outcome(batch, access, claim) if claim else None
@@ -142,6 +144,7 @@ class Handle(Port):
                 _require_same_reader(batch.streams, access, earlier)
             else:
                 decide(batch, access)
+                inheritance.carry(batch, access)
                 guard.check(batch, access)
                 if within:
                     runs.check_write(batch, access, within)
@@ -215,21 +218,15 @@ def _seen(streams: Streams, within: Within | None, written: Iterable[Facts]) -> 
         if isinstance(facts, Labelled):
             labelled.append(facts)
         elif isinstance(facts, ItemsRead):
-            labelled += _labelled_in(streams, facts.spans)
+            labelled += inheritance.labelled_in(streams, facts.spans)
     level = strictest("public", *(facts.classification for facts in labelled))
     return Seen(level, None, runs.inherited(streams, within, {facts.purposes for facts in labelled}))
-
-
-def _labelled_in(streams: Streams, spans: Iterable[Span]) -> Iterator[Labelled]:
-    for stream, first, last in spans:
-        read = (event.envelope.facts for event in streams.read(stream, after=first - 1, limit=last - first + 1))
-        yield from (facts for facts in read if isinstance(facts, Labelled))
 
 
 def _require_same_reader(streams: Streams, access: Access, earlier: list[Event]) -> None:
     """A result can hold more than its inputs did, so the first caller's purposes must not serve the second."""
     for envelope in (event.envelope for event in earlier):
         popped = envelope.facts.spans if isinstance(envelope.facts, ItemsRead) else ()
-        handed = [envelope.facts] if isinstance(envelope.facts, Labelled) else _labelled_in(streams, popped)
+        handed = [envelope.facts] if isinstance(envelope.facts, Labelled) else inheritance.labelled_in(streams, popped)
         if envelope.grant != access.origin.grant and not all(access.serves(facts.purposes) for facts in handed):
             raise Conflict("This idempotency_key was already used under another grant. Use a new key.")

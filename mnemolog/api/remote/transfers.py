@@ -24,10 +24,10 @@ class Upload(Struct, forbid_unknown_fields=True):
     name: str
     media_type: str | None = None
     session: str | UnsetType = UNSET
-    classification: Classification = "internal"
-    purposes: list[str] = []
+    classification: Classification | None = None
+    purposes: list[str] | None = None
     trust: Trust | None = None
-    subjects: list[str] = []
+    subjects: list[str] | None = None
     sources: list[str] = []
     metadata: dict[str, Any] | None = None
     idempotency_key: str | None = None

@@ -68,7 +68,7 @@ class Prepared:
         )  # fmt: skip
         home = access.shared_home
         steps.append(batch, access, stream, home, facts, self._entries)
-        standing: Any = (run.classification, run.status, facts.journal, None, waiting)
+        standing: Any = (facts.classification, run.status, facts.journal, None, waiting)
         if run.status in FINISHED:
             remark = None if run.error is None else encode(Remark(run.error), "The run's error")
             ended_at = optional_micros(run.ended_at, "ended_at")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from mnemolog.api.runs import frames, journal, values
+from mnemolog.api.runs.exposure import Exposure
 from mnemolog.api.runs.journal import Draft, Journal
 from mnemolog.api.runs.port import Hold, Port
 from mnemolog.api.runs.step import Answer, Options, Prices, Step
@@ -60,6 +61,9 @@ class Driver:
         self.run: Run | None = None
         self.outer: frames.Frame | None = None  # for a child: where in its parent it was opened
         self.closed = False
+        self.exposure = _exposure_around(handle)
+        if recording.events:
+            self.exposure.add_recorded(next(reversed(recording.events.values())).envelope.facts)
         self._playback = Playback(recording, resuming=link is not None)
         self._journal = Journal(link.append, recording, lambda: link.secrets) if link else None
         recordings = (recording, fork.recording) if fork else (recording,)
@@ -245,6 +249,7 @@ class Driver:
         text, was = self.fork.recording.text(recorded.finished), recorded.finished.envelope
         facts = StepFinished(was.facts.classification, raised=was.facts.raised, failed=was.facts.failed, live=False)
         facts = replace(facts, purposes=was.facts.purposes)
+        self.exposure.add_recorded(facts)
         ending = Draft(facts, replace(body_of(recorded.finished), value=[]), text, (was.reference,))
         checkpoint = [Draft(CheckpointTaken("public"))] if step._call.kind == "checkpoint" else []
         self._write(step, [ending, *checkpoint], durable=False)
@@ -257,7 +262,16 @@ class Driver:
             call, parent = step._call, step._parent.number if step._parent else 0
             facts = StepStarted("public", 0, call.kind, parent, call.follows, call.concurrent, call.detached)
             drafts = [journal.started(facts, call.name, call.fingerprint, call.text), *drafts]
+        drafts = [draft._replace(facts=self.exposure.label(draft.facts)) for draft in drafts]
         step.number = self._journal.write(step.number, drafts, durable=durable)
+
+
+def _exposure_around(handle: Port) -> Exposure:
+    """That of the run inside which another is being opened. Purposes are ids, which mean nothing to another tenant."""
+    frame = frames.FRAME.get()
+    if frame is not None and not frame.driver.closed and handle.shares_tenant_with(frame.driver.handle):
+        return frame.driver.exposure
+    return Exposure()
 
 
 def _is_death(error: BaseException | None) -> bool:

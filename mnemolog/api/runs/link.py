@@ -6,15 +6,15 @@ from typing import Self
 
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.runs.port import Loaded, Plan
-from mnemolog.domain import sessions
+from mnemolog.domain import inheritance, sessions
 from mnemolog.domain.access import Access, bind_purposes
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict, Erased
-from mnemolog.domain.events import Event
+from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import narrowest, strictest
+from mnemolog.domain.labels import LEVEL, Protection
 from mnemolog.domain.learning import run_episodes
 from mnemolog.domain.names import bind_people
 from mnemolog.domain.operations import Operation
@@ -50,12 +50,14 @@ def start(batch: Batch, access: Access, plan: Plan, **standing: object) -> tuple
     session = sessions.ensure(batch, access, plan.session) if plan.session else ""
     parent = lifecycle.find(batch.streams, access, plan.parent) if plan.parent else None
     level, purposes, position = plan.classification, bind_purposes(batch, access, plan.purposes), 0
+    inherited = [access.run_labels]
     if parent:
         # It may be handed anything that its parent had seen by then.
         journal, streams = parent.facts.journal, batch.streams
         at = streams.head(journal) if plan.cut is None else streams.event(journal, plan.cut)
-        seen = (at or access.require(streams, f"{parent.stream}.1", "run")).envelope
-        level, purposes = strictest(level, seen.facts.classification), narrowest(purposes, seen.facts.purposes)
+        opened = access.require(streams, f"{parent.stream}.1", "run").envelope
+        seen = at.envelope if at else opened
+        inherited.append(Protection(seen.facts.classification, seen.facts.purposes, opened.subjects))
         position = 0 if plan.cut is None else seen.position
     given: dict[str, object] = {
         "classification": level, "journal": new_id(), "parent": parent.stream if parent else "", "session": session,
@@ -63,6 +65,7 @@ def start(batch: Batch, access: Access, plan: Plan, **standing: object) -> tuple
     }  # fmt: skip
     facts = RunStarted(**given | standing)  # type: ignore[arg-type]
     subjects = bind_people(batch, access.origin.tenant, plan.subjects)
+    facts, subjects = inheritance.tightened(facts, subjects, inherited)
     return lifecycle.start(batch, access, plan.body, facts, subjects), facts
 
 
@@ -142,3 +145,15 @@ class Link:
         # Resuming a fork as a plain run would make every later step live.
         if (was.cut, was.private) != (plan.cut, plan.private) or (plan.cut is not None and parent != was.parent):
             raise Conflict(f"Run {name!r} was started in another way. Resume it with the call that started it.")
+        if not _has_labels(batch, access, started.envelope, plan):
+            raise Conflict(f"Run {name!r} was started with looser labels. Resume it with those, or start another run.")
+
+
+def _has_labels(batch: Batch, access: Access, started: Envelope[RunStarted], plan: Plan) -> bool:
+    """A run's labels are fixed at its start, so stricter ones that are given to resume it would protect nothing."""
+    was, purposes = started.facts, bind_purposes(batch, access, plan.purposes)
+    return (
+        LEVEL[plan.classification] <= max(LEVEL[was.classification], LEVEL["internal"])
+        and (not purposes or (bool(was.purposes) and set(was.purposes) <= set(purposes)))
+        and set(bind_people(batch, access.origin.tenant, plan.subjects)) <= set(started.subjects)
+    )

@@ -140,6 +140,7 @@ class Step:
         self._end(Answer(text, True), replace(self._body, error=failures.describe(error)))
 
     def _saw(self, seen: Seen) -> None:
+        self._driver.exposure.add(seen.classification, seen.purposes)
         level = strictest(self._facts.classification, seen.classification)
         purposes = narrowest(self._facts.purposes, seen.purposes)
         self._facts = replace(self._facts, classification=level, purposes=purposes)
