@@ -1,5 +1,6 @@
 """Reads and refusals are events. Each is a stream of its own, and holds references, never copies."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,10 +9,12 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Reason, Refusal
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
-from mnemolog.domain.ids import Span, new_id, reference
+from mnemolog.domain.governance import routine
+from mnemolog.domain.ids import Span, new_id, parse_reference, reference
 from mnemolog.domain.labels import Classification, Labelled
 from mnemolog.domain.names import Address, bind_place, find_place
 from mnemolog.domain.operations import Operation
+from mnemolog.domain.ports import Streams
 from mnemolog.domain.secrets import Screen, lenient
 from mnemolog.domain.values import encode
 
@@ -58,7 +61,7 @@ def record_read(
     query: str | None = None,
 ) -> None:
     if batch.streams.version(access.place.tenant) != access.control_version:
-        raise Stale
+        _require_only_retention(batch.streams, access, spans)
     # A read that found nothing stores no name and no query: checking that someone is gone must not bring them back.
     place = bind_place(batch, access.address) if spans else access.place
     screen = Screen(lenient(access.rules.secrets))
@@ -66,6 +69,19 @@ def record_read(
     facts = ItemsRead(operation, spans, classification, place.purpose, access.address.all_users, place.agent)
     origin = replace(access.origin, actor=access.origin.actor if access.origin.grant else place.actor)
     batch.add(origin, place.member or place.project or place.tenant, batch.start(new_id()), facts, payload)
+
+
+def _require_only_retention(streams: Streams, access: Access, spans: tuple[Span, ...]) -> None:
+    """A read stands if retention alone has moved the control stream, and has taken nothing that the read returns."""
+    purges = routine.purges_since(streams, access.place.tenant, access.control_version)
+    if purges is None:
+        raise Stale
+    taken: defaultdict[str, list[int | None]] = defaultdict(list)
+    for stream, version in (parse_reference(item) for purge in purges for item in purge.items):
+        taken[stream].append(version)
+    for stream, first, last in spans:
+        if any(version is None or first <= version <= last for version in taken.get(stream, ())):
+            raise Stale
 
 
 def record_refusal(batch: Batch, address: Address, operation: Operation, refusal: Refusal) -> None:

@@ -18,6 +18,7 @@ from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Embedder, Log
 from mnemolog.domain.receipts import AccessRefused, ItemsRead
 from mnemolog.infrastructure.vector_extension import load_vector_functions
+from mnemolog.projections.ages.lifetimes import LifetimesProjector
 from mnemolog.projections.ages.projector import AgesProjector
 from mnemolog.projections.board.projector import BoardProjector
 from mnemolog.projections.items.projector import ItemsProjector
@@ -46,7 +47,10 @@ class Derived:
         self.runs = View(RunsProjector(), folder, log)
         self.board = View(BoardProjector(), folder, log)
         self.lineage = View(LineageProjector(), folder, log)
-        self.ages = View(AgesProjector(), folder, log)  # made on first use: only retention reads it
+        # These two are made on first use: only retention reads them.
+        self.ages = View(AgesProjector(), folder, log)
+        self.lifetimes = View(LifetimesProjector(), folder, log)
+        self._of_retention = (self.ages, self.lifetimes)
         self.folded = [self.items, self.runs, self.board, self.lineage]
         self.views = [*self.folded, self.vectors]
         self._hosted: list[View] = []
@@ -70,7 +74,7 @@ class Derived:
     def host(self, view: hosted.HostedView) -> None:
         """Keep a host's view with the others. It is no part of the digest, or of verification."""
         with self._lock:
-            if view.name in (*self.names, self.ages.name):
+            if view.name in (*self.names, *(own.name for own in self._of_retention)):
                 raise Conflict(f"This store already has a view named {view.name!r}. Give the projector another name.")
             # New lists, since other threads may be going through the old ones.
             self._hosted, self.views = [*self._hosted, view], [*self.views, view]
@@ -87,7 +91,7 @@ class Derived:
         """Read the log once, for all the views named."""
         from mnemolog.projections.audit.segments import SegmentWriter
 
-        end, wanted = self._log.end(), [view for view in (*self.views, self.ages) if view.name in names]
+        end, wanted = self._log.end(), [view for view in (*self.views, *self._of_retention) if view.name in names]
         if self.embedding and self.vectors in wanted:
             self.embedding.drop_shared()
         with ExitStack() as stack:
@@ -117,11 +121,11 @@ class Derived:
         return next(filter(None, chain((view.scrub(wait_seconds) for view in views), unregistered)), None)
 
     def close(self) -> None:
-        for view in (*self.views, self.ages):
+        for view in (*self.views, *self._of_retention):
             view.file.close()
 
     def _on_demand(self) -> list[View]:
-        return [self.ages] if any(self.folder.glob(f"{self.ages.name}*.sqlite")) else []
+        return [view for view in self._of_retention if any(self.folder.glob(f"{view.name}*.sqlite"))]
 
     def _agrees(self, view: View, progress: Progress) -> bool:
         queries = (*view.projector.content, *getattr(view.projector, "receipts", ()))

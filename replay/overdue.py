@@ -22,6 +22,11 @@ class Due(NamedTuple):
     events: int  # about how many would go with it
     obstacle: Obstacle | None
     holds: tuple[str, ...]
+    versions: tuple[str, ...] = ()  # if only these of a record are due, and the record stays
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.versions or (self.age.item,)
 
 
 class Search:
@@ -31,19 +36,16 @@ class Search:
         self._ages = ages
         self._access = access
         self._holds = holds
+        self.rows_read = 0
+        self.not_yet: dict[int, int] = {}
+        """For the position of each item that was looked at and is not due now, when it will be."""
 
-    def __iter__(self) -> Iterator[Due]:
-        return self.among(self.terms.candidates())
-
-    def among(self, pagers: Iterable[Pager]) -> Iterator[Due]:
-        """Reads a page at a time, so the caller may purge as it goes."""
+    def among(self, pagers: Iterable[Pager]) -> Iterator[Iterator[Due]]:
+        """Reads a page at a time, so the caller may purge as it goes. Use each page up before asking for the next."""
         given: set[int] = set()  # only what is under contracts can be found twice
         for rows, seen in self.pages(pagers):
-            protection = Protection(self._log, self._holds)
-            for row in rows:
-                if row.position not in given and (due_at := self._past(row)) is not None:
-                    given.update([row.position] if row.agent in self.terms.versions else [])
-                    yield self._judged(row, due_at, seen, protection)
+            self.rows_read += len(rows)
+            yield self._due_in(rows, seen, given)
 
     def pages(self, pagers: Iterable[Pager]) -> Iterator[tuple[list[Age], int]]:
         """Each with a position that the log had reached before it was read."""
@@ -55,6 +57,17 @@ class Search:
                     break
                 yield list(filter(pager.admits, rows)), seen
                 after = rows[-1]
+
+    def _due_in(self, rows: list[Age], seen: int, given: set[int]) -> Iterator[Due]:
+        protection = Protection(self._log, self._holds)
+        for row in rows:
+            if row.position in given or (due_at := self.terms.due_at(row)) is None:
+                continue
+            if due_at > self._access.now:
+                self.not_yet[row.position] = due_at
+                continue
+            given.update([row.position] if row.agent in self.terms.versions else [])
+            yield self._judged(row, due_at, seen, protection)
 
     def _past(self, age: Age) -> int | None:
         due_at = self.terms.due_at(age)

@@ -52,15 +52,21 @@ class Terms:
         times = [max(reset.at, earliest) for reset in resets if self._takes(reset, age)]
         return min(times if keep is None else [*times, age.at + keep], default=None)
 
-    def candidates(self) -> Iterator[Pager]:
-        """Together they give every item that is due, and few that are not."""
-        access = self._access
-        for category, keep in retention.limited(access.rules):
-            yield Pager(partial(queries.page, tenant=access.place.tenant, category=category, upto=access.now - keep))
+    def candidates(self, by: int, partition: str | None = None) -> Iterator[Pager]:
+        """Together they give every item that is due by a time, and few that are not: anywhere, or in one partition."""
+        tenant = self._access.place.tenant
+        for category, keep in retention.limited(self._access.rules):
+            yield Pager(partial(queries.page, tenant=tenant, partition=partition, category=category, upto=by - keep))
         for agent, version in sorted(self.versions.items()):
             for kind, keep in self._shortest(self._clauses(*version)).items():
-                yield Pager(partial(queries.written_by, agent=agent, form=kind, upto=access.now - keep))
-            yield from self.reset_by(self._read_resets(agent, None))
+                yield Pager(partial(queries.written_by, agent=agent, partition=partition, form=kind, upto=by - keep))
+            yield from self.reset_by(self._read_resets(agent, partition))
+
+    def shortest_period(self) -> int | None:
+        """Nothing falls due sooner than this after it is written, except by a trigger. None if nothing ever does."""
+        ruled = (keep for _, keep in retention.limited(self._access.rules))
+        agreed = (keep for at in self.versions.values() for keep in self._shortest(self._clauses(*at)).values())
+        return min((*ruled, *agreed), default=None)
 
     def reset_by(self, resets: Iterable[Reset]) -> Iterator[Pager]:
         """Just the items that some triggers take."""

@@ -1,7 +1,8 @@
 """An agent's persistence contracts are one stream, and each version holds them all.
 
 A trigger is an event too. It names the version that it fired under, so a reset that a crash, a hold or the floor puts
-off is finished later on the same terms.
+off is finished later on the same terms. Both events move the tenant's control stream, which is how every process learns
+that items may have fallen due.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Denied, Invalid
 from mnemolog.domain.events import Event, Facts, Name
+from mnemolog.domain.governance import control
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import Classification, Purposes
@@ -128,6 +130,7 @@ def settle(batch: Batch, access: Access, clauses: tuple[Clause, ...], reason: st
     if set(clauses) != was:
         stream = last.envelope.stream if last else batch.start(new_id(), facts.binds(access.place.agent, words))
         batch.add(access.origin, access.place.agent, stream, facts, encode(words, "The contracts"))
+        control.move(batch, access.origin)
 
 
 def trigger(batch: Batch, access: Access, name: str) -> None:
@@ -146,6 +149,7 @@ def trigger(batch: Batch, access: Access, name: str) -> None:
         access.clearance, access.purposes,
     )  # fmt: skip
     batch.add(access.origin, own[0], batch.start(new_id()), facts)
+    control.move(batch, access.origin)
 
 
 def _require_own(access: Access) -> None:

@@ -84,7 +84,8 @@ class Presenter:
         )
 
     def record(self, item: Item) -> Record:
-        body = item.decoded()
+        # A repeated write hands back its first result, which may have expired since.
+        body = None if self._has_expired(item.expires_at) else item.decoded()
         scope: Any = item.scope
         return Record(
             id=item.stream,
@@ -121,8 +122,8 @@ class Presenter:
     def proposal(self, last: Event) -> Proposal:
         """A proposal as it stood after one of its events."""
         made, review = self._names.streams.event(last.envelope.stream, 1), last.envelope.version > 1
-        if made is None or made.payload is None:
-            raise Erased(f"Proposal {last.envelope.stream} has been erased.")
+        if made is None or made.payload is None or self._has_expired(made.envelope.facts.expires_at):
+            raise Erased(f"Proposal {last.envelope.stream} has expired or been erased.")
         e, facts, body, note = made.envelope, made.envelope.facts, body_of(made), body_of(last) if review else None
         return Proposal(
             id=e.stream, version=last.envelope.version, text=body.text, key=body.key, metadata=body.metadata,
@@ -161,6 +162,9 @@ class Presenter:
             run=self.name(item.cause),
             recorded_at=to_datetime(item.recorded_at),
         )
+
+    def _has_expired(self, expires_at: int | None) -> bool:
+        return expires_at is not None and expires_at <= self._access.now
 
     def _subjects(self, item: Item) -> tuple[str, ...]:
         return tuple(filter(None, map(self.name, item.subjects.split()))) if item.subjects else ()

@@ -173,7 +173,7 @@ class RecordMethods:
                     return Reading(handle.present(access).record(item), [item])
             raise NotFound(
                 f"No current record {id or key!r} in {access.address.describe()}. "
-                "If it was forgotten or has expired, history() shows it."
+                "It may have expired. If it was forgotten, history() shows it."
             )
 
         return handle.read("get", query)[0]

@@ -12,6 +12,7 @@ from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.governance.grants import GrantIssued
 from mnemolog.domain.governance.proposals import ProposalMade
+from mnemolog.domain.ids import split_reference
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.learning.contracts import ContractsTriggered
 from mnemolog.domain.learning.episodes import EpisodeRecorded
@@ -36,7 +37,7 @@ CREATE TABLE ages (
     scope TEXT NOT NULL,
     level INTEGER NOT NULL,  -- the strictest of its versions or steps
     at INTEGER NOT NULL,  -- when it was last written to
-    parent TEXT NOT NULL,  -- of a run: the one that started it, or that it is a fork of
+    parent TEXT NOT NULL,  -- of a run, the one that started it or that it is a fork of; of a chunk, its document
     events INTEGER NOT NULL DEFAULT 1,
     unfinished INTEGER NOT NULL DEFAULT 0,
     last INTEGER NOT NULL,  -- the position of that write
@@ -46,6 +47,7 @@ CREATE TABLE ages (
     proposed INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX ages_by_category ON ages (tenant, kind, scope, level, at);
+CREATE INDEX ages_by_partition ON ages (partition, kind, scope, level, at);
 CREATE UNIQUE INDEX ages_of_versioned ON ages (item) WHERE kind IN ('record', 'artifact');
 CREATE UNIQUE INDEX ages_of_runs ON ages (item) WHERE kind = 'run';
 CREATE INDEX ages_by_parent ON ages (parent) WHERE parent <> '';
@@ -85,7 +87,7 @@ _TOUCH_RUN = """UPDATE ages SET at = ?, last = ?, level = max(level, ?), events 
 
 class AgesProjector:
     name = "ages"
-    version = "2"
+    version = "3"
     schema = _SCHEMA
     skips = topics_other_than(facts for facts in EVENT_TYPES if issubclass(facts, _FOLDED))
     content: tuple[str, ...] = (
@@ -125,6 +127,7 @@ def _add(db: apsw.Connection, events: list[Event]) -> None:
     db.executemany(_INSERT, rows)
     db.executemany("INSERT INTO versions VALUES (?, ?)", versions)
     _move_runs(db, events)
+    _move_chunks(db, events)
 
 
 def _note(db: apsw.Connection, e: Envelope[Any]) -> None:
@@ -149,7 +152,9 @@ def _described(event: Event) -> tuple[str, str, str | None, str] | None:
     if isinstance(facts, MessageAppended):
         return e.reference, "message", "session", ""
     if isinstance(facts, RecordWritten | ProposalMade):
-        return e.stream, "record", facts.scope, ""
+        # A chunk's first version cites only its document. A promoted copy is of another type, and stands alone.
+        is_chunk = type(facts) is RecordWritten and facts.form == "document" and e.version == 1 and e.sources
+        return e.stream, "record", facts.scope, split_reference(e.sources[0])[0] if is_chunk else ""
     if isinstance(facts, ArtifactRegistered):
         return e.stream, "artifact", None, ""
     if isinstance(facts, RunStarted):
@@ -171,6 +176,13 @@ def _move_runs(db: apsw.Connection, events: list[Event]) -> None:
                 unfinished[run] = facts.status not in FINISHED
     db.executemany(_TOUCH_RUN, [(*latest[run], count, run) for run, count in counts.items()])
     db.executemany("UPDATE ages SET unfinished = ?2 WHERE kind = 'run' AND item = ?1", unfinished.items())
+
+
+def _move_chunks(db: apsw.Connection, events: list[Event]) -> None:
+    """A new version of a document keeps its unchanged chunks, so they must be as young as it is."""
+    written = (event.envelope for event in events if isinstance(event.envelope.facts, RecordWritten))
+    documents = [(e.recorded_at, e.position, e.stream) for e in written if e.facts.form == "document"]
+    db.executemany("UPDATE ages SET at = ?1, last = ?2 WHERE parent <> '' AND parent = ?3 AND last < ?2", documents)
 
 
 def _purge(db: apsw.Connection, ranges: tuple[tuple[int, int], ...]) -> None:

@@ -1,5 +1,7 @@
 """Finding old items, at the cost of those that are found."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import apsw
@@ -11,7 +13,7 @@ from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL, Scope
 from mnemolog.domain.learning.contracts import ContractsTriggered
 from mnemolog.domain.times import EARLIEST
 
-_PAGE_ROWS = 1000
+PAGE_ROWS = 1000
 
 
 class Age(NamedTuple):
@@ -45,12 +47,15 @@ class Reset(NamedTuple):
     at: int
 
 
-def page(db: apsw.Connection, tenant: str, category: Category, upto: int, after: Age | None) -> list[Age]:
-    """The next of a category's items that were last written to by a time, oldest first."""
-    sql = """SELECT * FROM ages WHERE tenant = ? AND kind = ? AND scope = ? AND level = ? AND at <= ?
-             AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
+def page(
+    db: apsw.Connection, tenant: str, category: Category, upto: int, after: Age | None, partition: str | None = None
+) -> list[Age]:
+    """The next of a category's items that were last written to by a time, oldest first: anywhere, or in a partition."""
+    sql = f"""SELECT * FROM ages WHERE {"partition" if partition else "tenant"} = ? AND kind = ? AND scope = ?
+              AND level = ? AND at <= ? AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
     start = (after.at, after.position) if after else (EARLIEST, 0)
-    values = (tenant, category.kind, category.scope, LEVEL[category.classification], upto, *start, _PAGE_ROWS)
+    level = LEVEL[category.classification]
+    values = (partition or tenant, category.kind, category.scope, level, upto, *start, PAGE_ROWS)
     return list(map(Age._make, db.execute(sql, values)))
 
 
@@ -61,8 +66,18 @@ def written_by(
     sql = f"""SELECT * FROM ages WHERE agent <> '' AND agent = ? {"AND partition = ?" if partition else ""}
               AND form = ? AND at <= ? AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
     start = (after.at, after.position) if after else (EARLIEST, 0)
-    values = (agent, *filter(None, [partition]), form, upto, *start, _PAGE_ROWS)
+    values = (agent, *filter(None, [partition]), form, upto, *start, PAGE_ROWS)
     return list(map(Age._make, db.execute(sql, values)))
+
+
+def at_positions(db: apsw.Connection, positions: Sequence[int], after: Age | None) -> list[Age]:
+    """As `page`, for those of these items that are still there. `positions` are in order."""
+    sql = "SELECT * FROM ages WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position"
+    for start in range(bisect_right(positions, after.position) if after else 0, len(positions), PAGE_ROWS):
+        wanted = msgspec.json.encode(positions[start : start + PAGE_ROWS]).decode()
+        if rows := list(map(Age._make, db.execute(sql, (wanted,)))):
+            return rows
+    return []
 
 
 def resets(db: apsw.Connection, agent: str, partition: str | None = None) -> list[Reset]:

@@ -26,7 +26,7 @@ PERMITTED = f"{IN_SCOPE} AND {CLEARED}"
 _CURRENT = """
     i.body IS NOT NULL AND i.recorded_at <= :known_at
     AND (i.retired_at IS NULL OR i.retired_at > :known_at)
-    AND (i.expires_at IS NULL OR i.expires_at > :now)
+    AND (i.expires_at IS NULL OR i.expires_at > :expired_by)
     AND CASE i.kind WHEN 'message' THEN i.at <= :said_by WHEN 'artifact' THEN
         i.at <= :said_by AND (:every_version OR NOT EXISTS (
             SELECT 1 FROM items later WHERE later.stream = i.stream AND later.version = i.version + 1
@@ -85,6 +85,7 @@ class Gate:
         self.values: dict[str, Any] = {
             **permissions(access),
             "now": now,
+            "expired_by": access.now,  # asking about an earlier time brings nothing back
             "every_version": selection.every_version,
             "known_at": LATEST if selection.known_at is None else selection.known_at,
             "valid_at": now if selection.valid_at is None else selection.valid_at,

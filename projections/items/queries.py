@@ -49,7 +49,12 @@ def record(db: apsw.Connection, gate: Gate, stream: str) -> Item | None:
 def history(db: apsw.Connection, gate: Gate, stream: str) -> list[Item]:
     sql = f"""SELECT * FROM items i WHERE i.stream = :stream AND i.kind IN ('record', 'retraction', 'supersession')
               AND i.recorded_at <= :known_at AND {PERMITTED} ORDER BY i.version"""
-    return [Item(*row) for row in db.execute(sql, {**gate.values, "stream": stream})]
+    entries, now = [Item(*row) for row in db.execute(sql, {**gate.values, "stream": stream})], gate.values["expired_by"]
+    # A hold or the floor may keep what has expired. It then looks as it will once it has been destroyed.
+    expired = {entry.version for entry in entries if entry.expires_at is not None and entry.expires_at <= now}
+    if expired and all(entry.version in expired for entry in entries if entry.body):
+        return [entry._replace(body=None, reason=None) for entry in entries]
+    return [entry._replace(body=None) if entry.version in expired else entry for entry in entries]
 
 
 def artifacts(

@@ -1,9 +1,11 @@
-"""Applying a tenant's retention rules, and its agents' contracts."""
+"""Destroying what is past its ttl, its tenant's retention rules or its agent's contracts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -29,6 +31,7 @@ from mnemolog.domain.operations import Operation
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.times import to_datetime
 from mnemolog.projections.ages.queries import Reset
+from mnemolog.replay.expired import Expired
 from mnemolog.replay.overdue import Due, Obstacle, Search
 
 _BATCH_EVENTS = 2000
@@ -49,7 +52,10 @@ class Overdue(Struct, frozen=True):
 
 class RetentionMethods(Scoped):
     def apply_retention(self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED) -> list[Erasure]:
-        """Destroy what has been kept too long, giving a receipt for each batch. A store does every tenant by default.
+        """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
+
+        A store that is in use does this by itself; call it to have it done at once, or with `dry_run=True` to see what
+        is due and destroy nothing. A store does every tenant unless `tenant` names one.
 
         It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
         """
@@ -65,9 +71,13 @@ class RetentionMethods(Scoped):
 
 def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
     """What a tenant holds past its time. The caller checks that `access` may know."""
-    for due in Search(engine.log, engine.derived.ages, access, holds.in_force(engine.log, access.place.tenant)):
+    in_force = holds.in_force(engine.log, access.place.tenant)
+    expired = Expired(engine.log, engine.derived.lifetimes, access, in_force)
+    search = Search(engine.log, engine.derived.ages, access, in_force)
+    for due in _each_once(_all_pages(expired, search, access.now)):
         age, times = due.age, (to_datetime(due.age.at), to_datetime(due.due_at))
-        yield Overdue(age.item, age.kind, age.scope, age.category.classification, *times, due.obstacle, due.holds)
+        for item in due.targets:
+            yield Overdue(item, age.kind, age.scope, age.category.classification, *times, due.obstacle, due.holds)
 
 
 def apply_trigger(handle: Handle, fired: Envelope[Any]) -> tuple[list[Erasure], list[str]]:
@@ -78,41 +88,66 @@ def apply_trigger(handle: Handle, fired: Envelope[Any]) -> tuple[list[Erasure], 
     return receipts, [age.item for rows, _ in search.pages(search.terms.reset_by(resets)) for age in rows]
 
 
+def passes(handle: Handle, operation: Operation = "retention") -> Iterator["_Pass"]:
+    """A fresh look at a tenant each time that the caller's last one went stale. It gives up if none makes progress."""
+    fruitless = 0
+    while fruitless < _ATTEMPTS:
+        look = _Pass(handle, operation)
+        yield look
+        fruitless = 0 if look.has_purged else fruitless + 1
+    raise Unavailable("The tenant's policy, contracts, holds or overdue items kept changing. Run this again.")
+
+
 def _apply(handle: Handle, dry_run: bool, resets: list[Reset] | None = None) -> list[Erasure]:
     receipts: list[Erasure] = []
-    for _ in range(_ATTEMPTS):
+    for look in passes(handle, "retention" if resets is None else "reset"):
         with suppress(Stale):
-            sweep = _Pass(handle, resets)
             if dry_run:
-                return list(map(sweep.preview, sweep.batches()))
-            for batch in sweep.batches():
-                receipts.append(sweep.purge(batch))
-            return receipts
-    raise Unavailable("The tenant's policy, contracts, holds or overdue items kept changing. Run this again.")
+                return list(map(look.preview, look.batches(resets)))
+            for batch in look.batches(resets):
+                receipts += filter(None, [look.purge(batch)])
+            break
+    return receipts
+
+
+def _all_pages(expired: Expired, search: Search, now: int) -> Iterator[Iterator[Due]]:
+    return chain(expired.pages(), search.among(search.terms.candidates(now)))
+
+
+def _each_once(pages: Iterable[Iterator[Due]]) -> Iterator[Due]:
+    """A record can be past both its ttl and a rule."""
+    records: set[str] = set()
+    for due in chain.from_iterable(pages):
+        if due.age.item not in records:
+            is_settled = due.age.kind == "record" and (due.obstacle or not due.versions)
+            records.update([due.age.item] if is_settled else [])
+            yield due
 
 
 class _Pass:
     """One look at a tenant, under the policy, contracts and holds that it had at the start."""
 
-    def __init__(self, handle: Handle, resets: list[Reset] | None) -> None:
-        self._resets = resets
-        self._operation: Operation = "retention" if resets is None else "reset"
+    def __init__(self, handle: Handle, operation: Operation) -> None:
+        self._operation: Operation = operation
         self._handle = handle
         self._eraser = Eraser(handle.engine)
-        self._access = handle.admitted(self._operation)
+        self.access = handle.admitted(operation)
         try:
-            if resets is None:
-                targets.require_whole_tenant(self._access)
+            if operation == "retention":
+                targets.require_whole_tenant(self.access)
         except Refusal as refusal:
             raise handle.refused("retention", refusal) from None
-        self._holds = holds.in_force(handle.log, self._access.place.tenant)
-        self._recorded = self._already_blocked() if self._holds else set()
-        self._search = Search(handle.log, handle.derived.ages, self._access, self._holds)
+        self._holds = holds.in_force(handle.log, self.access.place.tenant)
+        self.search = Search(handle.log, handle.derived.ages, self.access, self._holds)
+        self.expired = Expired(handle.log, handle.derived.lifetimes, self.access, self._holds)
+        self.has_purged = False
 
-    def batches(self) -> Iterator[list[Due]]:
+    def batches(self, resets: list[Reset] | None) -> Iterator[list[Due]]:
+        """All that is due, or only what some triggers take, and each item that a hold keeps for the first time."""
         batch: list[Due] = []
-        size, search = 0, self._search
-        for due in search if self._resets is None else search.among(search.terms.reset_by(self._resets)):
+        size, search = 0, self.search
+        everything = _all_pages(self.expired, search, self.access.now)
+        for due in _each_once(everything if resets is None else search.among(search.terms.reset_by(resets))):
             if due.obstacle is None or self._new_holds(due):
                 batch.append(due)
                 size += 1 if due.obstacle else due.events
@@ -123,18 +158,28 @@ class _Pass:
             yield batch
 
     def preview(self, dues: list[Due]) -> Erasure:
-        facts, access = self._request(dues), self._access
+        facts, access = self._request(dues), self.access
         closure = self._eraser.plan(facts)
-        counts, items = erasures.tally(event.envelope for event in self._eraser.events_at(closure.take()))
+        envelopes = (event.envelope for event in self._eraser.events_at(closure.take()))
+        counts, items = erasures.tally(envelopes)
         kept = {entry.hold: entry.items for entry in self._kept(dues, closure.kept())}
         head = (None, self._handle.log.id, access.place.tenant, None, facts.selector, facts.targets)
         return Erasure(*head, to_datetime(access.now), counts, items, kept)
 
-    def purge(self, dues: list[Due]) -> Erasure:
-        """Retention refuses no write, so its start and its purge are one transaction: no new version comes between."""
+    def purge(self, dues: list[Due]) -> Erasure | None:
+        """Destroy a batch and give its receipt. None if another process came first."""
+        self._handle.engine.keys.require()
+        with self.purging(dues) as erasure:
+            return self._eraser.finish(erasure) if erasure else None
+
+    @contextmanager
+    def purging(self, dues: list[Due]) -> Iterator[str | None]:
+        """Take a batch's bodies out of the log, and give the erasure that the block must finish, if one was needed.
+
+        Retention refuses no write, so its start and its purge are one transaction: no new version comes between.
+        """
         facts, erasure, seen = self._request(dues), new_id(), min(due.seen for due in dues)
         closure = self._eraser.plan(facts)
-        self._handle.engine.keys.require()
 
         def decide(batch: Batch, access: Access) -> None:
             closure.grow(batch.first_position - 1)
@@ -151,24 +196,26 @@ class _Pass:
         leave = self._handle.engine.presence.hold(erasure)
         try:
             self._handle.write(self._operation, decide)
-            if not self._handle.log.version(erasure):
-                raise Stale
-            return self._eraser.finish(erasure)
+            self.has_purged = True
+            yield erasure if self._handle.log.version(erasure) else None
         finally:
             leave()
 
     def _still_stands(self, batch: Batch, access: Access) -> bool:
-        tenant, was = access.place.tenant, self._access
+        tenant, was = access.place.tenant, self.access
         now = (tenant, access.rules, holds.in_force(batch.streams, tenant), contracts.in_force(batch.streams, tenant))
-        return now == (was.place.tenant, was.rules, self._holds, self._search.terms.versions)
+        return now == (was.place.tenant, was.rules, self._holds, self.search.terms.versions)
 
     def _request(self, dues: list[Due]) -> ErasureStarted:
-        return ErasureStarted("retention", tuple(due.age.item for due in dues if due.obstacle is None), self._holds)
+        wanted = (target for due in dues if due.obstacle is None for target in due.targets)
+        return ErasureStarted("retention", tuple(wanted), self._holds)
 
-    def _already_blocked(self) -> set[tuple[str, str]]:
-        blocked = blocked_by(self._handle.engine, self._access.place.tenant)
-        passes = ((hold, one) for hold in self._holds for one in blocked.get(hold, ()) if one.selector == "retention")
-        return {(hold, item) for hold, one in passes for item in one.items}
+    @cached_property
+    def _recorded(self) -> set[tuple[str, str]]:
+        """Each hold, with each item that an earlier pass has said it kept."""
+        blocked = blocked_by(self._handle.engine, self.access.place.tenant)
+        earlier = ((hold, one) for hold in self._holds for one in blocked.get(hold, ()) if one.selector == "retention")
+        return {(hold, item) for hold, one in earlier for item in one.items}
 
     def _new_holds(self, due: Due) -> list[str]:
         return [hold for hold in due.holds if (hold, due.age.item) not in self._recorded]
