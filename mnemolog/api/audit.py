@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from mnemolog.api.governance.retention import awaiting_a_sweep
 from mnemolog.api.handle import Engine
 from mnemolog.api.reports.inquiry import audit_files
 from mnemolog.api.reports.methods import ReportMethods
@@ -69,6 +70,10 @@ class Audit(ReportMethods):
         names = self._engine.log.names_of_kinds(tables.NAME_KINDS + (runs.NAME_KINDS if with_runs else ()))
         labels = self._engine.derived.runs.query(queries.labels) if with_runs else None
         learnt = self._engine.derived.items.query(learning.labels) if with_learning else None
+        if (with_runs or with_learning) and (overdue := awaiting_a_sweep(self._engine)):
+            names = [row for row in names if row[-1] not in overdue]
+            labels = labels and queries.Labels(*([row for row in rows if row[0] not in overdue] for rows in labels))
+            learnt = learnt and {item: texts for item, texts in learnt.items() if item not in overdue}
         return tables.connect(segments, tail, names, labels, confined=confined, learnt=learnt)
 
     def tables(self) -> tuple[str, ...]:

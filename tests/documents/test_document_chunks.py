@@ -179,14 +179,14 @@ def test_forgetting_a_documents_id_never_doubles_its_chunks(mem):
     assert mem.count() == len(mem.documents.chunks("guide.md")) == 4
 
 
-def test_retention_never_leaves_chunks_without_their_document(store, mem, clock):
+def test_retention_takes_a_document_and_its_chunks_together(store, mem, clock):
     store.set_policy(tenant="acme", retention=[mnemolog.RetentionRule(keep=timedelta(days=10))])
     mem.documents.put("a", "# A\nold")
     clock.advance(days=8)
     mem.documents.put("a", "# A\nold\n# B\nnew")
     clock.advance(days=8)
     store.apply_retention(tenant="acme")
-    assert texts(mem, "a") == ["B\n\nnew"]
+    assert texts(mem, "a") == ["A\n\nold", "B\n\nnew"]
     clock.advance(days=8)
     store.apply_retention(tenant="acme")
     assert (mem.documents.list(), mem.count()) == ([], 0)

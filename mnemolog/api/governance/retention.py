@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -17,7 +17,7 @@ from mnemolog.api.governance.receipts import Erasure
 from mnemolog.api.governance.scoped import Name, Scoped
 from mnemolog.api.handle import Engine, Handle
 from mnemolog.api.twins import twin
-from mnemolog.domain.access import Access, Refusal
+from mnemolog.domain.access import Access, Refusal, to_read
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.events import Envelope
@@ -27,9 +27,11 @@ from mnemolog.domain.governance.erasures import ErasureStarted, ErasureSwept, Ke
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning import contracts
+from mnemolog.domain.names import Address, name_of
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.times import to_datetime
+from mnemolog.projections.ages import lifetimes
 from mnemolog.projections.ages.queries import Reset
 from mnemolog.replay.expired import Expired
 from mnemolog.replay.overdue import Due, Obstacle, Search
@@ -78,6 +80,14 @@ def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
         age, times = due.age, (to_datetime(due.age.at), to_datetime(due.due_at))
         for item in due.targets:
             yield Overdue(item, age.kind, age.scope, age.category.classification, *times, due.obstacle, due.holds)
+
+
+def awaiting_a_sweep(engine: Engine) -> set[str]:
+    """The ids of every tenant's overdue items that nothing keeps. For a reader that must not write, to leave out."""
+    log, now = engine.log, engine.log.now()
+    tenants = engine.derived.lifetimes.query(partial(lifetimes.tenants_to_sweep, now=now))
+    accesses = (to_read(log, Address(name), now) for tenant in tenants if (name := name_of(log, tenant)))
+    return {item.id for access in accesses for item in overdue(engine, access) if item.obstacle is None}
 
 
 def apply_trigger(handle: Handle, fired: Envelope[Any]) -> tuple[list[Erasure], list[str]]:
