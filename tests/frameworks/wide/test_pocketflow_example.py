@@ -26,3 +26,24 @@ def test_the_shared_store_is_a_mapping_of_one_flow(mem):
     with pytest.raises(KeyError):
         del shared["z"]
     assert dict(shared) == {"x": None, "y": [1]} and len(shared_store(mem, "b")) == 0
+
+
+def test_a_change_in_place_is_stored(mem):
+    shared_store = runpy.run_path(str(EXAMPLES / "pocketflow_memory.py"))["SharedStore"]
+    shared = shared_store(mem, "a")
+    shared.setdefault("notes", []).append("bees")
+    shared["notes"] += ["wasps"]
+    shared["trip"] = {"legs": [{"to": "Oslo"}]}
+    trip = shared["trip"]
+    trip["legs"][0]["seat"] = "3A"
+    trip.setdefault("bags", []).append(1)
+    assert dict(shared_store(mem, "a")) == {
+        "notes": ["bees", "wasps"],
+        "trip": {"legs": [{"to": "Oslo", "seat": "3A"}], "bags": [1]},
+    }
+    shared["trip"] = "cancelled"
+    with pytest.raises(mnemolog.Conflict):
+        trip["legs"].clear()
+    with pytest.raises(mnemolog.Invalid):
+        shared["notes"].append({1, 2})
+    assert dict(shared) == {"notes": ["bees", "wasps"], "trip": "cancelled"}
