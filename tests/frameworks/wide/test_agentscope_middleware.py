@@ -93,3 +93,14 @@ def test_bad_options_are_refused(store, mem):
     for make in (lambda: Middleware(store), lambda: Middleware(mem, k=-1)):
         with pytest.raises(mnemolog.Invalid):
             make()
+
+
+def test_what_an_agent_observed_is_stored_once_and_does_not_hide_its_history(mem):
+    ask(agent_on(mem, Scripted()), "One")
+    agent = agent_on(mem, Scripted())
+    for observed, asked in [("Bob arrived", "Two"), ("Bob left", "Three")]:
+        asyncio.run(agent.observe(UserMsg("bob", observed)))
+        ask(agent, asked)
+    said = ["One", "Fine.", "Bob arrived", "Two", "Fine.", "Bob left", "Three", "Fine."]
+    assert [message.content for message in mem.session("s").messages()] == said
+    assert [msg.get_text_content() for msg in agent.state.context] == said
