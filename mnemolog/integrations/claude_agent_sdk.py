@@ -35,7 +35,8 @@ class SessionStore(sdk.SessionStore):
             return
         index = await self._memory.entries.aget(path) or await self._memory.entries.aput(path, None)
         # The SDK sends a failed batch again. The version changes with a delete, after which the same lines are new.
-        same = all(entry.get("uuid") for entry in entries)
+        # One uuid shows that an equal batch is the same batch. Lines without any, such as tags, may really repeat.
+        same = any(entry.get("uuid") for entry in entries)
         batch = str(uuid5(NAMESPACE_OID, json.dumps([index.id, index.version, messages]))) if same else None
         await self._session(index).aextend(messages, idempotency_key=batch)
 

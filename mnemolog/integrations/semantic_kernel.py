@@ -1,5 +1,6 @@
 """Semantic Kernel's `ChatHistoryAgentThread`, kept as a session."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import mnemolog
 
 try:
     from semantic_kernel.agents import ChatHistoryAgentThread
-    from semantic_kernel.contents import AuthorRole, ChatMessageContent
+    from semantic_kernel.contents import AuthorRole, ChatMessageContent, FunctionResultContent
     from semantic_kernel.exceptions import AgentThreadOperationException
 except ImportError as error:
     raise ImportError(
@@ -56,10 +57,22 @@ def _stored(message: ChatMessageContent) -> dict[str, Any]:
     rest = message.model_dump(mode="json", exclude_none=True, fallback=str)
     said = {key: rest.pop(key) for key in ("role", "name") if key in rest}
     items = rest["items"]
+    for item, given in zip(items, message.items, strict=True):
+        if isinstance(given, FunctionResultContent) and _is_json(given.result):
+            # The framework's own serializer turns every result into a string.
+            item["result"] = json.loads(json.dumps(given.result))
     rest["items"] = [{key: item.pop(key) for key in _NOTES if key in item} for item in items]
     parts = [{_STORED_AS.get(key, key): value for key, value in item.items()} for item in items]
     plain = len(parts) == 1 and parts[0]["type"] == "text"
     return said | {"content": parts[0]["text"] if plain else parts, "metadata": {"semantic_kernel": rest}}
+
+
+def _is_json(value: object) -> bool:
+    """Whether a value comes back from JSON equal to what it was."""
+    try:
+        return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
+    except (TypeError, ValueError):
+        return False
 
 
 def _loaded(message: mnemolog.Message) -> ChatMessageContent:

@@ -9,6 +9,7 @@ from semantic_kernel.contents import (
     AuthorRole,
     ChatMessageContent,
     FunctionCallContent,
+    FunctionResultContent,
     ImageContent,
     StreamingChatMessageContent,
     TextContent,
@@ -88,3 +89,11 @@ def test_plain_messages_are_read_and_foreign_ones_refused_until_deleted(mem):
     assert mem.session("s").messages() == []
     with pytest.raises(AgentThreadOperationException):
         asyncio.run(read(thread))
+
+
+@pytest.mark.parametrize("result", [{"seats": [1, 2.5], "full": False, "id": None}, 42, None, "text"])
+def test_a_tools_result_that_is_json_comes_back_as_it_was(mem, result):
+    item = FunctionResultContent(id="c1", name="Seats-free", result=result)
+    asyncio.run(Thread(mem, "s").on_new_message(ChatMessageContent(role=AuthorRole.TOOL, items=[item])))
+    [back] = asyncio.run(read(Thread(mem, "s")))
+    assert back.items[0].result == result

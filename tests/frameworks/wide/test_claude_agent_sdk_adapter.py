@@ -80,3 +80,10 @@ def test_a_transcript_survives_a_restart_and_not_an_erasure(tmp_path):
         store.erase(user="ada", reason="asked")
         assert asyncio.run(sdk.list_sessions_from_store(SessionStore(store.memory(user="ada")))) == []
     assert on_disk(tmp_path, "quokka") == []
+
+
+def test_a_batch_sent_again_is_stored_once_though_some_lines_have_no_uuid(mem):
+    transcripts, batch = SessionStore(mem), [line(1, "a quokka"), {"type": "tag", "tag": "x"}]
+    for _ in range(2):
+        asyncio.run(transcripts.append(KEY, batch))
+    assert len(mem.search("quokka")) == 1 and asyncio.run(transcripts.load(KEY)) == batch
