@@ -6,10 +6,13 @@ is read more than a few times. Redacting what has been redacted changes nothing,
 
 import base64
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from mnemolog.domain.encodings.chunks import copied, possible_texts
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.governance.control import Secrets
@@ -50,6 +53,8 @@ _UNBROKEN = re.compile(r"[A-Za-z0-9+/]{16}").search
 _ISSUED = re.compile(
     r"(?:4\d|5[1-5]|2[2-7]|35|6[245])\d{14}|6011\d{12}|3[47]\d{13}|3[068]\d{12}",
 ).fullmatch
+_RANDOM_START = re.compile(r"[A-Za-z_-]*\d|[A-Za-z_-]+[a-z][A-Z]|[A-Z]{2,}[a-z]|$").match
+_AFTER_KEY = re.compile(r'(\\*"): ?$').search
 _CARDS = range(3 * 10**13, 7 * 10**15)
 _NOT_TEXT = frozenset({"item", "timedelta", "uuid"})
 
@@ -90,7 +95,13 @@ class Screen:
         if self._policy == "allow":
             return value
         if (decoded := decode(value)) is not None:
-            return encoded_again(value, decoded, self.value(decoded.value))
+            # The stored form is screened as well, below: a key may happen to be valid base64.
+            clean = self.value(decoded.value, tagged=tagged and isinstance(value, list))
+            value = encoded_again(value, decoded, clean)
+            if isinstance(value, dict):
+                return value
+        elif tagged and type(value) is list and len(value) > 1:
+            value = self._across_items(value)
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
@@ -116,9 +127,23 @@ class Screen:
         for found in find(text, done):
             if found.start >= upto:
                 break
-            parts += [text[done : found.secret], self._mark(found.kind)]
+            quote = _quote_for(text, found)
+            parts += [text[done : found.secret], quote, self._mark(found.kind), quote]
             done = found.end
         return "".join([*parts, text[done:upto]]), max(done, upto)
+
+    def _across_items(self, items: list[Any]) -> list[Any]:
+        """Redact the secrets that begin in one item of a list and end in a later one."""
+        if not any(any(_split_secrets([slot.text for slot in slots])) for slots in possible_texts(items)):
+            return items
+        items = copied(items)
+        for slots in possible_texts(items):
+            for found, first, last, end in reversed(list(_split_secrets([slot.text for slot in slots]))):
+                slots[last].put(slots[last].text[end:])
+                for slot in slots[first + 1 : last]:
+                    slot.put("")
+                slots[first].put(slots[first].text[: found.secret] + self._mark(found.kind))
+        return items
 
     def _mapping(self, mapping: dict[str, Any], tagged: bool) -> dict[str, Any]:
         screened: dict[str, Any] = {}
@@ -156,6 +181,39 @@ def require_screened(applied: Secrets, in_force: Secrets) -> None:
     """For what is screened before the write lock is taken."""
     if in_force not in ("allow", applied):
         raise Conflict("The tenant's policy on secrets changed during this call. Nothing was written. Try again.")
+
+
+def _split_secrets(pieces: list[str]) -> Iterator[tuple[Found, int, int, int]]:
+    """Each secret that spans pieces, as found in its first; the numbers of that and its last; and its end in the last.
+
+    The pieces may be unrelated values. So one that ends with a whole secret is not continued by a word or by another
+    secret, only by what looks like more of the same.
+    """
+    text, starts = "".join(pieces), [0, *accumulate(map(len, pieces))]
+    at = 0
+    while found := next(find(text, at), None):
+        first, last = bisect_right(starts, found.secret) - 1, bisect_left(starts, found.end) - 1
+        at, offset = found.end, starts[first]
+        if first == last:
+            continue
+        own_end = starts[first + 1]
+        is_whole = any(own.end == own_end - found.start for own in find(text[found.start : own_end]))
+        if is_whole and found.kind != "private key" and not _continues(pieces[first + 1]):
+            at = own_end
+        else:
+            yield found._replace(secret=found.secret - offset), first, last, found.end - starts[last]
+
+
+def _continues(piece: str) -> bool:
+    return bool(_RANDOM_START(piece)) and not any(found.start == 0 for found in find(piece[:_LONGEST]))
+
+
+def _quote_for(text: str, found: Found) -> str:
+    """A card number may be a number in JSON, such as a tool's arguments. Its mark must be a string there."""
+    if found.kind != "card number" or text[found.end : found.end + 1] not in (",", "}"):
+        return ""
+    after_key = _AFTER_KEY(text, max(found.start - _CONTEXT, 0), found.start)
+    return after_key[1] if after_key else ""
 
 
 def _is_real(group: str, secret: str) -> bool:

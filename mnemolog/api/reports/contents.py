@@ -9,6 +9,8 @@ import msgspec
 from mnemolog.api import blobs
 from mnemolog.api.reports.inquiry import Inquiry
 from mnemolog.domain.artifacts import ArtifactRegistered
+from mnemolog.domain.encodings.binary import charset_of, decode_bytes, holds_text
+from mnemolog.domain.encodings.readings import decoded_parts, readable
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import read_stream
@@ -27,7 +29,7 @@ class Contents:
         )
 
     def of(self, event: Event) -> tuple[dict[str, Any] | None, str | None]:
-        """The content, or else why it is withheld."""
+        """The content, or else why it is withheld. What it holds in an encoded form is repeated under `decoded`."""
         if withheld := self._inquiry.withheld(event):
             return None, withheld
         envelope, body = event.envelope, msgspec.json.decode(event.payload or b"{}")
@@ -35,16 +37,28 @@ class Contents:
             if isinstance(envelope.facts, StepEvent):
                 body.pop("fingerprint", None)
                 body["value"] = self._journal(envelope.stream).tree(event)
-            elif isinstance(envelope.facts, ArtifactRegistered):
+            decoded = list(filter(None, decoded_parts(body, in_step=isinstance(envelope.facts, StepEvent))))
+            if isinstance(envelope.facts, ArtifactRegistered):
                 body.pop("text", None)
-                body |= {"size": envelope.facts.size, "base64": self._bytes(event)}
+                data = self._bytes(event)
+                body |= {
+                    "size": envelope.facts.size,
+                    "base64": None if data is None else base64.b64encode(data).decode(),
+                }
+                decoded += _file_text(data or b"", body.get("media_type", ""))
         except Erased:
             return None, "erased"
-        return body, None
+        return body | ({"decoded": decoded} if decoded else {}), None
 
-    def _bytes(self, event: Event) -> str | None:
+    def _bytes(self, event: Event) -> bytes | None:
         envelope = event.envelope
         if envelope.facts.size > INLINE_BYTES:
             return None
         with blobs.open_blob(self._inquiry.engine, envelope.stream, envelope.version) as file:
-            return base64.b64encode(file.read()).decode()
+            return file.read()
+
+
+def _file_text(data: bytes, media_type: str) -> list[Any]:
+    is_text = data and (media_type.lower().startswith("text/") or holds_text(data))
+    decoded = decode_bytes(data, charset_of(media_type)) if is_text else None
+    return [readable(decoded.value)] if decoded else []

@@ -1,14 +1,18 @@
 """Passing a run's text through a caller's function, and leaving alone the structure that a replay needs."""
 
 import base64
+import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
 
 from mnemolog.api.results import Message
 from mnemolog.api.runs.data import RunData, StepData
+from mnemolog.domain.encodings.chunks import Slot, possible_texts, spread
+from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import check_text
@@ -17,6 +21,7 @@ Redact = Callable[[str], str]
 _NOT_TEXT = frozenset({"item", "datetime", "date", "time", "timedelta", "uuid", "decimal", "float"})
 _OUR_KEYS = frozenset({"args", "kwargs", "of", "with", "state", "details"})  # how a call's inputs are wrapped
 _OUR_KINDS = ("read", "write", "value")  # steps that Mnemolog names itself
+_SURROGATE = re.compile("[\ud800-\udfff]").search
 _CACHED_STRINGS = 2**16  # a history repeats its strings at every step
 
 
@@ -25,7 +30,8 @@ class Redactor:
         if not callable(redact):
             raise Invalid(f"redact must be a function from string to string, not {type(redact).__name__}.")
         self._redact = redact
-        self._text = lru_cache(_CACHED_STRINGS)(lambda text: check_text(redact(text), "What the redactor returns"))
+        self._text = lru_cache(_CACHED_STRINGS)(self._checked)
+        self._string = lru_cache(_CACHED_STRINGS, typed=True)(self._read_through)
 
     def run(self, run: RunData) -> RunData:
         return replace(
@@ -47,19 +53,59 @@ class Redactor:
     def _exception(self, tree: Tree) -> Tree:
         return {**tree, "text": self._text(tree["text"]), "attributes": self._fields(tree["attributes"])}
 
+    def _checked(self, text: str) -> str:
+        redacted = self._redact(str(text))
+        # Decoded bytes that aren't UTF-8 go in as surrogates, and may come back.
+        is_bytes = isinstance(redacted, str) and _SURROGATE(text)
+        return redacted if is_bytes else check_text(redacted, "What the redactor returns")
+
+    def _read_through(self, text: str) -> str:
+        """The stored form is tried too if what it says is unchanged, since a key may happen to be valid base64."""
+        if (decoded := decode(text)) and (edited := self._plain(decoded.value)) != decoded.value:
+            return str(encoded_again(text, decoded, edited))
+        return self._text(text)
+
     def _plain(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._string(value)
+        if decoded := decode(value):
+            return encoded_again(value, decoded, self._plain(decoded.value))
         if isinstance(value, list):
             return [self._plain(item) for item in value]
-        if isinstance(value, dict):
-            return self._mapping(value, self._plain)
-        return self._text(value) if isinstance(value, str) else value
+        return self._mapping(value, self._plain) if isinstance(value, dict) else value
 
     def _tree(self, tree: Tree) -> Tree:
+        if isinstance(tree, str):
+            return self._string(tree)
+        if decoded := decode(tree):
+            walk = self._tree if isinstance(tree, list) else self._plain
+            return encoded_again(tree, decoded, walk(decoded.value))
         if isinstance(tree, list):
-            return [self._tree(item) for item in tree]
+            items = [self._tree(item) for item in tree]
+            return self._across_items(tree, items) if type(tree) is list else items
         if isinstance(tree, dict):
             return {**tree, "v": self._tagged(tree)} if "$" in tree else self._mapping(tree, self._tree)
-        return self._text(tree) if isinstance(tree, str) else tree
+        return tree
+
+    def _across_items(self, before: list[Tree], items: list[Tree]) -> list[Tree]:
+        """A list may be chunks of one text, so the redactor also sees its redacted items joined."""
+        originals = possible_texts(before)
+        for old, new in zip(originals, possible_texts(items), strict=False):
+            pairs = zip(old, new, strict=False)
+            for joinable, group in groupby(pairs, self._may_be_chunk):
+                slots = [slot for _, slot in group]
+                pieces = [slot.text for slot in slots]
+                if joinable and len(slots) > 1 and (whole := self._checked("".join(pieces))) != "".join(pieces):
+                    for slot, piece in zip(slots, spread(pieces, whole), strict=True):
+                        slot.put(piece)
+        return items
+
+    def _may_be_chunk(self, slots: tuple[Slot, Slot]) -> bool:
+        """Not if the redactor took it for a whole value and replaced all of it, or would change it a second time."""
+        old, new = slots[0].text, slots[1].text
+        if old == new:
+            return True
+        return (old[:1] == new[:1] or old[-1:] == new[-1:]) and self._text(new) == new
 
     def _tagged(self, tree: Tree) -> Tree:
         tag, value = tree["$"], tree["v"]
@@ -68,16 +114,17 @@ class Redactor:
         if tag == "bytes":
             return self._bytes(value)
         if tag in ("set", "frozenset"):  # as the encoder would write the redacted set
-            items = {repr(item): item for item in self._tree(value)}
+            items = {repr(item): item for item in map(self._tree, value)}
             return [items[key] for key in sorted(items)]
         if tag == "object" and "$" not in value:
             # Later steps' inputs refer to an inlined item by its id, which is random.
             kept = {"id": value["id"]} if tree.get("module") == Message.__module__ and "id" in value else {}
             return self._fields(value) | kept
-        redacted = self._tree(value)
         if tag == "dict":
-            _require_distinct(len({repr(key) for key, _ in redacted}), len(value))
-        return redacted
+            pairs = [[self._tree(key), self._tree(item)] for key, item in value]
+            _require_distinct(len({repr(key) for key, _ in pairs}), len(value))
+            return pairs
+        return self._tree(value)
 
     def _fields(self, fields: dict[str, Tree]) -> Tree:
         return {name: self._tree(value) for name, value in fields.items()}
@@ -88,7 +135,7 @@ class Redactor:
         return redacted
 
     def _bytes(self, encoded: str) -> str:
-        """Bytes are often text, such as an HTTP body. Those that aren't UTF-8 pass through as surrogates."""
+        """A picture or a PDF may hold text too. Bytes that aren't UTF-8 pass through as surrogates."""
         text = self._redact(base64.b64decode(encoded).decode(errors="surrogateescape"))
         if not isinstance(text, str):
             raise Invalid(f"What the redactor returns must be a string, not {type(text).__name__}.")

@@ -1,0 +1,140 @@
+"""The text in some bytes: in any character set, compressed, or inside a pickle."""
+
+import codecs
+import re
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from mnemolog.domain import limits
+from mnemolog.domain.encodings import pickles
+from mnemolog.domain.encodings.encoding import Decoded, Final, Parts
+
+_MEDIA = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"ID3\x03", b"ID3\x04", b"OggS", b"fLaC")
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_GZIP, _ZLIB = 31, 15  # zlib's names for the two containers
+_COMPRESSED = {b"\x1f\x8b": _GZIP, b"x\x01": _ZLIB, b"x^": _ZLIB, b"x\x9c": _ZLIB, b"x\xda": _ZLIB}
+_INFLATED_BYTES = limits.STEP_BYTES
+_INFLATE_AT_ONCE = 2**12
+_NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined")
+_CHARSET = re.compile(r"""charset=["']?([\w-]{1,40})""", re.IGNORECASE | re.ASCII)
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_PRINTABLE = bytes([9, 10, 13, *range(32, 127)])
+_SHORTEST_GUESS = 16
+_NOT_UTF8 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
+
+
+def decode_bytes(data: bytes, charset: str | None = None) -> Decoded | None:
+    """None for a picture, a sound or a PDF. The result's `encode` returns bytes."""
+    if data.startswith(_MEDIA):
+        return None
+    return _compressed(data, charset) or _pickled(data, str) or _text(data, charset)
+
+
+def holds_text(data: bytes) -> bool:
+    """Whether bytes of unknown origin are worth reading. Reading random bytes would only give false matches."""
+    if data.startswith(pickles.MAGIC) or data[:2] in _COMPRESSED or _wide_charset(data):
+        return len(data) >= _SHORTEST_GUESS
+    return is_plain_text(data) or (len(data) >= _SHORTEST_GUESS and printable_share(data) > 0.8)
+
+
+def is_plain_text(data: bytes) -> bool:
+    try:
+        return not _CONTROL.search(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def printable_share(data: bytes) -> float:
+    return 1 - len(data.translate(None, _PRINTABLE)) / max(len(data), 1)
+
+
+def charset_of(media_type: str) -> str | None:
+    """The character set that a media type names, unless it is UTF-8 or one that Python doesn't know."""
+    if not (named := _CHARSET.search(media_type)):
+        return None
+    try:
+        name = codecs.lookup(named[1]).name
+        "a".encode(name)  # raises for a codec, such as zlib, that is not for text
+    except (LookupError, UnicodeError):
+        return None
+    return None if name in ("utf-8", "ascii", *_NOT_CHARSETS) else name
+
+
+def displayable(text: str) -> str:
+    """Bytes that were not UTF-8 are shown as Windows-1252, the commonest of the older character sets."""
+    return text if text.isascii() else text.translate(_NOT_UTF8).encode(errors="replace").decode()
+
+
+def _wide_charset(data: bytes) -> str | None:
+    if marked := next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None):
+        return marked
+    head = data[:_SHORTEST_GUESS]
+    for name, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
+        if len(head) > 3 and not any(high) and all(low):
+            return name
+    return None
+
+
+def _text(data: bytes, charset: str | None, kind: Callable[[str], str] = str) -> Decoded:
+    if name := _wide_charset(data) or charset:
+        try:
+            return Decoded(kind(data.decode(name)), lambda text: text.encode(name, "replace"))
+        except UnicodeError:
+            if name == charset and not data.isascii():
+                return Decoded(kind(data.decode(name, "replace")), lambda text: text.encode(name, "replace"))
+    # Bytes that are not UTF-8 become surrogates, so an edit leaves them as they were.
+    return Decoded(kind(data.decode(errors="surrogateescape")), lambda text: text.encode(errors="surrogateescape"))
+
+
+def _compressed(data: bytes, charset: str | None) -> Decoded | None:
+    """What is inside is `Final`: archives nested in archives could otherwise grow without limit."""
+    if (container := _COMPRESSED.get(data[:2])) is None:
+        return None
+    plain, whole = _inflated(data, container)
+    if not plain or (container == _ZLIB and not whole and printable_share(data) > 0.8):
+        return None  # some ordinary text starts with zlib's two bytes
+    inner = _pickled(plain, Final) or _text(plain, charset, Final)
+    return Decoded(inner.value, lambda value: zlib.compress(_encoded(inner, value), wbits=container))
+
+
+def _inflated(data: bytes, container: int) -> tuple[bytes, bool]:
+    """As much as can be read, and whether that was all. A gzip file may be several streams in a row."""
+    plain, inflater = bytearray(), zlib.decompressobj(container)
+    try:
+        for start in range(0, len(data), _INFLATE_AT_ONCE):
+            block = data[start : start + _INFLATE_AT_ONCE]
+            while block:
+                if len(plain) > _INFLATED_BYTES:
+                    return bytes(plain), False
+                inflater = zlib.decompressobj(container) if inflater.eof else inflater
+                plain += inflater.decompress(block)
+                block = inflater.unused_data
+    except zlib.error:
+        return bytes(plain), False
+    return bytes(plain), inflater.eof
+
+
+def _pickled(data: bytes, kind: Callable[[str], str]) -> Decoded | None:
+    if (parsed := pickles.parse(data)) is None:
+        return None
+    parts = [Decoded(kind(v), str) if isinstance(v, str) else _text(bytes(v), None, kind) for _, v in parsed.literals]
+
+    def encode(edited: list[str]) -> bytes:
+        literals = [
+            old if new == part.value else old._replace(value=type(old.value)(_encoded(part, new)))
+            for old, part, new in zip(parsed.literals, parts, edited, strict=True)
+        ]
+        return parsed._replace(literals=literals).to_bytes()
+
+    return Decoded(Parts(part.value for part in parts), encode)
+
+
+def _encoded(decoded: Decoded, value: Any) -> Any:
+    assert decoded.encode is not None
+    return decoded.encode(value)
