@@ -20,6 +20,9 @@ _LONGEST_WAIT_SECONDS = 60
 _LONGEST_TIMEOUT_SECONDS = 86_400
 _MOST_RETRIES = 10
 _PASSING = frozenset({408, 409, 429, 500, 502, 503, 504, 529})
+# What providers call an answer that came to its natural end. Any other reason, or none, may hide half an answer.
+_FINISHED = frozenset({"stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete"})
+_OUT_OF_TOKENS = frozenset({"length", "max_tokens", "model_length"})
 _ADVICE = {
     400: "Check the model's name and options, and that its context holds 4,000 tokens.",
     401: "Check the API key.",
@@ -34,15 +37,19 @@ class BadAnswer(Unavailable):
 
 class _Message(Struct):
     content: str | None = None
+    refusal: Any = None
+    tool_calls: Any = None
 
 
 class _Choice(Struct):
     message: _Message
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Completion(Struct):
     choices: list[_Choice]
+    error: Any = None  # a gateway that has already sent its status 200 reports a failure here, or in the choice
 
 
 class _Setback(NamedTuple):
@@ -55,6 +62,7 @@ class _Setback(NamedTuple):
 class ChatModel:
     """Call it with messages to get the answer's text. `options` are more fields for each request.
 
+    An answer is given only if the endpoint says that the model finished it; any other is `Unavailable`.
     Errors never quote a response, since servers repeat keys and prompts in theirs.
     """
 
@@ -137,14 +145,21 @@ class ChatModel:
 
     def _text_of(self, body: bytes) -> str:
         try:
-            choice = msgspec.json.decode(body, type=_Completion).choices[0]
+            completion = msgspec.json.decode(body, type=_Completion)
+            choice = completion.choices[0]
         except (ValueError, IndexError, RecursionError):
             raise Unavailable(f"{self._host} sent no chat completion. Check the base URL.") from None
-        if choice.finish_reason == "length":
+        message, reason = choice.message, (choice.finish_reason or "").lower()
+        if reason in _OUT_OF_TOKENS:
             raise BadAnswer(f"The answer from {self._host} was cut off. Raise its max_tokens, or use another model.")
-        if choice.message.content is None or choice.finish_reason == "content_filter":
+        if message.content is None or message.refusal or reason in ("content_filter", "refusal"):
             raise BadAnswer(f"The model at {self._host} declined to answer. Try again, or use another model.")
-        return choice.message.content
+        if reason not in _FINISHED or message.tool_calls or choice.error or completion.error:
+            raise BadAnswer(
+                f"{self._host} did not say that the model finished its answer, so it was not used. Try again, or "
+                'check that the endpoint sends "finish_reason": "stop".'
+            )
+        return message.content
 
 
 def _endpoint(base_url: object) -> tuple[str, str]:

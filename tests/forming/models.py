@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, headers, body = step or (
             200,
             {},
-            {"choices": [{"message": {"content": Parrot()(request["messages"])}}]},
+            {"choices": [{"message": {"content": Parrot()(request["messages"])}, "finish_reason": "stop"}]},
         )
         self.send_response(status)
         for name, value in headers.items():

@@ -75,6 +75,56 @@ def test_a_failure_loses_nothing_and_never_shows_the_key(told, endpoint, waits, 
     assert not any(KEY.encode() in file.read_bytes() for file in path.rglob("*") if file.is_file())
 
 
+def answered(reason, text="Ada plans a trip and is", *, message=None, choice=None, **top):
+    said = {"message": {"content": text, **(message or {})}, **({"finish_reason": reason} if reason else {})}
+    return 200, {}, {"choices": [{**said, **(choice or {})}], **top}
+
+
+def test_an_answer_that_is_not_said_to_be_finished_is_never_the_summary(told, endpoint):
+    reasons = [None, "length", "model_length", "error", "abort", "insufficient_system_resource", "content_filter"]
+    unfinished = [
+        *map(answered, [*reasons, "refusal", "tool_calls", "pause_turn", "a_reason_of_the_future"]),
+        answered("stop", choice={"finish_reason": None}),
+        answered("stop", message={"refusal": "I can't help with that."}),
+        answered("stop", message={"tool_calls": [{"id": "c1"}]}),
+        answered("stop", choice={"error": {"code": 502}}),
+        answered("stop", error={"code": 502}),
+    ]
+    model = ChatModel(endpoint.url, "small", retries=0)
+    for response in unfinished:
+        endpoint.script = [response]
+        with pytest.raises(mnemolog.Unavailable):
+            told.summarize("s", model=model)
+    with pytest.raises(mnemolog.Unavailable, match="<think>"):
+        told.summarize("s", model=lambda messages: "<think>Ada seems to like")
+    assert "Ada likes tea" in str(told.context("Suggest a drink", session="s").messages)
+    endpoint.script = [answered("stop", "Ada likes tea.")]
+    assert told.summarize("s", model=model).version == 1
+
+
+@pytest.mark.parametrize("reason", ["stop", "STOP", "eos", "eos_token", "end_turn", "stop_sequence", "COMPLETE"])
+def test_each_name_for_a_finished_answer_is_accepted(endpoint, reason):
+    endpoint.script = [answered(reason, "Done.", message={"refusal": None, "tool_calls": []}, error=None)]
+    assert ChatModel(endpoint.url, "small")([{"role": "user", "content": "Hi"}]) == "Done."
+
+
+def test_no_use_of_a_model_writes_anything_from_an_unfinished_answer(told, endpoint):
+    model = ChatModel(endpoint.url, "small", retries=0)
+    told.remember("Ada likes green tea")
+    told.remember("Ada likes tea very much")
+    records = told.records()
+    for text, use in [
+        ('{"facts": []}', lambda: told.extract("s", model=model)),
+        ('{"decisions": []}', lambda: told.consolidate(model=model)),
+        ("timeout", lambda: told.episodes.record("Book a seat", "failure", model=model)),
+    ]:
+        endpoint.script = [answered("abort", text)]
+        with pytest.raises(mnemolog.Unavailable, match="did not say that the model finished"):
+            use()
+    assert (told.records(), list(told.episodes.list())) == (records, [])
+    assert [record.text for record in told.extract("s", model=model).records] == ["Ada likes tea"]  # not marked as read
+
+
 def test_wrong_settings_are_refused_without_being_quoted(endpoint):
     urls = [{"base_url": url} for url in ("", "v1", "http://[", endpoint.url.replace("//", f"//me:{KEY}@"))]
     for wrong in [*urls, {"api_key": f"{KEY}\né"}, {"timeout": float("nan")}, {"retries": 99}, {"options": 1}]:

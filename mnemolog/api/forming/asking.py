@@ -66,7 +66,10 @@ def ask(model: Model, prompt: Prompt, question: str, read: Callable[[str], T]) -
         try:
             if len(text) > _ANSWER_CHARACTERS:
                 raise Unusable("it is far too long")
-            return read(text.rpartition("</think>")[2].strip())
+            answer = text.rpartition("</think>")[2].strip()
+            if answer.startswith("<think>"):
+                raise Unusable("it ends inside its <think> block")
+            return read(answer)
         except Unusable as unusable:
             problem = str(unusable)
         messages += [
