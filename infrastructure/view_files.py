@@ -13,7 +13,6 @@ from mnemolog.infrastructure.database import BUSY_SECONDS, Database, Setup, conn
 
 # What a damaged, truncated or foreign file makes SQLite raise.
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError, apsw.MismatchError)
-_BAD_BYTES = (apsw.SQLITE_IOERR_DATA, apsw.SQLITE_IOERR_SHORT_READ)
 _CACHE_KIB = 32_000
 _PAGE_BYTES = 4096
 _WAL_HEADER_BYTES, _FRAME_BYTES = 32, 24 + _PAGE_BYTES
@@ -164,17 +163,12 @@ class ViewFile(Database):
         self._companions_seen = list(map(_identify, self._companions))
 
 
-def is_bad_bytes(error: BaseException) -> bool:
-    """SQLite reports a failed checksum, or a WAL cut short, as it does a failing disk."""
-    return isinstance(error, apsw.IOError) and getattr(error, "extendedresult", None) in _BAD_BYTES
-
-
 @contextmanager
 def bad_bytes_as_damage() -> Iterator[None]:
     try:
         yield
     except apsw.IOError as error:
-        if is_bad_bytes(error):
+        if page_checksums.is_bad_bytes(error):
             raise apsw.CorruptError("a page is not as it was written") from error
         raise
 

@@ -17,7 +17,8 @@ from mnemolog.domain.ports import Log
 from mnemolog.domain.receipts import Stale
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.database import Setup
-from mnemolog.infrastructure.view_files import DAMAGE, ViewFile, is_bad_bytes
+from mnemolog.infrastructure.page_checksums import is_bad_bytes
+from mnemolog.infrastructure.view_files import DAMAGE, ViewFile
 from mnemolog.projections.projector import Projector
 from mnemolog.replay.loop import Progress, Tables, feed, quiet
 

@@ -1,22 +1,27 @@
 """Checks that a log is what its own envelopes say it is."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from mnemolog.domain.bodies import binding_of
+from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.errors import Corrupt
-from mnemolog.domain.events import Event, Mark
+from mnemolog.domain.events import Event, Facts, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import EARLIEST
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
+from mnemolog.infrastructure import wal_frames
+from mnemolog.infrastructure.log.reader import LogReader
+from mnemolog.infrastructure.log.recorder import checksum_of
 
 MOST_PROBLEMS = 20
 _RECENT_STREAMS = 50_000
+_RECENT_EVENTS = 250
+_BIND_NO_NAME = frozenset(facts.TOPIC for facts in EVENT_TYPES if facts.binds is Facts.binds)
+_INDEXED = """SELECT count(*) FROM events e WHERE position > ?
+    AND position = (SELECT position FROM events WHERE stream = e.stream AND version = e.version)"""
 
 
 class Problem(Struct, frozen=True):
@@ -25,10 +30,11 @@ class Problem(Struct, frozen=True):
     text: str
 
 
-def check_log(log: "SqliteLog", see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
+def check_log(log: LogReader, see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
     """Read one snapshot of the whole log, showing `see` all that can be read. Problems come in order of position."""
     problems: list[Problem] = []
-    with log.translated(), log.database.transaction("BEGIN"):
+    with log.translated(), log.database.transaction("BEGIN") as db:
+        db.release_memory()  # so that the pages come from the disk
         end = log.end()
         try:
             for problem in _Walk(log, see).problems(end.position):
@@ -43,8 +49,29 @@ def check_log(log: "SqliteLog", see: Callable[[list[Event]], None]) -> tuple[Mar
     return end, problems
 
 
+def may_mix_two_moments(log: LogReader) -> bool:
+    """A quick look for a WAL that doesn't continue its main file. Every page of such a log passes its checksum.
+
+    That is so when the WAL has lost frames that a checkpoint had copied, and when an older main file was put under it.
+    """
+    with log.translated(), log.database.connection() as db:
+        if not wal_frames.has_frames(db):
+            return False
+        if wal_frames.hides_newer_pages(db):
+            return True
+        with log.database.transaction("BEGIN"):
+            end = log.end().position
+            after = max(0, end - _RECENT_EVENTS)
+            if log.rows(_INDEXED, after)[0][0] != end - after:
+                return True
+            with suppress(Corrupt):  # an event that can't be read is refused by each read that needs it
+                recent = (event for events in log.between(after, end, _BIND_NO_NAME) for event in events)
+                return any((name := binding_of(e)) and log.lookup(name) != e.envelope.stream for e in recent)
+    return False
+
+
 class _Walk:
-    def __init__(self, log: "SqliteLog", see: Callable[[list[Event]], None]) -> None:
+    def __init__(self, log: LogReader, see: Callable[[list[Event]], None]) -> None:
         self._log = log
         self._see = see
         self._recent: dict[str, tuple[int, bytes]] = {}
@@ -92,9 +119,12 @@ class _Walk:
             yield "it was recorded before the event that it follows"
         self._time = envelope.recorded_at
         self._bodies += bool(envelope.body_hash)
-        filed = "SELECT position FROM events WHERE stream = ? AND version = ?"
-        if self._log.rows(filed, envelope.stream, envelope.version) != [(envelope.position,)]:
+        sql = "SELECT position, checksum FROM events WHERE stream = ? AND version = ?"
+        filed = self._log.rows(sql, envelope.stream, envelope.version)
+        if [position for position, _ in filed] != [envelope.position]:
             yield "it is filed under another stream or version than its envelope says"
+        elif filed[0][1] != checksum_of(event.stored):
+            yield "its envelope does not match its checksum"
         if self._previous(event) != (envelope.version - 1, envelope.previous):
             yield self._broken_link(event)
         if len(self._recent) > _RECENT_STREAMS:

@@ -1,5 +1,6 @@
 """An eventsourcing recorder on apsw. It stores opaque bytes, and knows nothing of what they mean."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,24 +12,16 @@ from eventsourcing.persistence import ApplicationRecorder, IntegrityError, Notif
 
 from mnemolog.infrastructure.database import Database
 
-SCHEMA = """
+TABLES = """
 CREATE TABLE events (
     position INTEGER PRIMARY KEY,
     stream TEXT NOT NULL,
     version INTEGER NOT NULL,
     topic TEXT NOT NULL,
     envelope BLOB NOT NULL,
+    checksum INTEGER NOT NULL,
     UNIQUE (stream, version)
 ) STRICT;
-CREATE TRIGGER events_never_change BEFORE UPDATE ON events
-BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
-CREATE TRIGGER events_never_go BEFORE DELETE ON events
-BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
--- INSERT OR REPLACE removes rows without firing delete triggers.
-CREATE TRIGGER events_never_give_way BEFORE INSERT ON events
-WHEN EXISTS (SELECT 1 FROM events WHERE position = NEW.position)
-  OR EXISTS (SELECT 1 FROM events WHERE stream = NEW.stream AND version = NEW.version)
-BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
 
 -- An erased body leaves its row, empty, naming the event that ordered it. A missing row is damage.
 CREATE TABLE bodies (position INTEGER PRIMARY KEY, body BLOB, purged_by INTEGER) STRICT;
@@ -41,10 +34,27 @@ CREATE TABLE names (
     PRIMARY KEY (parent, kind, name)
 ) STRICT, WITHOUT ROWID;
 """
-SELECT = (
-    "SELECT stream, version, topic, envelope, position, body, purged_by FROM events LEFT JOIN bodies USING (position)"
-)
+TRIGGERS = """
+CREATE TRIGGER events_never_change BEFORE UPDATE ON events
+BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
+CREATE TRIGGER events_never_go BEFORE DELETE ON events
+BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
+-- INSERT OR REPLACE removes rows without firing delete triggers.
+CREATE TRIGGER events_never_give_way BEFORE INSERT ON events
+WHEN EXISTS (SELECT 1 FROM events WHERE position = NEW.position)
+  OR EXISTS (SELECT 1 FROM events WHERE stream = NEW.stream AND version = NEW.version)
+BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
+"""
+# A page that is all zeros passes its checksum. If it held the end of a long row, it has zeroed the row's checksum too.
+ENVELOPE = "iif(checksum, envelope, NULL)"
+SELECT = f"""SELECT stream, version, topic, {ENVELOPE}, position, body, purged_by
+    FROM events LEFT JOIN bodies USING (position)"""
 _LAST = 2**63 - 1
+
+
+def checksum_of(envelope: bytes) -> int:
+    """Never 0. With it the rows can be verified without the pages' checksums: no hash covers a stream's last event."""
+    return zlib.crc32(envelope) >> 1 or 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ class Recorder(ApplicationRecorder):
 
     def create_tables(self) -> None:
         with self.database.transaction() as db:
-            db.execute(SCHEMA)
+            db.execute(TABLES + TRIGGERS)
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int] | None:
         """Append at the next positions.
@@ -71,11 +81,11 @@ class Recorder(ApplicationRecorder):
         with self.database.transaction() as db:
             first = (kwargs.get("after") or self.max_notification_id() or 0) + 1
             rows = [
-                (position, str(event.originator_id), event.originator_version, event.topic, event.state)
-                for position, event in enumerate(stored_events, first)
+                (position, str(e.originator_id), e.originator_version, e.topic, e.state, checksum_of(e.state))
+                for position, e in enumerate(stored_events, first)
             ]
             try:
-                db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
+                db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
                 if bodies := kwargs.get("bodies"):
                     db.executemany("INSERT INTO bodies VALUES (?, ?, NULL)", bodies)
                 if purged := kwargs.get("purged"):

@@ -1,72 +1,57 @@
 """The log in one SQLite file."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from hashlib import sha256
+from collections.abc import Callable, Generator, Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import apsw
-import msgspec
-from eventsourcing.persistence import EventStore, IntegrityError
+from eventsourcing.persistence import IntegrityError
 
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.catalog import EVENT_TYPES
-from mnemolog.domain.errors import Corrupt, Error, Invalid, Unavailable
-from mnemolog.domain.events import FORMAT_VERSION, START, Event, LogCreated, Mark, Name
+from mnemolog.domain.errors import Corrupt, Unavailable
+from mnemolog.domain.events import FORMAT_VERSION, START, Event, LogCreated, Mark
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import EARLIEST, Clock, to_micros
-from mnemolog.infrastructure import private_files
-from mnemolog.infrastructure.database import Database
-from mnemolog.infrastructure.log.checks import Problem, check_log
+from mnemolog.infrastructure.log.checks import Problem, check_log, may_mix_two_moments
 from mnemolog.infrastructure.log.commits import CommitQueue, Write
+from mnemolog.infrastructure.log.end_mark import EndMark
+from mnemolog.infrastructure.log.failed_verification import FailedVerification
+from mnemolog.infrastructure.log.file import APPLICATION_ID, LogFile, damage_note, note_damage, require_format
 from mnemolog.infrastructure.log.mapper import EventMapper, damaged
-from mnemolog.infrastructure.log.recorder import Recorder
+from mnemolog.infrastructure.log.reader import LAST, WHOLE, LogReader, closing_cursor, stamp_of
+from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
 from mnemolog.infrastructure.log.sealed import Sealed, checked
 from mnemolog.infrastructure.log.tip import Tip
 
-_APPLICATION_ID = int.from_bytes(b"MNLG")
 _ALWAYS = nullcontext()
-_LIST_EVENTS = 5000
-_LIST_BYTES = 16 * 2**20
-_ENVELOPES = "SELECT topic, envelope, position FROM events"
-_LAST = "SELECT envelope, position FROM events ORDER BY position DESC LIMIT 1"
-_WHOLE = "SELECT topic, envelope, position, body, purged_by FROM events LEFT JOIN bodies USING (position)"
 
 
-class _Stamp(msgspec.Struct, array_like=True):
-    """The start of any envelope, whatever its type."""
-
-    topic: str
-    position: int
-    recorded_at: int
-    stream: str
-    version: int
-    ends_batch: bool
-
-
-_stamp_decoder = msgspec.msgpack.Decoder(_Stamp)
-
-
-class SqliteLog:
+class SqliteLog(LogReader):
     _SYNCHRONOUS = "full"
+    database: LogFile
 
-    def __init__(self, path: Path, clock: Clock, *, create: bool, first: Sealed | None = None) -> None:
-        """A new log that is given another's `first` event has that log's id, and can take the rest of its events."""
-        self.database = Database(path, self._configure, lambda db: _admit(path, db))
+    def __init__(
+        self, path: Path, clock: Clock, *, create: bool, first: Sealed | None = None, home: Path | None = None
+    ) -> None:
+        """A new log that is given another's `first` event has that log's id, and can take the rest of its events.
+
+        `home` is the folder for what must be remembered even if the log's file is lost. By default it is the file's.
+        """
+        super().__init__(LogFile(path, self._configure), EventMapper(EVENT_TYPES))
+        self.end_mark = EndMark(home or path.parent)
+        self.failed_verification = FailedVerification(home or path.parent)
         self._clock = clock
-        self._recorder = Recorder(self.database)
-        self._mapper = EventMapper(EVENT_TYPES)
-        self._events: EventStore[str] = EventStore(self._mapper, self._recorder)
         self._commits = CommitQueue(self._lead)
         self._tip = Tip(self)
         try:
             with self.translated():
                 self.id = self._open(create, first)
         except BaseException:
-            self.database.close()
+            self.database.abandon()
             raise
 
     def write(self, decide: Callable[[Batch], object], *, durable: bool = True) -> list[Event]:
@@ -78,14 +63,16 @@ class SqliteLog:
         with self.translated(), self.database.transaction():
             for pairs in checked(rows, self, self._mapper, *self._last()):
                 self._insert_sealed(pairs)
+            end = self.end()
+        self.end_mark.record(end)
 
     def sealed(self, after: int = 0) -> Generator[tuple[Sealed, Event], None, None]:
         """One snapshot of the events after a position, as stored and as read. Close it: it keeps erasures waiting."""
-        sql = f"{_WHOLE} WHERE position > ? ORDER BY position"
+        sql = f"{WHOLE} WHERE position > ? ORDER BY position"
         # A connection of its own, so that the caller's other reads see the present.
-        database = Database(self.database.path, self._configure)
+        database = LogFile(self.database.path, self._configure)
         try:
-            with self.translated(), database.connection() as db, _closing(db.execute(sql, (after,))) as rows:
+            with self._reading(), database.connection() as db, closing_cursor(db.execute(sql, (after,))) as rows:
                 for position, row in enumerate(map(Sealed._make, rows), after + 1):
                     if row.position != position:
                         raise damaged(position, "it is missing")
@@ -95,8 +82,11 @@ class SqliteLog:
 
     def copy_to(self, path: Path) -> None:
         """Write one snapshot to a new file, without stopping writers. Only live rows are copied, never old pages."""
-        private_files.create(path).close()
-        self.rows("VACUUM INTO ?", str(path))
+        self.require_sound("No backup was made")
+        with self.current(), self.translated(), self.database.transaction("BEGIN") as db:
+            db.release_memory()  # so that damage on the disk is met, and not hidden by the cache
+            with closing(new_file(path, db.pragma("page_size"))) as copy:
+                copy_rows(db, copy)
 
     def current(self) -> AbstractContextManager[None]:
         """Inside this block, the log has at least what had been acknowledged when it began. One file always has."""
@@ -104,81 +94,55 @@ class SqliteLog:
 
     def check(self, see: Callable[[list[Event], int], None]) -> tuple[Mark, list[Problem]]:
         """Read the whole log, showing `see` all that can be read, and how many events there were at the start."""
-        total = self.end().position
-        return check_log(self, lambda events: see(events, total))
+        try:
+            with self.translated():
+                self.database.inspect()
+            total = self.end().position
+            end, problems = check_log(self, lambda events: see(events, total))
+        except Corrupt as error:
+            return START, [Problem(None, str(error))]
+        if problems:
+            self._note_damage()
+        else:
+            damage_note(self.database.path).unlink(missing_ok=True)
+        try:
+            self.require_tail()
+        except Corrupt as error:
+            problems.append(Problem(None, str(error)))
+        return end, problems
+
+    def lost_tail(self) -> Mark | None:
+        """The last event that was acknowledged, if the log no longer has it."""
+        mark = self.end_mark.read()  # before the log is read, since a writer moves the log first
+        return None if self.mark(mark.position) == mark else mark
+
+    def require_tail(self) -> None:
+        if lost := self.lost_tail():
+            raise Corrupt(
+                f"The log {self.database.path} has lost events. Event {lost.position:,} was acknowledged, and the log, "
+                f"which ends at event {self.end().position:,}, does not have it. Its write-ahead log was damaged or "
+                "deleted, or an older copy was put in its place. Restore the store from a backup, or run "
+                "`mnemolog accept-loss` to go on without those events."
+            )
+
+    def require_sound(self, refusal: str) -> None:
+        """Call it before vouching for the log. `refusal` says what is not done, such as "No seal was made"."""
+        with self.translated():
+            self.database.inspect()
+        self.require_tail()
+        if sealed := self.failed_verification.seal_size():
+            raise Corrupt(
+                f"{refusal}, because the log does not match a seal of {sealed:,} events that it was verified against. "
+                "Restore the store from a backup, or run `mnemolog accept-loss` to go on with the log as it is."
+            )
+        if sealed == 0 or damage_note(self.database.path).exists():
+            raise Corrupt(
+                f"{refusal}, because the log is damaged. Run `mnemolog verify`, and restore from a backup if it fails."
+            )
 
     def now(self) -> int:
         """The time by which to judge validity and expiry: never before something that has been recorded."""
         return max(to_micros(self._clock(), "The clock's time"), self._last()[1])
-
-    def head(self, stream: str) -> Event | None:
-        rows = self.rows(f"{_ENVELOPES} WHERE stream = ? ORDER BY version DESC LIMIT 1", stream)
-        return self._mapper.decode_envelope(*rows[0]) if rows else None
-
-    def version(self, stream: str) -> int:
-        version = self.rows("SELECT max(version) FROM events WHERE stream = ?", stream)[0][0] or 0
-        if not isinstance(version, int):
-            raise self._translate(apsw.CorruptError("a version is not a number"))
-        return version
-
-    def event(self, stream: str, version: int) -> Event | None:
-        rows = self.rows(f"{_WHOLE} WHERE stream = ? AND version = ?", stream, version)
-        return self._mapper.decode(*rows[0]) if rows else None
-
-    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        with self.translated():
-            events: list[Any] = list(self._events.get(stream, gt=after, limit=limit))
-        return events
-
-    def lookup(self, name: Name) -> str:
-        rows = self.rows("SELECT stream FROM names WHERE parent = ? AND kind = ? AND name = ?", *name)
-        return str(rows[0][0]) if rows else ""
-
-    def named(self, parent: str, kind: str) -> dict[str, str]:
-        return dict(self.rows("SELECT name, stream FROM names WHERE parent = ? AND kind = ?", parent, kind))
-
-    def names_of_kinds(self, kinds: tuple[str, ...]) -> list[tuple[str, str, str, str]]:
-        """Rows of the name index: parent, kind, name, stream."""
-        wanted = msgspec.json.encode(kinds).decode()
-        return self.rows("SELECT * FROM names WHERE kind IN (SELECT value FROM json_each(?))", wanted)
-
-    def between(self, after: int, upto: int, skip: frozenset[str] = frozenset()) -> Iterator[list[Event]]:
-        skipped = msgspec.json.encode(sorted(skip)).decode()
-        while after < upto:
-            with self.translated(), self.database.connection() as db:
-                events, after = self._list(db, after, min(upto, after + _LIST_EVENTS), skipped)
-            if events:
-                yield events
-
-    def end(self) -> Mark:
-        rows = self.rows("SELECT position, envelope FROM events ORDER BY position DESC LIMIT 1")
-        return _mark(*rows[0]) if rows else START
-
-    def mark(self, position: int) -> Mark | None:
-        rows = self.rows("SELECT envelope FROM events WHERE position = ?", position)
-        return _mark(position, rows[0][0]) if rows else START if position == 0 else None
-
-    def batch_end(self, position: int) -> Mark:
-        sql = "SELECT position, envelope FROM events WHERE position >= ? ORDER BY position"
-        with self.translated(), self.database.connection() as db, _closing(db.execute(sql, (position,))) as rows:
-            for found, stored in rows:
-                if _stamp(stored, found).ends_batch:
-                    return Mark(found, sha256(stored).digest())
-        raise damaged(position, "its batch has no end")
-
-    def rows(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            return self._recorder.rows(sql, parameters)
-        except (apsw.Error, UnicodeDecodeError) as error:
-            raise self._translate(error) from error
-
-    @contextmanager
-    def translated(self) -> Iterator[None]:
-        """Turn the storage's errors into ours."""
-        try:
-            yield
-        except (apsw.Error, IntegrityError, UnicodeDecodeError) as error:
-            raise self._translate(error) from error
 
     def scrub(self, wait_seconds: float) -> str | None:
         """Leave no old page on disk. Gives the file's name if a reader prevented that."""
@@ -187,26 +151,7 @@ class SqliteLog:
 
     def close(self) -> None:
         self.database.close()
-
-    def _list(self, db: apsw.Connection, after: int, upto: int, skipped: str) -> tuple[list[Event], int]:
-        span = "position > ?1 AND position <= ?2"
-        if db.execute(f"SELECT count(*) FROM events WHERE {span}", (after, upto)).get != upto - after:
-            present = {row[0] for row in db.execute(f"SELECT position FROM events WHERE {span}", (after, upto))}
-            if missing := set(range(after + 1, upto + 1)) - present:
-                raise damaged(min(missing), "it is missing")
-            raise damaged(after + 1, "the rows from here on are repeated or out of order")
-        sql = f"{_WHOLE} WHERE {span} AND topic NOT IN (SELECT value FROM json_each(?3)) ORDER BY position"
-        events, size, decode = [], 0, self._mapper.decode
-        with _closing(db.execute(sql, (after, upto, skipped))) as rows:
-            for topic, stored, position, body, purged_by in rows:
-                events.append(decode(topic, stored, position, body, purged_by))
-                if body is not None and (size := size + len(body)) > _LIST_BYTES:
-                    return events, position
-        return events, upto
-
-    def _last(self) -> tuple[int, int]:
-        rows = self.rows(_LAST)
-        return (rows[0][1], _stamp(*rows[0]).recorded_at) if rows else (0, EARLIEST)
+        self.end_mark.close()
 
     def _lead(self, group: list[Write]) -> None:
         try:
@@ -220,7 +165,8 @@ class SqliteLog:
             for write in group:
                 if write.durable:
                     with self.database.transaction():
-                        return self._decide_all(group)
+                        self._decide_all(group)
+                    return self._mark_end(group)
             # The next durable commit syncs these frames too: they are in the same file, before its own.
             with self.database.connection() as db:
                 try:
@@ -232,9 +178,16 @@ class SqliteLog:
         except (apsw.Error, IntegrityError) as error:
             raise self._translate(error) from error
 
+    def _mark_end(self, group: list[Write]) -> None:
+        """Only a commit that appended something was synced."""
+        for write in reversed(group):
+            if write.events:
+                self.end_mark.record(Mark(write.events[-1].envelope.position, write.events[-1].hash))
+                return
+
     def _decide_all(self, group: list[Write]) -> None:
-        ((stored, position),) = self.rows(_LAST) or [(b"", 0)]
-        now = _stamp(stored, position).recorded_at
+        ((stored, position),) = self.rows(LAST) or [(b"", 0)]
+        now = stamp_of(stored, position).recorded_at
         self._tip.start_at(stored)
         for write in group:
             try:
@@ -282,40 +235,36 @@ class SqliteLog:
             with self.database.transaction() as db:
                 if self._is_blank():
                     self._create(db, first)
+            self.end_mark.record(cast(Mark, self.mark(1)))
         created = next(self.between(0, 1))[0].envelope
-        _require_format(path, created.facts.format)
+        require_format(path, created.facts.format)
+        if may_mix_two_moments(self) and (problems := check_log(self, lambda events: None)[1]):
+            raise self._damaged(f"its main file and its write-ahead log don't agree: {problems[0].text.rstrip('.')}")
         return created.stream
 
     def _configure(self, db: apsw.Connection) -> None:
         db.pragma("synchronous", self._SYNCHRONOUS)
         db.pragma("cache_size", -16_000)
 
+    def _note_damage(self) -> None:
+        note_damage(self.database.path)
+
     def _ends_batch(self, row: Sealed) -> bool:
-        return _stamp(row.envelope, row.position).ends_batch
+        return stamp_of(row.envelope, row.position).ends_batch
 
     def _is_blank(self) -> bool:
         return not self.rows("SELECT 1 FROM sqlite_schema LIMIT 1")
 
     def _create(self, db: apsw.Connection, first: Sealed | None) -> None:
         self._recorder.create_tables()
-        db.pragma("application_id", _APPLICATION_ID)
+        db.pragma("application_id", APPLICATION_ID)
         db.pragma("user_version", FORMAT_VERSION)
         for pairs in checked([first or first_event(self._clock)], self, self._mapper, 0, EARLIEST):
             self._insert_sealed(pairs)
 
-    def _translate(self, error: Exception) -> Error:
-        path = self.database.path
-        if isinstance(error, UnicodeDecodeError):
-            return Corrupt(f"The log {path} is damaged (a text in it is not UTF-8). Restore it from a backup.")
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.SQLError | IntegrityError):
-            return Corrupt(f"The log {path} is damaged ({error}). Restore it from a backup.")
-        if isinstance(error, apsw.BusyError):
-            return Unavailable(f"Another process has kept the log {path} locked. Nothing was written; try again.")
-        return Unavailable(f"The log {path} can't be used ({error}). Check the disk's space and permissions.")
-
 
 def first_event(clock: Clock) -> Sealed:
-    """Of a new log."""
+    """Make the event that starts a new log."""
     batch = Batch(cast(Streams, None), 0, to_micros(clock(), "The clock's time"))  # a new stream reads nothing
     batch.add(Origin(""), "", batch.start(new_id()), LogCreated(FORMAT_VERSION))
     (event,) = batch.seal()
@@ -323,46 +272,4 @@ def first_event(clock: Clock) -> Sealed:
 
 
 def stream_of(row: Sealed) -> str:
-    return _stamp(row.envelope, row.position).stream
-
-
-def _admit(path: Path, db: apsw.Connection) -> None:
-    # One statement, so one snapshot: another process may be creating the log.
-    sql = "SELECT *, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-    application, version, has_tables = db.execute(sql).get
-    if has_tables and application != _APPLICATION_ID:
-        if all(db.table_exists("main", table) for table in ("events", "bodies", "names")):
-            raise apsw.CorruptError("its header does not say that it is a log")
-        raise Invalid(f"{path} is a database of some other program. Choose another folder.")
-    # The header repeats the first event's format version, and is read first: a later format may differ in anything.
-    _require_format(path, version)
-
-
-def _require_format(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise Invalid(
-            f"{path} has format version {version}, and this release of Mnemolog reads up to {FORMAT_VERSION}. "
-            "Upgrade Mnemolog; the store has not been changed."
-        )
-
-
-def _mark(position: int, stored: object) -> Mark:
-    if not isinstance(stored, bytes):
-        raise damaged(position, "its envelope can't be read")
-    return Mark(position, sha256(stored).digest())
-
-
-def _stamp(stored: bytes, position: int) -> _Stamp:
-    try:
-        return _stamp_decoder.decode(stored)
-    except (msgspec.DecodeError, UnicodeDecodeError, TypeError):
-        raise damaged(position, "its envelope can't be read") from None
-
-
-@contextmanager
-def _closing(cursor: apsw.Cursor) -> Iterator[apsw.Cursor]:
-    """A cursor left half read would keep its snapshot, and block checkpoints."""
-    try:
-        yield cursor
-    finally:
-        cursor.close(True)
+    return stamp_of(row.envelope, row.position).stream

@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import apsw
 import psycopg
 
 from mnemolog.domain.bodies import binding_of
@@ -20,7 +19,6 @@ from mnemolog.domain.errors import Corrupt, Error, Unavailable
 from mnemolog.domain.events import Event, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import Clock
-from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.checks import MOST_PROBLEMS, Problem
 from mnemolog.infrastructure.log.commits import Write
 from mnemolog.infrastructure.log.sealed import Sealed, checked
@@ -30,11 +28,6 @@ from mnemolog.infrastructure.postgres.recorder import PAGE_EVENTS, Appended, Pur
 from mnemolog.infrastructure.postgres.server import Connection, ConnectionLost, Server
 
 _HEALS = "Open the store again, and it is fetched afresh from PostgreSQL."
-
-
-def damage_note(copy: Path) -> Path:
-    """A file that tells the next opening of the node not to trust its copy."""
-    return copy.with_suffix(".damaged")
 
 
 class _Fresh(threading.local):
@@ -49,7 +42,7 @@ class PostgresLog(SqliteLog):
         self._fresh = _Fresh()
         self._changes: list[list[Appended] | Purge] = []  # of the commit that is being made; one at a time
         with self._assumed_current():
-            super().__init__(path, clock, create=True, first=first)
+            super().__init__(path, clock, create=True, first=first, home=path.parent.parent)
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -137,15 +130,9 @@ class PostgresLog(SqliteLog):
             raise
         return log_id
 
-    def _translate(self, error: Exception) -> Error:
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.SQLError | UnicodeDecodeError):
-            self._note_damage()
-            return Corrupt(f"This node's copy of the log, {self.database.path}, is damaged ({error}). {_HEALS}")
-        return super()._translate(error)
-
-    def _note_damage(self) -> None:
-        with suppress(OSError):  # the damage itself is being reported
-            private_files.touch(damage_note(self.database.path))
+    def _damaged(self, cause: object) -> Corrupt:
+        self._note_damage()
+        return Corrupt(f"This node's copy of the log, {self.database.path}, is damaged ({cause}). {_HEALS}")
 
     def _refresh_if_needed(self) -> None:
         """A thread that holds a connection to the copy is in the middle of one snapshot of it."""

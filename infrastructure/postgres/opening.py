@@ -9,11 +9,13 @@ import apsw
 
 from mnemolog.domain.errors import Corrupt, Invalid, NotFound, Unavailable
 from mnemolog.domain.times import Clock
-from mnemolog.infrastructure import logs
+from mnemolog.infrastructure import logs, page_checksums
 from mnemolog.infrastructure.database import connect
+from mnemolog.infrastructure.log.file import damage_note
+from mnemolog.infrastructure.log.opening import open_current
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.log.sqlite import first_event, stream_of
-from mnemolog.infrastructure.postgres.log import PostgresLog, damage_note
+from mnemolog.infrastructure.postgres.log import PostgresLog
 from mnemolog.infrastructure.postgres.recorder import Appended, Recorder
 from mnemolog.infrastructure.postgres.server import Server
 from mnemolog.infrastructure.view_files import reset
@@ -55,14 +57,16 @@ def _healed(server: Server, path: Path, open_copy: Callable[[], PostgresLog]) ->
 def _empty(path: Path) -> None:
     logs.warning("copy_refetching")
     try:
-        with closing(connect(path)) as db:
-            reset(db)
+        with closing(connect(path, page_checksums.vfs())) as db:
+            db.pragma("checksum_verification", "off")
+            reset(db, page_checksums.make_room)
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # connections go by the main file's header
     except apsw.Error as error:
         raise Unavailable(f"{path} is damaged, and can't be emptied ({error}). Stop the node and delete it.") from error
 
 
 def _opened(server: Server, recorder: Recorder, first: Sealed, path: Path, clock: Clock) -> PostgresLog:
-    log = PostgresLog(server, recorder, first, path, clock)
+    log = open_current(path, partial(PostgresLog, server, recorder, first, path, clock))
     try:
         if log.id != stream_of(first):
             raise Invalid(f"{path.parent} belongs to a node of another log. Choose another folder.")

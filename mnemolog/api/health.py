@@ -86,6 +86,8 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
 
     end, problems = engine.log.check(see)
     findings, caveats = sealing.conclude(end.position)
+    sealed = against.size if against and not findings else 0
+    _note_verdict(engine, bool(problems) or sealing.is_broken, sealing.contradicted, sealed)
     problems += findings
     if not problems:
         problems, unused = blobs.check(engine, end.position, progress)
@@ -99,8 +101,16 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
                 Problem(None, f"The {name} view does not match the log. Run `mnemolog rebuild {name}`.")
                 for name in engine.derived.disagreements(progress)
             ]
-    sealed = against.size if against and not findings else 0
     return Verification(not problems, end.position, tuple(problems), tuple(caveats), sealed, sealing.erased)
+
+
+def _note_verdict(engine: Engine, is_damaged: bool, contradicted: int, vouched: int) -> None:
+    """Keep a log that failed from being sealed or backed up. Blobs, views, keys and a forged seal are not the log."""
+    note = engine.log.failed_verification
+    if is_damaged or contradicted:
+        note.record(0 if is_damaged else contradicted)
+    else:
+        note.clear(vouched)
 
 
 def _stray_blobs(engine: Engine) -> list[Problem]:

@@ -30,6 +30,7 @@ from mnemolog.domain.times import Clock
 from mnemolog.domain.values import check_choice, check_name
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.embedders import DEFAULT_MODEL, local_embedder
+from mnemolog.infrastructure.log.remains import has_had_events
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.projections.search.options import Reranker
 from mnemolog.replay.loop import Progress, quiet
@@ -261,7 +262,7 @@ def _require_a_store(folder: Path, create: bool) -> None:
         return
     if (folder / MANIFEST).exists():
         raise Invalid(f"{folder} is a backup, not a store. Make a store from it with `mnemolog restore`.")
-    if not create:
+    if not create and not has_had_events(folder / LOG_FILE):
         raise NotFound(f"There is no store in {folder}. Check the path, or write something to create one.")
 
 

@@ -27,6 +27,7 @@ Piece = Sealed | Blob
 
 def pieces_of(engine: Engine) -> Generator[Piece, None, None]:
     """One snapshot. Each blob follows the first event that names it; `Erased` if it has gone since the snapshot."""
+    engine.log.require_sound("No export was made")
     given: set[BlobName] = set()
     with closing(engine.log.sealed()) as rows:
         for row, event in rows:

@@ -13,6 +13,7 @@ from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure.blob_places import blobs_at
 from mnemolog.infrastructure.keys import Keys, read_pem
+from mnemolog.infrastructure.log.remains import has_had_events
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.presence import FilePresence
 from mnemolog.infrastructure.store_folder import make_private
@@ -34,8 +35,7 @@ def wire(
     derived = folder / "derived"
     make_private(folder, folder / LOG_FILE)
     with ExitStack() as on_failure:
-        # Views without a log mean that the log was lost, which a fresh one would hide.
-        log = open_log(folder / LOG_FILE, clock, create=not any(derived.glob("*.sqlite")), first=first)
+        log = open_log(folder / LOG_FILE, clock, create=not has_had_events(folder / LOG_FILE), first=first)
         on_failure.callback(log.close)
         files = blobs_at(blobs, folder / "blobs", log.id)
         on_failure.pop_all()
@@ -58,9 +58,9 @@ def keys_in(folder: Path, signing_key: bytes | str | None = None) -> Keys:
 def open_log(
     file: Path, clock: Clock | None = None, *, create: bool = False, first: Sealed | None = None
 ) -> "SqliteLog":
-    from mnemolog.infrastructure.log.sqlite import SqliteLog  # loads eventsourcing
+    from mnemolog.infrastructure.log.opening import open_whole  # loads eventsourcing
 
-    return SqliteLog(file, clock or system_clock, create=create, first=first)
+    return open_whole(file, clock or system_clock, create=create, first=first)
 
 
 def folder_at(path: object, what: str) -> Path:

@@ -9,7 +9,7 @@ import mnemolog
 
 LOG = "log.sqlite"
 DERIVED = "derived"
-_PARTS = (LOG, DERIVED, "blobs", "keys")
+_PARTS = ("log.end", "log.damaged", "log.failed", LOG, DERIVED, "blobs", "keys")
 
 
 def in_use(folder: Path) -> bool:

@@ -3,6 +3,8 @@ from contextlib import closing
 import apsw
 import pytest
 
+from tests import log_files
+
 
 @pytest.fixture
 def log(store):
@@ -11,8 +13,8 @@ def log(store):
 
 @pytest.fixture
 def raw(store):
-    """The log's file, as any SQLite tool would open it."""
-    with closing(apsw.Connection(str(store.path / "log.sqlite"))) as db:
+    """The log's file, behind the store's back."""
+    with closing(log_files.connect(store.path / "log.sqlite")) as db:
         yield db
 
 

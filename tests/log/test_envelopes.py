@@ -11,8 +11,8 @@ import mnemolog
         "UPDATE events SET position = position + 100",
         "DELETE FROM events WHERE position = 2",
         "DELETE FROM events",
-        "REPLACE INTO events SELECT position, 'other', version, topic, x'00' FROM events WHERE position = 2",
-        "REPLACE INTO events SELECT 100, stream, version, topic, x'00' FROM events WHERE position = 2",
+        "REPLACE INTO events SELECT position, 'other', version, topic, x'00', 1 FROM events WHERE position = 2",
+        "REPLACE INTO events SELECT 100, stream, version, topic, x'00', 1 FROM events WHERE position = 2",
     ],
 )
 def test_envelopes_cannot_be_changed_or_removed(store, mem, raw, sql):

@@ -3,6 +3,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.events import Envelope
+from mnemolog.infrastructure.log.recorder import checksum_of
 
 
 @pytest.fixture
@@ -16,7 +17,10 @@ def position(store, mem, raw):
 def rewrite(db, position, field, value):
     envelope = msgspec.msgpack.decode(db.execute("SELECT envelope FROM events WHERE position = ?", (position,)).get)
     envelope[Envelope.__struct_fields__.index(field)] = value
-    db.execute("UPDATE events SET envelope = ? WHERE position = ?", (msgspec.msgpack.encode(envelope), position))
+    stored = msgspec.msgpack.encode(envelope)
+    db.execute(
+        "UPDATE events SET envelope = ?, checksum = ? WHERE position = ?", (stored, checksum_of(stored), position)
+    )
 
 
 def first_problem(store):
@@ -88,7 +92,7 @@ def test_verify_names_the_event_whose_name_was_tampered_with(store, raw, positio
     [
         ("INSERT INTO names SELECT parent, kind, 'alias', stream FROM names WHERE kind = 'person'", "holds a name"),
         ("INSERT INTO bodies VALUES (999, x'00', NULL)", "holds a body"),
-        ("INSERT INTO events SELECT 0, 'x', 1, topic, envelope FROM events LIMIT 1", "before its first"),
+        ("INSERT INTO events SELECT 0, 'x', 1, topic, envelope, checksum FROM events LIMIT 1", "before its first"),
     ],
 )
 def test_verify_notices_rows_that_no_event_accounts_for(store, unguarded, position, sql, says):

@@ -11,6 +11,7 @@ from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.events import FORMAT_VERSION, Facts
 from mnemolog.domain.ids import new_id
 from mnemolog.infrastructure.log import sqlite
+from tests import log_files
 
 
 class TimedInMinutes(Facts, frozen=True):
@@ -86,7 +87,7 @@ def test_an_unknown_event_type_stops_every_projector_loudly(store, mem, log):
 @pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_a_newer_format_is_refused_and_left_as_it_was(path, monkeypatch, journal):
     mnemolog.open(path, embedder=None).close()
-    with closing(apsw.Connection(str(path / "log.sqlite"))) as db:
+    with closing(log_files.connect(path / "log.sqlite")) as db:
         db.pragma("journal_mode", journal)
         db.pragma("user_version", FORMAT_VERSION + 1)
         db.execute("ALTER TABLE events RENAME TO entries")
@@ -125,7 +126,7 @@ def test_a_lost_log_is_not_hidden_by_a_fresh_one(path, store, mem):
 
 def test_a_log_with_a_damaged_header_is_not_taken_for_another_programs(tmp_path):
     mnemolog.open(tmp_path, embedder=None).close()
-    with closing(apsw.Connection(str(tmp_path / "log.sqlite"))) as db:
+    with closing(log_files.connect(tmp_path / "log.sqlite")) as db:
         db.pragma("application_id", 7)
-    with pytest.raises(mnemolog.Corrupt, match="backup"):
-        mnemolog.open(tmp_path, embedder=None)
+    with mnemolog.open(tmp_path, embedder=None) as store:
+        assert store.verify().ok

@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing, suppress
 from select import select
 from urllib.parse import quote
 
-import apsw
 import psycopg
 import pytest
 
@@ -19,7 +18,7 @@ from mnemolog import Corrupt, Denied, Invalid, Unavailable
 from mnemolog.infrastructure.postgres import comparing
 from mnemolog.infrastructure.postgres.recorder import PAGE_EVENTS, Recorder
 from mnemolog.infrastructure.postgres.server import Server
-from tests import services
+from tests import log_files, services
 
 
 @pytest.fixture
@@ -302,7 +301,7 @@ def test_an_open_node_shows_and_stores_no_password(node, url, tmp_path, caplog):
 
 
 def change_copy(copy, sql):
-    with closing(apsw.Connection(str(copy))) as db:
+    with closing(log_files.connect(copy)) as db:
         db.execute(f"DROP TRIGGER events_never_change; {sql}")
 
 

@@ -3,12 +3,12 @@ import base64
 import json
 from datetime import timedelta
 
-import apsw
 import pytest
 
 import mnemolog
 from mnemolog.api.reports.methods import Reports
 from mnemolog.api.reports.registry import REPORTS
+from tests import log_files
 
 ACME = {"tenant": "acme"}
 
@@ -23,7 +23,7 @@ def auditor(store, **terms):
 
 
 def drop_event(path, position):
-    db = apsw.Connection(str(path / "log.sqlite"))
+    db = log_files.connect(path / "log.sqlite")
     db.execute("DROP TRIGGER events_never_go; DELETE FROM events WHERE position = ?", (position,))
     db.close()
 
@@ -90,7 +90,7 @@ def test_erasure_is_proved_only_once_no_hold_keeps_anything(store, mem):
 def test_a_body_that_came_back_fails_the_proof(store, mem, path):
     record = mem.remember("secret")
     [(position,)] = store.audit.sql("SELECT position FROM writes").fetchall()
-    db = apsw.Connection(str(path / "log.sqlite"))
+    db = log_files.connect(path / "log.sqlite")
     body = db.execute("SELECT body FROM bodies WHERE position = ?", (position,)).get
     store.erase(items=[record.id], reason="r", **ACME)
     db.execute("UPDATE bodies SET body = ?, purged_by = NULL WHERE position = ?", (body, position))
@@ -167,7 +167,7 @@ def test_integrity_appends_nothing_and_keeps_another_tenants_fault_from_a_token(
     end = store.status().position
     assert store.audit.integrity(seal, **ACME).summary == {"ok": True, "events": end, "sealed": seal.size}
     assert store.status().position == end
-    db = apsw.Connection(str(path / "log.sqlite"))
+    db = log_files.connect(path / "log.sqlite")
     db.execute("UPDATE bodies SET body = zeroblob(40) WHERE position = ?", (position,))
     db.close()
     assert cells(store.audit.integrity(seal, **ACME), "finding", "position")[0] == ("problem", position)

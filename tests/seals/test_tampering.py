@@ -9,6 +9,8 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.events import Envelope
+from mnemolog.infrastructure.log.recorder import checksum_of
+from tests import log_files
 
 FIELD = {name: index for index, name in enumerate(Envelope.__struct_fields__)}
 
@@ -38,7 +40,7 @@ class Sealed:
             stored = msgspec.msgpack.encode([fields.get(name, envelope[index]) for name, index in FIELD.items()])
             stored = self._spellings.get(stored, stored)
             heads[stream] = (version + 1, sha256(stored).digest())
-            tables["events"].append((position, stream, version + 1, envelope[0], stored))
+            tables["events"].append((position, stream, version + 1, envelope[0], stored, checksum_of(stored)))
             tables["bodies"] += [(position, *body)] if body else []
         self._fill(tables)
 
@@ -48,6 +50,7 @@ class Sealed:
         return verdict
 
     def _fill(self, tables):
+        (self.store.path / "log.end").unlink(missing_ok=True)  # whoever can rewrite the log can delete this too
         with self.db:
             for table, rows in tables.items():
                 self.db.execute(f"DELETE FROM {table}")
@@ -58,7 +61,7 @@ class Sealed:
 def sealed(tmp_path_factory):
     with mnemolog.open(tmp_path_factory.mktemp("sealed"), embedder=None) as store:
         fill(store)
-        with closing(apsw.Connection(str(store.path / "log.sqlite"))) as db:
+        with closing(log_files.connect(store.path / "log.sqlite")) as db:
             db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
             db.pragma("synchronous", "off")
             made = Sealed(store, db)
@@ -158,7 +161,7 @@ def test_damage_to_blobs_is_caught(sealed, damage):
 def test_case_28_only_a_kept_seal_shows_a_dropped_or_rewritten_tail(store, mem, rehash):
     for text in ("one", "two", "three"):
         mem.session("s").append("user", text)
-    with closing(apsw.Connection(str(store.path / "log.sqlite"))) as db:
+    with closing(log_files.connect(store.path / "log.sqlite")) as db:
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
         sealed = Sealed(store, db)
         events = sealed.events()

@@ -85,6 +85,7 @@ def test_views_of_a_lost_future_are_rebuilt_after_a_restore(path, filled, reopen
         store.memory(user="ada").session("lost").extend([{"role": "user", "content": "Lisbon tram zebra"}] * 25)
         assert answers(store) != before
     (path / "log.sqlite").write_bytes(backup)
+    (path / "log.end").unlink()
     store = reopen()
     store.memory(user="bob").session("new").extend([{"role": "user", "content": "other"}] * written_since)
     assert [view.position for view in store.status().views[:2]] == [0, 0]

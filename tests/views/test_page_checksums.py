@@ -1,11 +1,9 @@
 """Damage that leaves a file well formed. The fault tests try it at random; these are the cases worth naming."""
 
-import subprocess
-import sys
-
 import apsw
 import pytest
 
+import mnemolog
 from mnemolog.infrastructure import page_checksums
 from mnemolog.infrastructure.node_folder import NodeFolder
 from tests.faults import damage
@@ -14,11 +12,11 @@ pytestmark = pytest.mark.embedded
 RESERVED_BYTES_AT = 20
 
 
-def test_the_default_vfs_and_the_log_are_left_alone(path, filled):
+def test_the_default_vfs_is_left_alone(path, filled):
     filled.close()
     assert page_checksums.vfs() not in (None, apsw.vfs_names()[0])
     reserved = [(path / name).read_bytes()[RESERVED_BYTES_AT] for name in ("log.sqlite", "derived/items.sqlite")]
-    assert reserved == [0, 8]
+    assert reserved == [8, 8]
 
 
 @pytest.mark.parametrize("header", [8, 0], ids=["header intact", "header turns checking off"])
@@ -44,19 +42,13 @@ def test_a_search_heals_whichever_page_it_meets_and_spares_the_other_view(path, 
             assert view == "vectors" or store._engine.derived.embedding.embedder.seen == ["Lisbon tram"]
 
 
-def test_without_the_extension_gross_damage_still_heals(tmp_path):
-    script = """if True:
-        import sys, apsw.sqlite_extra, mnemolog
-        def absent(name): raise apsw.sqlite_extra.NotAvailable(name)
-        apsw.sqlite_extra.path = absent
-        for count in (1, 2):
-            with mnemolog.open(sys.argv[1], embedder=None) as store:
-                store.memory().remember(f"tram {count}")
-                assert len(store.memory().search("tram")) == count
-            (store.path / "derived/items.sqlite").write_bytes(b"x" * 8192)
-        assert "cksmvfs" not in apsw.vfs_names()
-    """
-    subprocess.run([sys.executable, "-c", script, tmp_path / "store"], check=True, timeout=120)
+def test_without_the_extension_a_store_is_refused_and_left_as_it_was(path, filled, monkeypatch):
+    filled.close()
+    before = (path / "log.sqlite").read_bytes()
+    monkeypatch.setattr(page_checksums, "_load", lambda: False)
+    with pytest.raises(mnemolog.Unavailable, match="cksumvfs"):
+        mnemolog.open(path, embedder=None)
+    assert (path / "log.sqlite").read_bytes() == before
 
 
 def test_a_node_does_not_believe_a_changed_note_of_what_it_has_scrubbed(tmp_path):

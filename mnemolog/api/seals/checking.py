@@ -14,8 +14,8 @@ from mnemolog.domain.merkle import Frontier, peak_ranges
 from mnemolog.infrastructure.log.checks import Problem
 
 _UNSEALED = (
-    "Without a seal kept elsewhere, this can't show that the newest events were not cut off, "
-    "that no stream's last event was changed, or that the log was not rewritten and rehashed."
+    "Without a seal kept elsewhere, this can't show that the whole store was not put back to an earlier time, "
+    "or that nobody has cut off or rewritten the log on purpose."
 )
 _UNPINNED = "The seal's signature was checked with the store's own keys. Give a public key kept elsewhere to pin it."
 _MOST_PROBLEMS = 20
@@ -26,6 +26,10 @@ class SealCheck:
 
     def __init__(self, engine: Engine, against: Seal | None, key: str | None) -> None:
         self.erased = 0
+        self.is_broken = False
+        """Whether the log disagrees with a seal or a key that it records itself."""
+        self.contradicted = 0
+        """The size of the given seal, if it is genuine and the log doesn't match it, and no restore explains that."""
         self._engine = engine
         self._log_id = engine.log.id
         self._against = against
@@ -61,6 +65,7 @@ class SealCheck:
 
     def conclude(self, end: int) -> tuple[list[Problem], list[str]]:
         """The problems, and what this check can't show."""
+        self.is_broken = bool(self._problems)
         self._check_own_key()
         if self._against is None:
             return self._problems[:_MOST_PROBLEMS], [_UNSEALED, *self._caveats]
@@ -101,7 +106,10 @@ class SealCheck:
         if seal.log_id != self._log_id:
             yield f"The seal is for the log {seal.log_id}, and this is {self._log_id}."
             return
-        if not any(map(seal.verify, filter(notes.is_key, self._trusted()))):
+        is_genuine = any(map(seal.verify, filter(notes.is_key, self._trusted())))
+        if is_genuine and self._root != seal.root and not self._why(seal):
+            self.contradicted = seal.size
+        if not is_genuine:
             whose = "the given key, or one that it handed over to" if self._key else "a key of this store"
             yield f"The seal is not signed by {whose}. It is forged or altered, or needs the key that made it."
         if end < seal.size:

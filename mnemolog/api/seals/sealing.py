@@ -14,6 +14,7 @@ from mnemolog.infrastructure.keys import Keys
 
 
 def seal(engine: Engine, claim: str = "") -> Seal:
+    engine.log.require_sound("No seal was made")
     signers.prepare(engine)
     log, found = engine.log, []
     growth = _Growth(log)

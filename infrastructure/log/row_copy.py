@@ -1,0 +1,50 @@
+"""Copying a log's rows into a new file that has page checksums.
+
+`VACUUM INTO` can't do this. It writes the header last, and the pages that are written before it get no checksum.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from mnemolog.domain.events import FORMAT_VERSION
+from mnemolog.infrastructure import page_checksums
+from mnemolog.infrastructure.database import connect
+from mnemolog.infrastructure.log.file import APPLICATION_ID
+from mnemolog.infrastructure.log.recorder import TABLES, TRIGGERS, checksum_of
+
+
+def new_file(path: Path, page_bytes: int) -> apsw.Connection:
+    """Make a log's file with nothing in it. It has no journal and is not synced, so it is of no use after a failure."""
+    db = connect(path, page_checksums.vfs())
+    try:
+        db.pragma("page_size", page_bytes)
+        page_checksums.make_room(db)
+        for pragma, value in [("journal_mode", "off"), ("synchronous", "off"), ("locking_mode", "exclusive")]:
+            db.pragma(pragma, value)
+        db.pragma("secure_delete", "on")  # or a page that is split keeps old copies of rows, where no erasure looks
+        db.pragma("temp_store", "memory")
+        db.pragma("cache_size", -64_000)
+        db.pragma("application_id", APPLICATION_ID)
+        db.pragma("user_version", FORMAT_VERSION)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def copy_rows(source: apsw.Connection, target: apsw.Connection) -> None:
+    """Call it inside a transaction of the source, which may have any format. The indexes are made anew."""
+    events: Iterable[Any]
+    if source.pragma("user_version") < FORMAT_VERSION:
+        events = ((*row, checksum_of(row[-1])) for row in source.execute("SELECT * FROM events"))
+    else:
+        events = source.execute("SELECT * FROM events")
+    with target:
+        target.execute(TABLES)
+        target.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", events)
+        target.executemany("INSERT INTO bodies VALUES (?, ?, ?)", source.execute("SELECT * FROM bodies"))
+        target.executemany("INSERT INTO names VALUES (?, ?, ?, ?)", source.execute("SELECT * FROM names"))
+        target.execute(TRIGGERS)
