@@ -24,6 +24,7 @@ L = TypeVar("L", bound=Labelled)
 T = TypeVar("T", bound=Trusted)
 Subjects = tuple[str, ...]
 _PAGE_EVENTS = 500
+_FROM_A_JOURNAL = ("step.", "episode.recorded")
 
 
 class Explicit(NamedTuple):
@@ -107,12 +108,9 @@ def carry(batch: Batch, access: Access) -> None:
     if access.run_labels is UNPROTECTED:
         return
     for index, draft in enumerate(batch.drafts):
-        # An event with another cause is a step or the episode of another run, and has that run's labels.
-        if (
-            draft.payload is not None
-            and isinstance(draft.facts, Labelled)
-            and draft.origin.cause == access.origin.cause
-        ):
+        # The steps and the episode of another run hold only what that run held, and already have its labels.
+        of_another_run = draft.origin.cause != access.origin.cause and draft.facts.TYPE.startswith(_FROM_A_JOURNAL)
+        if draft.payload is not None and isinstance(draft.facts, Labelled) and not of_another_run:
             facts, subjects = tightened(draft.facts, draft.subjects, [access.run_labels])
             batch.drafts[index] = replace(draft, facts=facts, subjects=subjects)
 

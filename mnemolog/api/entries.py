@@ -14,7 +14,7 @@ from mnemolog.api.records import write_record
 from mnemolog.api.results import Hit, Record, hit_of
 from mnemolog.api.runs.recorded import recorded
 from mnemolog.api.twins import twin
-from mnemolog.domain import limits, records
+from mnemolog.domain import limits, records, timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Invalid
@@ -42,16 +42,25 @@ class Entries:
         ttl: timedelta | None = None,
         subjects: Sequence[str] | None = None,
         classification: Classification | None = None,
+        purposes: Sequence[str] | None = None,
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a path's next value. `text` is what `search` finds it by."""
+        """Write a path's next value. `text` is what `search` finds it by.
+
+        `ttl`, `subjects`, `classification` and `purposes` are as for `Memory.remember`. One that is left out stays as
+        it was in the path's previous value.
+        """
         parts = _parts(path, 1)
         check_json(value, "The value")
         change = arguments.change(
-            text=text, ttl=ttl, subjects=subjects,
-            classification=classification, expected_version=expected_version,
-        )  # fmt: skip
+            text=text,
+            ttl=ttl,
+            subjects=subjects,
+            purposes=purposes,
+            classification=classification,
+            expected_version=expected_version,
+        )
         change = replace(change, key=_key(parts), form=_FORM, metadata={"path": parts, "value": value})
         if not (change.text and change.text.strip()):
             # A record needs text, and any text is near something by meaning.
@@ -136,7 +145,8 @@ class Entries:
             for key in keys:
                 _renew(batch, access, key)
 
-        self._handle.write("revise", command, idempotency_key, (_FORM, keys))
+        # Frameworks renew whatever they read, and being read by a run must not give an entry that run's subjects.
+        self._handle.write("revise", command, idempotency_key, (_FORM, keys), inherits=False)
 
     aput = twin(put)
     aget = twin(get)
@@ -153,7 +163,7 @@ def _renew(batch: Batch, access: Access, key: str) -> None:
     if head is None or head.payload is None or not isinstance(was := head.envelope.facts, records.RecordWritten):
         return
     if was.expires_at is not None and head.envelope.recorded_at < batch.now < was.expires_at:
-        change = arguments.change(ttl=timedelta(microseconds=was.expires_at - head.envelope.recorded_at))
+        change = arguments.change(ttl=timedelta(microseconds=timeline.lifetime(batch.streams, head.envelope)))
         records.commit(batch, access, records.plan_revise(batch, access, stream, change))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 import msgspec
 
 from mnemolog.api.presenter import NameCache, Presenter
+from mnemolog.api.runs import run_labels
 from mnemolog.api.runs.port import CALL, Port, RunStore, Seen
 from mnemolog.domain import access as gate
 from mnemolog.domain import idempotency, inheritance, receipts
@@ -15,7 +16,7 @@ from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.domain.events import Event, Facts
 from mnemolog.domain.governance import guard
 from mnemolog.domain.ids import Span, spans_of
-from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Labelled, Purposes, strictest
+from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Labelled, Purposes, narrowest, strictest
 from mnemolog.domain.names import Address
 from mnemolog.domain.operations import Operation, rights_for
 from mnemolog.domain.ports import Blobs, Presence, Streams
@@ -122,20 +123,25 @@ class Handle(Port):
         inputs: object = None,
         *,
         durable: bool = True,
+        inherits: bool = True,
     ) -> tuple[list[Event], Presenter]:
-        """Commit a command. With a key that was used before for the same inputs, give that call's events instead."""
+        """Commit a command. With a key that was used before for the same inputs, give that call's events instead.
+
+        What it writes takes the labels of the calling run. Pass `inherits=False` only if none of it is the caller's.
+        """
         # A user's agents share the user's keys, and one must never be handed what another wrote.
         asked = (operation, self.address.agent, inputs)
         given = None if key is None else idempotency.claim_for(key, asked)
         decided: list[tuple[Access, Access, list[Event] | None]] = []
         call = CALL.get()  # the command may run on another writer's thread
         within = call.within if call else None
+        inherited = run_labels.for_write(self, operation) if inherits else None
 
         def command(batch: Batch) -> None:
             plain = gate.to_write(batch, self.address, known=self._known)
             access = plain if within is None else runs.enter(batch.streams, plain, within)
-            if within:
-                access = msgspec.structs.replace(access, run_labels=runs.labels_of(batch.streams, within.run))
+            if inherited:
+                access = msgspec.structs.replace(access, run_labels=inherited(batch.streams))
             access.demand(*rights_for(operation, "write"))
             claim = _without_secrets(given, asked) if given and access.rules.secrets == "redact" else given
             earlier = idempotency.earlier_outcome(batch, access, claim) if claim else None
@@ -193,6 +199,8 @@ class Handle(Port):
         receipt = self._receipt(access, operation, reading)
         if call and call.saw:
             call.saw(Seen(reading.classification, receipt if call.within and reading.spans else None, purposes))
+        elif operation in run_labels.UNRECORDED_READS and (watch := call.watch if call else run_labels.watcher(self)):
+            watch(Seen(reading.classification, None, narrowest(*reading.labels(self.log))))
         return reading.answer, receipt
 
     def _receipt(self, access: Access, operation: Operation, reading: Reading[T]) -> str | None:

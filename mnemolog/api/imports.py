@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from mnemolog.api.handle import Handle
 from mnemolog.api.results import Imported
+from mnemolog.api.runs import run_labels
 from mnemolog.domain import access as gate
 from mnemolog.domain import imports, sessions
 from mnemolog.domain.access import Refusal
@@ -52,6 +53,7 @@ class Import:
         self._homes: dict[str | None, str] = {}
         self._lines: dict[int, list[imports.Line]] = {}  # only for sessions that exist already
         self._total = 0
+        self._run_labels = run_labels.for_write(handle, "import")
 
     def run(self, rows: Iterable[Any], locate: Callable[[], str] | None) -> Imported:
         if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
@@ -153,6 +155,9 @@ class Import:
     def _append(self, batch: Batch, runs: list[Run]) -> None:
         users = dict.fromkeys(self._targets[number].user for number, _ in runs)
         accesses = {user: gate.to_write(batch, self._address(user), self._id) for user in users}
+        if self._run_labels:
+            inherited = self._run_labels(batch.streams)
+            accesses = {user: replace(access, run_labels=inherited) for user, access in accesses.items()}
         for number, messages in runs:
             target = self._targets[number]
             access = accesses[target.user]

@@ -26,6 +26,10 @@ def duration_option(help: str) -> Any:
     return typer.Option(help=help, metavar="DURATION", parser=_duration)
 
 
+def ttl_option(help: str) -> Any:
+    return typer.Option(help=help, metavar="DURATION", parser=_ttl)
+
+
 def pairs_option(help: str) -> Any:
     """A repeatable option, to be read with `pairs`."""
     return typer.Option(help=help, metavar="KEY=VALUE")
@@ -76,6 +80,10 @@ def _duration(text: str) -> timedelta:
     if not (found := _DURATION.fullmatch(text)):
         raise typer.BadParameter(f"{text!r} is not a duration. Write it like 90s, 15m, 12h, 30d or 2w.")
     return timedelta(**{_UNITS[found[2]]: int(found[1])})
+
+
+def _ttl(text: str) -> timedelta:
+    return timedelta.max if text == "forever" else _duration(text)
 
 
 Where = Annotated[list[str] | None, pairs_option("Only with this metadata; or a JSON filter. Repeatable.")]

@@ -17,11 +17,11 @@ from mnemolog.cli.parsing import (
     Limit,
     ValidAt,
     Where,
-    duration_option,
     name_option,
     pairs,
     pairs_option,
     time_option,
+    ttl_option,
 )
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import clipped
@@ -45,7 +45,7 @@ Subjects = Annotated[list[str] | None, name_option("A user whom it is about. Rep
 Sources = Annotated[list[str] | None, name_option("A message or record that it comes from. Repeatable.", "ID")]
 ValidFrom = Annotated[datetime | None, time_option("When it became true. Default: now.")]
 ValidUntil = Annotated[datetime | None, time_option("When it stops being true.")]
-Ttl = Annotated[timedelta | None, duration_option("How long to keep it, such as 30d.")]
+Ttl = Annotated[timedelta | None, ttl_option("How long to keep it, such as 30d, or forever.")]
 Metadata = Annotated[list[str] | None, pairs_option("Metadata; or a JSON object. Repeatable.")]
 Importance = Annotated[float | None, typer.Option(min=0, max=1, metavar="0..1", help="How much it matters.")]
 Triple = Annotated[

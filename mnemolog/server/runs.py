@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from mnemolog.api.memory import Memory
 from mnemolog.api.remote import worker
 from mnemolog.api.runs.port import Seen
+from mnemolog.domain.labels import CLASSIFICATIONS
+from mnemolog.domain.values import check_choice
 from mnemolog.server import requests
 from mnemolog.server.openapi import operation
 from mnemolog.server.responses import json_response
@@ -33,8 +35,15 @@ def inside(request: Request[Any, Any, Any], memory: Memory) -> Iterator[dict[str
         seen[one] = None
         headers[worker.SEEN_HEADER] = msgspec.json.encode(list(seen)).decode()
 
-    run, _, holder = named.partition(":")
-    with memory._handle.inside(None if named == worker.NO_RUN else reach.admit(memory._handle, run, holder), saw):
+    handle = memory._handle
+    run, _, rest = named.partition(":")
+    if named == worker.NO_STEP:
+        calling = handle.inside(None, watch=saw)
+    elif run == worker.NO_RUN:
+        calling = handle.inside(None, saw, check_choice(rest or "public", "The run's classification", CLASSIFICATIONS))
+    else:
+        calling = handle.inside(reach.admit(handle, run, rest), saw)
+    with calling:
         yield headers
 
 

@@ -71,6 +71,15 @@ FROM events e LEFT JOIN raw.names session ON session.id = coalesce(e.facts ->> '
 WHERE e.type LIKE 'message.%' OR e.type LIKE 'record.%'
     OR e.type IN ('episode.recorded', 'session.cleared', 'session.ended');
 
+CREATE VIEW loosenings AS
+SELECT e.position, e.recorded_at, e.type, {_WHO}, e.cause, item_of(e.type, e.stream, e.version) AS item, e.version,
+    classification_of(e.type, e.facts) AS classification,
+    e.facts ->> '$.loosened.classification' AS inherited_classification,
+    coalesce(json_extract_string(e.facts, '$.loosened.purposes[*]'), []) AS inherited_purpose_ids,
+    coalesce(json_extract_string(e.facts, '$.loosened.subjects[*]'), []) AS dropped_subject_ids,
+    make_timestamp((e.facts ->> '$.loosened.expires_at')::BIGINT) AS inherited_expiry
+FROM events e WHERE (e.facts ->> 'loosened') IS NOT NULL;
+
 CREATE VIEW raw.receipts AS
 SELECT e.position, e.recorded_at, e.stream AS receipt, e.facts ->> 'operation' AS operation, {_WHO},
     purpose.name AS purpose, coalesce((e.facts ->> 'all_users')::BOOLEAN, false) AS all_users,
@@ -107,7 +116,7 @@ FROM events e LEFT JOIN envelopes done ON done.stream = e.stream AND done.type =
 WHERE e.type = 'import.started';
 """
 TABLES = (
-    "events", "writes", "reads", "read_items", "refusals", "imports", *governance.TABLES, *runs.TABLES,
+    "events", "writes", "loosenings", "reads", "read_items", "refusals", "imports", *governance.TABLES, *runs.TABLES,
     *learning.TABLES, "names",
 )  # fmt: skip
 

@@ -8,9 +8,10 @@ import msgspec
 
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Event
+from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.learning.episodes import EvaluationBody, Evaluator, Outcome
 from mnemolog.domain.times import LATEST
-from mnemolog.projections.items.gate import Gate
+from mnemolog.projections.items.gate import CLEARED, Gate
 from mnemolog.projections.items.queries import at_positions
 from mnemolog.projections.items.rows import Item
 
@@ -22,7 +23,8 @@ CREATE TABLE episodes (
 CREATE TABLE evaluations (
     position INTEGER PRIMARY KEY, episode TEXT NOT NULL, stream TEXT NOT NULL, outcome TEXT NOT NULL, score REAL,
     evaluator TEXT, actor TEXT NOT NULL, recorded_at INTEGER NOT NULL,
-    note TEXT, failure TEXT  -- NULL once erased
+    note TEXT, failure TEXT,  -- NULL once erased
+    level INTEGER NOT NULL, purposes TEXT NOT NULL  -- the labels of those two
 ) STRICT;
 CREATE INDEX evaluations_by_episode ON evaluations (episode);
 """
@@ -55,6 +57,8 @@ class Verdict(NamedTuple):
     recorded_at: int
     note: str | None
     failure: str | None
+    level: int
+    purposes: str
 
 
 def measures_of(event: Event) -> Measures:
@@ -66,9 +70,8 @@ def measures_of(event: Event) -> Measures:
 
 def verdict_of(event: Event) -> Verdict:
     e, f, body = event.envelope, event.envelope.facts, body_of(event) or EvaluationBody()
-    return Verdict(
-        e.position, f.episode, e.stream, f.outcome, f.score, f.by, e.actor, e.recorded_at, body.note, body.failure
-    )
+    words = body.note, body.failure, LEVEL[f.classification], " ".join(f.purposes)
+    return Verdict(e.position, f.episode, e.stream, f.outcome, f.score, f.by, e.actor, e.recorded_at, *words)
 
 
 def fold_episode(db: apsw.Connection, event: Event) -> None:
@@ -76,7 +79,7 @@ def fold_episode(db: apsw.Connection, event: Event) -> None:
 
 
 def fold_evaluation(db: apsw.Connection, event: Event) -> None:
-    db.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdict_of(event))
+    db.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdict_of(event))
 
 
 def purge(db: apsw.Connection, ranges: tuple[tuple[int, int], ...]) -> None:
@@ -89,12 +92,13 @@ def measures(db: apsw.Connection, streams: Sequence[str]) -> dict[str, Measures]
     return {row[0]: Measures(*row) for row in db.execute(sql, (msgspec.json.encode(streams).decode(),))}
 
 
-def verdicts(db: apsw.Connection, streams: Sequence[str], known_at: int) -> dict[str, list[Verdict]]:
-    """Of episodes that the gate has admitted, oldest first."""
-    sql = """SELECT v.* FROM json_each(?) CROSS JOIN evaluations v ON v.episode = value
-             WHERE v.recorded_at <= ? ORDER BY v.position"""
+def verdicts(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> dict[str, list[Verdict]]:
+    """Of episodes that the gate has admitted, oldest first. Words that it doesn't admit are left out."""
+    sql = f"""SELECT {CLEARED}, i.* FROM json_each(:streams) wanted CROSS JOIN evaluations i ON i.episode = wanted.value
+              WHERE i.recorded_at <= :known_at ORDER BY i.position"""
     found: dict[str, list[Verdict]] = {}
-    for verdict in map(Verdict._make, db.execute(sql, (msgspec.json.encode(streams).decode(), known_at))):
+    for is_cleared, *row in db.execute(sql, {**gate.values, "streams": msgspec.json.encode(streams).decode()}):
+        verdict = Verdict._make(row) if is_cleared else Verdict._make(row)._replace(note=None, failure=None)
         found.setdefault(verdict.episode, []).append(verdict)
     return found
 

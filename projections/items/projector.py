@@ -97,7 +97,7 @@ _VERSIONS = [facts for facts in EVENT_TYPES if issubclass(facts, RecordWritten)]
 
 class ItemsProjector:
     name = "items"
-    version = f"9-{terms.VERSION}"
+    version = f"10-{terms.VERSION}"
     schema = rows.SCHEMA + _SESSIONS + proposals.SCHEMA + retirements.SCHEMA + edges.SCHEMA + keywords.SCHEMA
     schema += episodes.SCHEMA
     skips = topics_other_than([MessageAppended, ArtifactRegistered, *_VERSIONS, *_UPDATES])

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from mnemolog.api.forming import transcript
 from mnemolog.api.forming.asking import Model, Prompt, Unusable, ask, name_of
 from mnemolog.api.forming.rounds import Command
@@ -14,7 +16,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.ids import parse_reference, reference
-from mnemolog.domain.labels import TRUST_LEVEL, TRUSTS
+from mnemolog.domain.labels import TRUST_LEVEL, TRUSTS, narrowest
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.records import Change
 from mnemolog.projections.items import queries
@@ -79,6 +81,9 @@ class Summary:
                     text, KEY, "session", sources=tuple(sources), trust=trust, form="summary",
                     metadata={"upto": work.turns[-1].id, "model": self._name},
                 )  # fmt: skip
+                if work.outdated and _clashes(work.outdated, items):
+                    # The new summary owes nothing to the old one, whose purposes would block it for good.
+                    change = replace(change, purposes=())
                 proposals.submit(batch, access, records.plan_remember(batch, access, change, self._session))
             elif work.outdated:
                 records.commit(batch, access, records.plan_forget(batch, access, work.outdated.stream, None))
@@ -116,6 +121,12 @@ class Summary:
                     return transcript.fitting(spoken)
                 after = items[-1].version
         return []
+
+
+def _clashes(summary: Item, messages: list[Item]) -> bool:
+    """Whether the messages have purposes, none of which the summary has."""
+    needed = narrowest(*(tuple(message.purposes.split()) for message in messages))
+    return bool(needed and summary.purposes) and set(needed).isdisjoint(summary.purposes.split())
 
 
 def _checked(text: str) -> str:

@@ -11,7 +11,8 @@ from msgspec import Struct
 from mnemolog.api.handle import Handle
 from mnemolog.api.presenter import Presenter
 from mnemolog.domain.access import Access
-from mnemolog.domain.labels import CLASSIFICATIONS, TRUSTS, Classification, Trust
+from mnemolog.domain.errors import Invalid
+from mnemolog.domain.labels import CLASSIFICATIONS, TRUSTS, Classification, Trust, narrowest
 from mnemolog.domain.learning.episodes import FAILED, Evaluator, Outcome, Story
 from mnemolog.domain.learning.failure_classes import classify
 from mnemolog.domain.times import to_datetime
@@ -82,11 +83,25 @@ def episodes_in(handle: Handle, access: Access, selection: Selection | None = No
 
 def presented(db: apsw.Connection, gate: Gate, present: Presenter, items: Sequence[Item]) -> list[tuple[Item, Episode]]:
     streams = [item.stream for item in items]
-    measures, verdicts = episodes.measures(db, streams), episodes.verdicts(db, streams, gate.values["known_at"])
+    measures, verdicts = episodes.measures(db, streams), episodes.verdicts(db, gate, streams)
+    labelled = [_with_notes(item, verdicts.get(item.stream, ())) for item in items]
     return [
-        (item, episode_of(present, item, measures.get(item.stream) or Measures(""), verdicts.get(item.stream, ())))
-        for item in items
+        (item, episode_of(present, item, measures.get(item.stream) or Measures(""), shown)) for item, shown in labelled
     ]
+
+
+def _with_notes(item: Item, verdicts: Sequence[Verdict]) -> tuple[Item, list[Verdict]]:
+    """An episode is as sensitive as the notes shown with it. A note whose purposes clash with theirs is left out."""
+    shown = []
+    for verdict in verdicts:
+        if verdict.note or verdict.failure:
+            try:
+                purposes = narrowest(tuple(item.purposes.split()), tuple(verdict.purposes.split()))
+                item = item._replace(level=max(item.level, verdict.level), purposes=" ".join(purposes))
+            except Invalid:
+                verdict = verdict._replace(note=None, failure=None)
+        shown.append(verdict)
+    return item, shown
 
 
 def episode_of(present: Presenter, item: Item, measures: Measures, verdicts: Sequence[Verdict] = ()) -> Episode:

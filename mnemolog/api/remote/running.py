@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from mnemolog.api.remote import worker
+from mnemolog.api.runs import run_labels
 from mnemolog.api.runs.adding import Prepared
 from mnemolog.api.runs.board import Board
 from mnemolog.api.runs.data import AddedRuns, Dump, RunData, StepData
@@ -40,14 +41,16 @@ class RunPort(Port):
 
     def run_headers(self) -> dict[str, str]:
         if (call := CALL.get()) is None:
-            return {}
-        return {worker.RUN_HEADER: f"{call.within.run}:{call.within.holder}" if call.within else worker.NO_RUN}
+            return {worker.RUN_HEADER: worker.NO_STEP} if run_labels.watcher(self) else {}
+        if call.within is None:
+            return {worker.RUN_HEADER: f"{worker.NO_RUN}:{call.classification}"}
+        return {worker.RUN_HEADER: f"{call.within.run}:{call.within.holder}"}
 
     def saw(self, headers: Mapping[str, str]) -> None:
         call, told = CALL.get(), headers.get(worker.SEEN_HEADER)
-        if call and call.saw and told:
+        if told and (saw := call.saw if call else run_labels.watcher(self)):
             for seen in msgspec.json.decode(told, type=list[Seen]):
-                call.saw(seen)
+                saw(seen)
 
     @property
     def run_store(self) -> RunStore:

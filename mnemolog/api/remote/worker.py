@@ -17,9 +17,10 @@ from mnemolog.domain.runs.lifecycle import RunDecided, Status
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, StepFinished, StepRetried, StepStarted
 
 PREFIX = "/v1/worker"
-RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, or NO_RUN
+RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, `NO_RUN:<classification>`, or NO_STEP
 SEEN_HEADER = "Mnemolog-Seen"  # a JSON list of `Seen`
 NO_RUN = "elsewhere"  # the calling run is another tenant's
+NO_STEP = "unrecorded"  # the call is made inside a run, but is not one of its steps
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 _ENTRIES: dict[str, Any] = {kind.TYPE: kind for kind in (StepStarted, StepRetried, StepFinished, CheckpointTaken)}

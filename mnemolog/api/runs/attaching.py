@@ -27,11 +27,17 @@ class _Attributing(Handle):
         self._run = run
 
     def write(
-        self, operation: Operation, decide: Callable[[Batch, Access], object], key: object = None,
-        inputs: object = None, *, durable: bool = True,
-    ) -> tuple[list[Event], Presenter]:  # fmt: skip
+        self,
+        operation: Operation,
+        decide: Callable[[Batch, Access], object],
+        key: object = None,
+        inputs: object = None,
+        *,
+        durable: bool = True,
+        inherits: bool = True,
+    ) -> tuple[list[Event], Presenter]:
         def attributed(batch: Batch, access: Access) -> None:
             run = lifecycle.find(batch.streams, access, self._run).stream
             decide(batch, replace(access, origin=replace(access.origin, cause=run)))
 
-        return super().write(operation, attributed, key, inputs, durable=durable)
+        return super().write(operation, attributed, key, inputs, durable=durable, inherits=inherits)

@@ -19,6 +19,7 @@ class Exposure:
     def __init__(self) -> None:
         self.classification: Classification = "public"
         self.purposes: Purposes = ()
+        self.opened_with_purposes = False  # a worker knows their names, and only the log their ids
         self._lock = threading.Lock()
 
     def add(self, classification: Classification, purposes: Purposes) -> None:

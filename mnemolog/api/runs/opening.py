@@ -52,6 +52,9 @@ class RunMethods:
 
         `prices` is `{model: {"input": ..., "output": ...}}`, for a million tokens. A worker that is alive but has
         recorded nothing for `lease` can be replaced.
+
+        What the run writes inherits its `classification`, `purposes` and `subjects`, and the classification and
+        purposes of all that it has read or written by then.
         """
         plan = Plan(
             run_body(optional_name(name, "A run's name") or _new_name(), objective, tags, metadata),
@@ -156,7 +159,10 @@ def _drive(handle: Port, plan: Plan, fork: Fork | None, prices: Prices) -> Drive
     try:
         empty = Recording(plan.body.name, link.started.journal, ())
         recording = handle.run_store.load(link.id, "resume").recording if link.resumed else empty
-        return Driver(handle, Within(link.id, link.holder, plan.private), recording, link, fork, prices)
+        driver = Driver(handle, Within(link.id, link.holder, plan.private), recording, link, fork, prices)
+        driver.exposure.add(plan.classification, ())
+        driver.exposure.opened_with_purposes |= bool(plan.purposes)
+        return driver
     except BaseException:
         link.leave("interrupted", None)
         raise

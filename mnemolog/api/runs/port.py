@@ -55,6 +55,8 @@ class Calling(NamedTuple):
 
     within: Within | None  # None if the run is another tenant's
     saw: Callable[[Seen], None] | None
+    classification: Classification = "public"  # what a write inherits, if the run is another tenant's
+    watch: Callable[[Seen], None] | None = None  # on a server, for a call that is not a step of the client's run
 
 
 CALL: ContextVar[Calling | None] = ContextVar("mnemolog_call", default=None)
@@ -115,9 +117,15 @@ class Port(ABC):
         return other is self or self.tenant_key == other.tenant_key
 
     @contextmanager
-    def inside(self, within: Within | None, saw: Callable[[Seen], None] | None = None) -> Iterator[None]:
-        """Make reads and writes those of a run. `saw` is told how sensitive each was."""
-        token = CALL.set(Calling(within, saw))
+    def inside(
+        self,
+        within: Within | None,
+        saw: Callable[[Seen], None] | None = None,
+        classification: Classification = "public",
+        watch: Callable[[Seen], None] | None = None,
+    ) -> Iterator[None]:
+        """Make reads and writes those of a run. `saw` is told how sensitive each was. See `Calling` for the rest."""
+        token = CALL.set(Calling(within, saw, classification, watch))
         try:
             yield
         finally:

@@ -64,7 +64,11 @@ def _as_step(
         step._may_cite = ours or driver.link is None or driver.link.cites_other_tenants
         if kind == "write" and driver.within.private and not ours:
             raise Denied("A fork can't write to another tenant or store. To let it, pass write_memory=True.")
-        with handle.inside(driver.within if ours else None, step._saw):
+        exposure = driver.exposure
+        has_purposes = exposure.purposes or exposure.opened_with_purposes
+        if kind == "write" and not ours and has_purposes and work.keywords.get("purposes") is None:
+            raise Denied("A run's purpose labels can't follow a write to another tenant or store. Pass purposes=.")
+        with handle.inside(driver.within if ours else None, step._saw, exposure.classification):
             value = work(**key)
     except Error as error:
         step.fail(error)

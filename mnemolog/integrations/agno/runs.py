@@ -13,6 +13,7 @@ from mnemolog.integrations.agno.owners import Owners, user_of
 from mnemolog.integrations.agno.rows import Row, as_json, matching, page_of
 
 _FIELD = "agno_run"
+_KEPT = ("at", "metadata", "classification", "purposes", "subjects", "trust")  # of a message that is appended again
 
 
 class RunMethods:
@@ -109,7 +110,7 @@ def _take_out(chat: mnemolog.Session, run_ids: set[str]) -> None:
         for _ in messages[first:]:
             chat.pop()
     if kept:
-        chat.extend([{**message.fields, "at": message.at, "metadata": message.metadata} for message in kept])
+        chat.extend([{**message.fields, **{name: getattr(message, name) for name in _KEPT}} for message in kept])
 
 
 def _exchange(row: Row, *, with_question: bool) -> list[Row]:

@@ -13,6 +13,7 @@ from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, 
 Kind = Literal["record", "message", "document", "summary", "artifact"]
 _ID = about("The record's id, from search or remember.")
 _VERSION = about("The version that you saw. The call fails if the record has changed since.")
+_CLASSIFICATION = about("How sensitive it is. Leave it out to keep that of the key's last version, or else internal.")
 _METADATA = about("Labels that search can filter by.")
 
 
@@ -68,7 +69,7 @@ class Remember(Tool):
     key: Annotated[str, about("A stable name, such as 'city'. The same key again makes a new version.")] | UnsetType = (
         UNSET
     )
-    classification: Annotated[Classification, about("How sensitive it is. Default: internal.")] | UnsetType = UNSET
+    classification: Annotated[Classification, _CLASSIFICATION] | UnsetType = UNSET
     sources: Annotated[list[str], about("The ids of the search hits that it was taken from.")] | UnsetType = UNSET
     metadata: Annotated[dict[str, Any], _METADATA] | UnsetType = UNSET
     ttl_seconds: Annotated[int, about("It expires after this long.", ge=1, le=10**10)] | UnsetType = UNSET

@@ -1,0 +1,47 @@
+"""How labels pass between a run and the memory calls that its code makes, including calls that are not its steps."""
+
+from collections.abc import Callable
+
+from mnemolog.api.runs import frames
+from mnemolog.api.runs.port import CALL, Port, Seen
+from mnemolog.domain.labels import UNPROTECTED, Protection
+from mnemolog.domain.operations import Operation
+from mnemolog.domain.ports import Streams
+from mnemolog.domain.runs import within
+
+UNRECORDED_READS: tuple[Operation, ...] = ("export", "find", "report")  # they return content, and are never steps
+_OF_THE_RUN_ITSELF: tuple[Operation, ...] = ("run", "step")
+
+
+def for_write(handle: Port, operation: Operation) -> Callable[[Streams], Protection] | None:
+    """A function that gives what a write inherits from the calling run, or None outside any run.
+
+    Call this on the caller's thread, whose context says which run it is in, and the function under the write lock.
+    """
+    call, frame = CALL.get(), frames.FRAME.get()
+    if call is not None:
+        run, classification = call.within.run if call.within else "", call.classification
+    elif frame is not None and not frame.driver.closed and operation not in _OF_THE_RUN_ITSELF:
+        driver = frame.driver
+        run = driver.within.run if handle.shares_tenant_with(driver.handle) else ""
+        classification = driver.exposure.classification
+    else:
+        return None
+    if run:
+        return lambda streams: within.labels_of(streams, run)
+    # The run is another tenant's. Of its labels, only the classification means anything here.
+    return lambda streams: UNPROTECTED if classification == "public" else Protection(classification)
+
+
+def watcher(handle: Port) -> Callable[[Seen], None] | None:
+    """A function that tells the calling run about a read that is not one of its steps, or None outside any run."""
+    frame = frames.FRAME.get()
+    if frame is None or frame.driver.closed:
+        return None
+    driver = frame.driver
+
+    def saw(seen: Seen) -> None:
+        ours = bool(seen.purposes) and handle.shares_tenant_with(driver.handle)
+        driver.exposure.add(seen.classification, seen.purposes if ours else ())
+
+    return saw
