@@ -136,7 +136,7 @@ class Screen:
         """Redact the secrets that begin in one item of a list and end in a later one."""
         if not any(any(_split_secrets([slot.text for slot in slots])) for slots in possible_texts(items)):
             return items
-        items = copied(items)
+        items = list(copied(items))
         for slots in possible_texts(items):
             for found, first, last, end in reversed(list(_split_secrets([slot.text for slot in slots]))):
                 slots[last].put(slots[last].text[end:])

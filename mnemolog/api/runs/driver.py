@@ -20,6 +20,7 @@ from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.runs import failures, typed
 from mnemolog.domain.runs.lifecycle import LeaseLost, Status
 from mnemolog.domain.runs.steps import CheckpointTaken, Result, StepFinished, StepRetried, StepStarted
+from mnemolog.domain.runs.withheld import with_originals
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_name
@@ -81,6 +82,8 @@ class Driver:
         text, fingerprint = values.text_of(tree, what), typed.fingerprint(tree)
         if fingerprint not in self._fingerprints and (clean := self._redacted(tree, options, what)) is not None:
             tree, text, fingerprint = clean, values.text_of(clean, what), typed.fingerprint(clean)
+        if options.kind == "model" and self._fingerprints and fingerprint not in self._fingerprints:
+            fingerprint = self._fingerprint_with_credentials(inputs, what) or fingerprint
         frame, previous = frames.frame_of(self), frames.PREVIOUS.get()
         call = Call(
             checked, options.kind, tree, text, fingerprint,
@@ -168,6 +171,13 @@ class Driver:
         if self.secrets == "refuse" and options.kind not in ("read", "write"):  # a memory call applies its own rule
             Screen("refuse", what).value(tree, tagged=True)
         return None if self.secrets == "allow" else clean
+
+    def _fingerprint_with_credentials(self, inputs: Any, what: str) -> str | None:
+        """The fingerprint of a recorded step that holds the credentials which these inputs withhold, or None."""
+        tree = values.encoder(what, modules=False).tree(with_originals(inputs))
+        if (fingerprint := typed.fingerprint(tree)) not in self._fingerprints:
+            fingerprint = typed.fingerprint(Screen("redact").value(tree, tagged=True))
+        return fingerprint if fingerprint in self._fingerprints else None
 
     def _require_going(self, step: Step) -> None:
         if self._halt is not None:

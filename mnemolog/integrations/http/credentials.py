@@ -8,16 +8,12 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit, urlunsplit
 
 import httpx2
 
-REDACTED = "[redacted]"
-_NAME = re.compile(
-    r"(key|token|secret|passw(or)?d|signature|credentials?|authorization|cookie|assertion)$|^(auth|sig)$"
-)
-_HARMLESS = re.compile(r"(page|next|continuation|idempotency|sort)[-_]?(token|key)$")
-# In a body only exact names count: most fields that end in "key" or "token" are data.
-_FIELDS = frozenset({
-    "authorization", "authorization_token", "api_key", "api-key", "x-api-key", "access_token", "refresh_token",
-    "id_token", "subject_token", "client_secret", "client_assertion",
-})  # fmt: skip
+from mnemolog.domain.encodings.readings import decode, encoded_again
+from mnemolog.integrations.credential_fields import ALWAYS, REDACTED, is_secret_name, without_credentials
+
+# A line that is a JSON object, in server-sent events or in JSON Lines.
+_JSON_LINE = re.compile(r"(?:^|(?<=\r))(?P<prefix>data: ?)?(?P<json>\{[^\r\n]*+)", re.MULTILINE)
+_LOOKS_RANDOM = re.compile(r"(?:\w+ )?(?=\S*\d)[\w.+=~-][\w.+=~/-]*").fullmatch
 # Local servers take placeholder keys such as "ollama", and replacing a word would change what a model said.
 _SHORTEST_IN_ERRORS = 8
 _SHORTEST_IN_CONTENT = 20
@@ -26,25 +22,45 @@ _SHORTEST_IN_CONTENT = 20
 class Credentials:
     def __init__(self, request: httpx2.Request) -> None:
         self._spellings: set[str] = set()
+        self._path = request.url.path
         self._add(request.url.username, request.url.password)
         self.public(request.url.params.multi_items())
         for name, value in request.headers.multi_items():
             if name.lower() == "cookie":
                 self._add(*(cookie.partition("=")[2] for cookie in value.split(";")))
-            elif _is_secret(name):
+            elif is_secret_name(name):
                 self._add(value.strip().rpartition(" ")[2])
 
     def public(self, pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
         """A query or form without its secrets. Their names go too, so that a replay with no key asks the same."""
         listed = list(pairs)
-        self._add(*(value for name, value in listed if _is_secret(name)))
-        return [[name, value] for name, value in listed if not _is_secret(name)]
+        self._add(*(value for name, value in listed if is_secret_name(name)))
+        return [[name, value] for name, value in listed if not is_secret_name(name)]
 
     def redact(self, fields: dict[str, Any]) -> dict[str, Any]:
         """One JSON object, without the credentials among its own fields."""
-        found = {name: value for name, value in fields.items() if name.lower() in _FIELDS and isinstance(value, str)}
+        found = {name: value for name, value in fields.items() if name.lower() in ALWAYS and isinstance(value, str)}
         self._add(*(value.rpartition(" ")[2] for value in found.values()))
         return fields | dict.fromkeys(found, REDACTED) if found else fields
+
+    def withhold(self, value: Any) -> Any:
+        """A body's JSON, without the credentials that the providers' types have anywhere in it."""
+        return without_credentials(value, self._path, self._notice)
+
+    def withhold_in_text(self, text: str) -> str:
+        """The same for JSON, JSON Lines or server-sent events. Text without credentials stays exactly as it is."""
+        if (whole := self._rewritten(text)) is not None:
+            return whole
+        return _JSON_LINE.sub(
+            lambda line: (line["prefix"] or "") + (self._rewritten(line["json"]) or line["json"]), text
+        )
+
+    def scrub_stream(self, text: str) -> str:
+        """A model that repeats a credential sends it in pieces, where `scrub` doesn't see it."""
+        if not any(len(spelling) >= _SHORTEST_IN_CONTENT for spelling in self._spellings):
+            return text
+        decoded = decode(text)
+        return str(encoded_again(text, decoded, self._scrubbed(decoded.value))) if decoded and decoded.encode else text
 
     def location(self, url: str) -> str:
         try:
@@ -64,11 +80,29 @@ class Credentials:
     def scrub_text(self, text: str, *, error: bool) -> str:
         return self.scrub(text.encode(errors="replace"), error=error).decode()
 
+    def _scrubbed(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._scrubbed(item) for item in value]
+        is_quoted = isinstance(value, str) and any(
+            len(spelling) >= _SHORTEST_IN_CONTENT and spelling in value for spelling in self._spellings
+        )
+        return self.scrub_text(value, error=False) if is_quoted else value
+
+    def _rewritten(self, text: str) -> str | None:
+        """None if the text is not JSON."""
+        try:
+            value = json.loads(text)
+            clean = self.withhold(value)
+            return text if clean == value else json.dumps(clean)
+        except (ValueError, RecursionError):
+            return None
+
+    def _notice(self, name: str, secret: str) -> None:
+        """Most headers and environment variables are no secret, and an answer may rightly repeat their values."""
+        if is_secret_name(name) or name in ("value", "secret_value", "connection_string") or _LOOKS_RANDOM(secret):
+            self._add(secret, *([secret.partition(" ")[2]] if secret.count(" ") == 1 else []))
+
     def _add(self, *secrets: str) -> None:
         for secret in map(str.strip, secrets):
             escaped = json.dumps(secret)[1:-1]
             self._spellings |= {secret, escaped, escaped.replace("/", r"\/"), quote(secret, "", errors="replace")}
-
-
-def _is_secret(name: str) -> bool:
-    return bool(_NAME.search(name.lower())) and not _HARMLESS.search(name.lower())

@@ -54,10 +54,10 @@ class Exchange:
         if self.over:
             return
         self.over = True
-        content = self._credentials.scrub(b"".join(self.chunks), error=False)
-        self.chunks.clear()
         status, content_type = self._head["status"], self._head["headers"].get("content-type", "").lower()
-        stored = self._head | responses.body_of(content, content_type, self._credentials)
+        content = responses.without_issued(b"".join(self.chunks), content_type, self._credentials)
+        self.chunks.clear()
+        stored = self._head | responses.body_of(content, content_type)
         report = usage.report_of(self._asked, content, content_type)
         if status >= 400:
             report["error"] = f"HTTP {status}: {report['error'] or content[:_ERROR_BYTES].decode(errors='replace')}"

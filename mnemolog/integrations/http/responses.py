@@ -1,14 +1,15 @@
 """A response as a step's result, and back."""
 
-import json
 import time
 from collections.abc import AsyncIterator, Iterator
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import httpx2
 
 from mnemolog import Diverged
+from mnemolog.integrations.credential_fields import REDACTED, is_secret_name
 from mnemolog.integrations.http.credentials import Credentials
 from mnemolog.integrations.http.errors import unwrapped
 
@@ -30,10 +31,25 @@ def head_of(response: httpx2.Response, credentials: Credentials) -> dict[str, An
     return {"status": response.status_code, "headers": headers, **({"long_wait": True} if patience else {})}
 
 
-def body_of(content: bytes, content_type: str, credentials: Credentials) -> dict[str, Any]:
+def without_issued(content: bytes, content_type: str, credentials: Credentials) -> bytes:
+    """A body without the credentials that the provider issues in it, or repeats from the request."""
+    if content_type.startswith(("audio/", "video/", "image/")):
+        return credentials.scrub(content, error=False)
+    text = content.decode(errors="surrogateescape")
+    if content_type.startswith("application/x-www-form-urlencoded"):  # as some OAuth servers answer
+        pairs = parse_qsl(text, keep_blank_values=True)
+        if any(is_secret_name(name) for name, _ in pairs):
+            return urlencode([(name, REDACTED if is_secret_name(name) else value) for name, value in pairs]).encode()
+    text = credentials.withhold_in_text(text)
+    if "event-stream" in content_type:
+        text = credentials.scrub_stream(text)
+    return credentials.scrub(text.encode(errors="surrogateescape"), error=False)
+
+
+def body_of(content: bytes, content_type: str) -> dict[str, Any]:
     """Text stays text, so that it can be searched."""
     try:
-        return {"text": _without_tokens(content.decode(), credentials)}
+        return {"text": content.decode()}
     except UnicodeDecodeError as error:
         if error.reason == "unexpected end of data":  # a stream that stopped inside a character
             return {"text": content[: error.start].decode(), "bytes": content[error.start :]}
@@ -71,18 +87,6 @@ class _Replayed(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for chunk in self:
             yield chunk
-
-
-def _without_tokens(text: str, credentials: Credentials) -> str:
-    """A client may fetch its access token through the same transport. Deeper fields are a model's own words."""
-    if '_token"' not in text:
-        return text
-    try:
-        fields = json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-    redacted = credentials.redact(fields) if isinstance(fields, dict) else fields
-    return text if redacted is fields else json.dumps(redacted)
 
 
 def _wait_seconds(headers: dict[str, str]) -> float:

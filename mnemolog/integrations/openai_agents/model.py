@@ -11,6 +11,7 @@ from agents.items import TResponseOutputItem, TResponseStreamEvent
 from agents.usage import deserialize_usage, serialize_usage
 
 from mnemolog import Step, current_run
+from mnemolog.integrations.credential_fields import without_credentials
 
 _POSITIONAL = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 # These may hold credentials or callbacks.
@@ -58,7 +59,7 @@ class RecordedModel(Model):
         events = self._live.stream_response(*args, **kwargs)
         try:
             async for event in events:
-                seen += [_data(event)] if step else []
+                seen += [without_credentials(_data(event))] if step else []
                 if step and event.type == "response.completed":  # the runner may not ask for another event
                     ending, step = step, None
                     await _finish(ending, seen, event.response.usage)
@@ -98,9 +99,9 @@ def _request(call: dict[str, Any]) -> dict[str, Any]:
     return {
         "instructions": call["system_instructions"],
         "input": given if isinstance(given, str) else [_data(item) for item in given],
-        "settings": {
-            k: v for k, v in settings.to_json_dict().items() if v is not None and k not in _UNRECORDED_SETTINGS
-        },
+        "settings": without_credentials(
+            {k: v for k, v in settings.to_json_dict().items() if v is not None and k not in _UNRECORDED_SETTINGS}
+        ),
         "tools": [
             [tool.name, getattr(tool, "description", None), getattr(tool, "params_json_schema", None)]
             for tool in call["tools"]

@@ -13,6 +13,7 @@ from pydantic_ai.usage import RunUsage
 from pydantic_core import to_jsonable_python
 
 import mnemolog
+from mnemolog.integrations.credential_fields import without_credentials
 from mnemolog.integrations.pydantic_ai import messages
 
 # These can differ when the same code runs again, and the model never sees them.
@@ -74,7 +75,8 @@ def _inputs(request: ModelRequestContext) -> dict[str, Any]:
         "output": asked.output_object,
     }
     history = [_lasting(m) | {"parts": list(map(_lasting, m["parts"]))} for m in messages.dump(request.messages)]
-    return {"messages": history, **to_jsonable_python(rest, fallback=lambda value: type(value).__name__)}
+    plain = to_jsonable_python(rest, fallback=lambda value: type(value).__name__)
+    return {"messages": history, **plain, "settings": without_credentials(plain["settings"])}
 
 
 def _lasting(fields: dict[str, Any]) -> dict[str, Any]:
