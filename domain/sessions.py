@@ -1,6 +1,6 @@
 """A session is one stream: its name, then its messages and what happened to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mnemolog.domain import inheritance
 from mnemolog.domain.access import Access, bind_purposes
@@ -14,6 +14,8 @@ from mnemolog.domain.messages import MessageBody, NewMessage
 from mnemolog.domain.names import Named, bind_people
 from mnemolog.domain.receipts import ItemsRead, record_read
 from mnemolog.domain.values import encode
+
+_PAGE_EVENTS = 100
 
 
 class SessionStarted(Facts, frozen=True):
@@ -37,6 +39,8 @@ class MessagePopped(Facts, frozen=True):
     TYPE = "message.popped"
     popped: int
     newest: int  # the version of the message that is now last, or 0: the next pop needs no walk back
+    # A message may have been taken back from among the earlier ones, so the next pop does have to look for it.
+    has_gaps: bool = False
 
 
 class SessionCleared(Facts, frozen=True):
@@ -61,16 +65,25 @@ def ensure(batch: Batch, access: Access, name: str) -> str:
     return session
 
 
-def append(batch: Batch, access: Access, name: str, messages: Sequence[NewMessage], imported: bool = False) -> None:
+def append(
+    batch: Batch,
+    access: Access,
+    name: str,
+    messages: Sequence[NewMessage],
+    imported: bool = False,
+    replaced: Sequence[Protection] = (),
+) -> None:
+    """`replaced` has the labels of the messages that these take the place of."""
     if not messages:
         return
     session = ensure(batch, access, name)
-    _require_open(batch, session, name)
+    require_open(batch, session, name)
     origin, home = access.origin, access.home
-    receipts: dict[str | None, tuple[str, list[Protection]]] = {None: ("", [])}
+    receipts: dict[str | None, tuple[str, list[Protection]]] = {None: ("", [*replaced])}
     for message in messages:
         if message.receipt is not None and message.receipt not in receipts:
-            receipts[message.receipt] = _receipt(batch, access, message.receipt)
+            receipt, inherited = _receipt(batch, access, message.receipt)
+            receipts[message.receipt] = receipt, [*inherited, *replaced]
         receipt, inherited = receipts[message.receipt]
         subjects = bind_people(batch, origin.tenant, message.subjects) if message.subjects else ()
         purposes = bind_purposes(batch, access, message.purposes) if message.purposes else ()
@@ -94,17 +107,23 @@ def pop(batch: Batch, access: Access, name: str) -> None:
     """Take back the newest message. The caller gets its content, so this is a read too."""
     session = batch.lookup(session_name(access.home, name))
     popped = _newest(batch.head(session)) if session else 0
-    _require_open(batch, session, name)
+    require_open(batch, session, name)
     if popped:
         message = access.require(batch.streams, f"{session}.{popped}", "message")
-        facts = MessagePopped(popped, _newest(batch.streams.event(session, popped - 1)))
+        before = batch.streams.event(session, popped - 1)
+        # Each pop passes the mark on, so it is always found in one of these two events.
+        if _marks_gaps(before) or _marks_gaps(batch.head(session)):
+            newest = next((version for version in standing_versions(batch, session) if version != popped), 0)
+            facts = MessagePopped(popped, newest, has_gaps=newest > 0)
+        else:
+            facts = MessagePopped(popped, _newest(before))
         batch.add(access.origin, access.home, session, facts)
         record_read(batch, access, "pop", ((session, popped, popped),), message.envelope.facts.classification)
 
 
 def clear(batch: Batch, access: Access, name: str) -> None:
     session = batch.lookup(session_name(access.home, name))
-    _require_open(batch, session, name)
+    require_open(batch, session, name)
     if session and _newest(batch.head(session)):
         batch.add(access.origin, access.home, session, SessionCleared())
 
@@ -113,6 +132,25 @@ def end(batch: Batch, access: Access, name: str) -> None:
     session = ensure(batch, access, name)
     if not _has_ended(batch, session):
         batch.add(access.origin, access.home, session, SessionEnded())
+
+
+def standing_versions(batch: Batch, session: str) -> Iterator[int]:
+    """The versions of the messages that had not been taken back before this batch, newest first."""
+    head, popped = batch.head(session), set()
+    for end in range(head.envelope.version if head else 0, 0, -_PAGE_EVENTS):
+        after = max(0, end - _PAGE_EVENTS)
+        for event in reversed(batch.streams.read(session, after=after, limit=end - after)):
+            facts = event.envelope.facts
+            if isinstance(facts, SessionCleared):
+                return
+            if isinstance(facts, MessagePopped):
+                popped.add(facts.popped)
+            elif isinstance(facts, MessageAppended) and event.envelope.version not in popped:
+                yield event.envelope.version
+
+
+def _marks_gaps(event: Event | None) -> bool:
+    return event is not None and isinstance(event.envelope.facts, MessagePopped) and event.envelope.facts.has_gaps
 
 
 def _newest(event: Event | None) -> int:
@@ -129,7 +167,7 @@ def _has_ended(batch: Batch, session: str) -> bool:
     return head is not None and isinstance(head.envelope.facts, SessionEnded)
 
 
-def _require_open(batch: Batch, session: str, name: str) -> None:
+def require_open(batch: Batch, session: str, name: str) -> None:
     if _has_ended(batch, session):
         raise Conflict(f"Session {name!r} has ended, and its messages can't change. Start a new session.")
 

@@ -13,12 +13,13 @@ from mnemolog.api.results import Message, Record
 from mnemolog.api.runs.recorded import recorded
 from mnemolog.api.similarity import checking
 from mnemolog.api.twins import twin
-from mnemolog.domain import limits, records, sessions
+from mnemolog.domain import limits, message_retraction, records, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Erased, Invalid, LimitExceeded
 from mnemolog.domain.labels import Classification, Scope, Trust
 from mnemolog.domain.messages import NewMessage, as_fields, new_message
+from mnemolog.domain.values import check_name
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import Item, items_of
@@ -65,11 +66,16 @@ class Session:
         messages: Iterable[Mapping[str, Any] | Any],
         *,
         expected_last: str | None = None,
+        replaces: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> list[Message]:
         """Add messages in one transaction. Each has the same keys as `append`.
 
         With `expected_last`, raises `Conflict` unless that is the id of the newest message ("" for none).
+
+        `replaces` has the ids of messages of this session to take back in the same transaction, wherever they stand.
+        The new messages, of which there may be none, go at the end and inherit their labels. It is a `Conflict` if one
+        has already been taken back.
         """
         if expected_last is not None and not isinstance(expected_last, str):
             raise Invalid(f"expected_last must be a message's id, not {type(expected_last).__name__}.")
@@ -86,7 +92,7 @@ class Session:
                 raise type(error)(f"messages[{index}]: {error}") from None
             size += len(checked[-1].payload)
             limits.enforce("The batch", size, limits.BATCH_BYTES, "bytes", "Split it, or use import_messages().")
-        return self._append(checked, idempotency_key, expected_last)
+        return self._append(checked, idempotency_key, expected_last, _message_ids(replaces))
 
     @recorded("session.messages", "read")
     def messages(
@@ -177,14 +183,19 @@ class Session:
         )  # fmt: skip
         return write_record(self._handle, "remember", records.plan_remember, (change, self.name), idempotency_key)
 
-    def _append(self, messages: list[NewMessage], key: str | None, last: str | None = None) -> list[Message]:
+    def _append(
+        self, messages: list[NewMessage], key: str | None, last: str | None = None, replaces: Sequence[str] = ()
+    ) -> list[Message]:
         def decide(batch: Batch, access: Access) -> None:
             if last is not None:
                 sessions.require_last(batch, access, self.name, last)
-            sessions.append(batch, access, self.name, messages)
+            replaced = message_retraction.retract(batch, access, self.name, replaces) if replaces else ()
+            sessions.append(batch, access, self.name, messages, replaced=replaced)
 
-        inputs = None if key is None else (self.name, [message.meaning() for message in messages])
+        inputs = None if key is None else (self.name, [message.meaning() for message in messages], *replaces)
         events, present = self._handle.write("append", decide, key, inputs)
+        if replaces:  # a summary may have been retracted too
+            events = [event for event in events if isinstance(event.envelope.facts, sessions.MessageAppended)]
         return list(map(present.message, items_of(events)))
 
     aappend = twin(append)
@@ -194,6 +205,15 @@ class Session:
     aclear = twin(clear)
     aend = twin(end)
     aremember = twin(remember)
+
+
+def _message_ids(given: object) -> list[str]:
+    if given is None:
+        return []
+    if not isinstance(given, list | tuple):
+        raise Invalid(f"replaces must be a list of messages' ids, not {type(given).__name__}.")
+    limits.enforce("replaces", len(given), limits.BATCH_MESSAGES, "ids", "Split it.")
+    return list(dict.fromkeys(check_name(message_id, "An id in replaces") for message_id in given))
 
 
 def _page(
