@@ -3,6 +3,7 @@
 Messages never change, so archiving moves a mark: an entry with the id of the newest archived message.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ import mnemolog
 from mnemolog.integrations.llama_index.messages import STATUS, WHOLE, again, from_stored, to_fields
 
 ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
+_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class _Row(NamedTuple):
@@ -22,7 +24,10 @@ class _Row(NamedTuple):
     status: MessageStatus
 
     def holds(self, fields: dict[str, Any]) -> bool:
-        return bool(self.stored.fields.get(WHOLE) == fields[WHOLE] and self.status == fields["metadata"][STATUS])
+        return bool(self.status == fields["metadata"][STATUS] and self.whole() == fields[WHOLE])
+
+    def whole(self) -> Any:
+        return self.stored.fields.get(WHOLE) or from_stored(self.stored).model_dump(mode="json")
 
 
 class ChatStore(AsyncDBChatStore):
@@ -57,9 +62,19 @@ class ChatStore(AsyncDBChatStore):
     async def set_messages(self, key: str, messages: list[ChatMessage], status: MessageStatus = ACTIVE) -> None:
         """Only what differs is written, since an agent that is given `chat_history=` sets it on every run."""
         wanted, rows = [to_fields(message, status) for message in messages], await self._rows(key)
-        shared = min(len(rows), len(wanted))
-        same = next((index for index in range(shared) if not rows[index].holds(wanted[index])), shared)
-        await self._replace_from(key, rows, same, wanted[same:])
+        # A message stays, under its id, if it is the next one wanted. New messages can only go at the end.
+        kept, gone = 0, []
+        for row in rows:
+            if kept < len(wanted) and row.holds(wanted[kept]):
+                kept += 1
+            else:
+                gone.append(row)
+        moved = {_fingerprint(row.whole()): row.stored for row in gone}
+        tail = [
+            again(same, MessageStatus(status)) if (same := moved.get(_fingerprint(fields[WHOLE]))) else fields
+            for fields in wanted[kept:]
+        ]
+        await self._replace(key, gone, tail)
 
     async def delete_message(self, key: str, idx: int) -> ChatMessage | None:
         """`idx` counts from 0 over all of the key's messages, archived ones too."""
@@ -67,7 +82,10 @@ class ChatStore(AsyncDBChatStore):
         return gone[0] if gone else None
 
     async def delete_messages(self, key: str, status: MessageStatus | None = None) -> None:
-        await self._delete(key, lambda rows: _having(rows, status))
+        if status is not None:
+            await self._delete(key, lambda rows: _having(rows, status))
+        elif await self._rows(key):
+            await self._mem.session(key).aclear()
 
     async def delete_oldest_messages(self, key: str, n: int) -> list[ChatMessage]:
         return await self._delete(key, lambda rows: _having(rows, ACTIVE)[: _count(n, "n")])
@@ -97,26 +115,21 @@ class ChatStore(AsyncDBChatStore):
 
     async def _delete(self, key: str, choose: Callable[[list[_Row]], list[_Row]]) -> list[ChatMessage]:
         rows = await self._rows(key)
-        if gone := choose(rows):
-            first, ids = rows.index(gone[0]), {row.stored.id for row in gone}
-            await self._replace_from(key, rows, first, [again(*r) for r in rows[first:] if r.stored.id not in ids])
+        gone = choose(rows)
+        await self._replace(key, gone, [])
         return [from_stored(row.stored) for row in gone]
 
-    async def _replace_from(self, key: str, rows: list[_Row], first: int, tail: list[dict[str, Any]]) -> None:
-        """A session gives messages back only from its end."""
-        chat = self._mem.session(key)
-        if rows and not first:
-            await chat.aclear()
-        else:
-            for _ in rows[first:]:
-                await chat.apop()
-        try:
-            if tail:
-                await chat.aextend(tail)
-        except (mnemolog.Invalid, mnemolog.LimitExceeded, mnemolog.Denied):
-            if rows[first:]:
-                await chat.aextend([again(*row) for row in rows[first:]])
-            raise
+    async def _replace(self, key: str, gone: list[_Row], new: list[dict[str, Any]]) -> None:
+        """One transaction, unless more go than one can take. The new ones come first, so a refusal loses nothing."""
+        chat, ids = self._mem.session(key), [row.stored.id for row in gone]
+        if new and not ids:
+            await chat.aextend(new)
+        for start in range(0, len(ids), _BATCH_MESSAGES):
+            await chat.aextend([] if start else new, replaces=ids[start : start + _BATCH_MESSAGES])
+
+
+def _fingerprint(whole: Any) -> str:
+    return json.dumps(whole, sort_keys=True)
 
 
 def _mark(key: str) -> list[str]:
