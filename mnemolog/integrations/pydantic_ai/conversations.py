@@ -16,12 +16,15 @@ from pydantic_ai.conversation_store import (
 import mnemolog
 from mnemolog.integrations.pydantic_ai import messages
 
-# Under _RECORDS: {"record", "sessions"}, its own session first and then those it shares; None once deleted, because a
-# retraction could not check the version. Under _PLACES: the name of the session that holds an entry.
+# Under _RECORDS: {"record", "sessions", "last"}, or None once deleted. Its own session comes first, and then those that
+# it shares. "last" is the id of the newest message that a finished save put in its own session.
+# Under _PLACES: {"session", "parent"} of an entry, so that a history can be followed past a message that is gone. The
+# first release stored only the session's name there, and no "last".
 _RECORDS = ("pydantic-ai", "conversations")
 _PLACES = ("pydantic-ai", "entries")
 _RECORD = TypeAdapter(ConversationRecord)
 _ATTEMPTS = 20
+_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class MissingEntry(mnemolog.NotFound, LookupError):
@@ -29,7 +32,7 @@ class MissingEntry(mnemolog.NotFound, LookupError):
 
 
 class ConversationStore(conversation_store.ConversationStore):
-    """`delete` retracts, and leaves a conversation's messages while a fork shares any. Only erasure destroys them."""
+    """`delete` retracts, and leaves only the messages that a fork shares. Only erasure destroys them."""
 
     def __init__(self, memory: mnemolog.Memory) -> None:
         self._memory = memory
@@ -55,15 +58,29 @@ class ConversationStore(conversation_store.ConversationStore):
         stored, version = await self._expect(name, expected_revision)
         shared = [] if stored else await self._shared_by(record)
         sessions = stored["sessions"] if stored else [f"{name[:200]}#{record.revision}", *shared]
-        if new_entries:
-            await self._append(sessions[0], new_entries)
-        elif record.head_id is not None and not await self._near(record.head_id, 1):
+        if not new_entries and record.head_id is not None and not await self._place(record.head_id):
             raise ConversationConflict(name)
+        added = await self._append(sessions[0], new_entries) if new_entries else []
+        last = stored.get("last")
+        value = {"record": fields, "sessions": sessions, "last": added[-1] if added else last}
+        try:
+            await self._commit(name, value, stored, version)
+        except (ConversationConflict, mnemolog.Invalid, mnemolog.LimitExceeded):
+            await self._retract(sessions[0], added)
+            raise
+        if added and last:
+            # Any message in between is of a save that crashed, or that expects a revision which is now past.
+            between = await self._memory.session(sessions[0]).amessages(after=last, before=added[0])
+            await self._retract(sessions[0], [message.id for message in between])
+        await self._confirm_fork(record, shared)
+
+    async def _commit(self, name: str, value: dict[str, Any], stored: dict[str, Any], version: int) -> None:
+        revision = stored["record"]["revision"] if stored else None
         for _ in range(_ATTEMPTS):
             details = {key: stored["record"][key] for key in ("title", "metadata")} if stored else {}
-            if await self._swap(name, {"record": fields | details, "sessions": sessions}, version):
-                return await self._confirm_fork(record, shared)
-            stored, version = await self._expect(name, expected_revision)  # a new title leaves the revision as it was
+            if await self._swap(name, value | {"record": value["record"] | details}, version):
+                return
+            stored, version = await self._expect(name, revision)  # a new title leaves the revision as it was
         raise ConversationConflict(name)
 
     async def write_details(
@@ -86,41 +103,96 @@ class ConversationStore(conversation_store.ConversationStore):
         stored, version = await self._expect(conversation_id, expected_revision)
         if not await self._swap(conversation_id, None, version):
             raise ConversationConflict(conversation_id)
-        used = {name for other in await self._all() for name in other["sessions"]}
-        for session in (self._memory.session(name) for name in stored["sessions"] if name not in used):
-            if await session.amessages(last=1):
+        others = await self._all()
+        # A session whose own conversation is still there is that one's to look after.
+        for name in set(stored["sessions"]) - {other["sessions"][0] for other in others}:
+            session, forks = self._memory.session(name), [other for other in others if name in other["sessions"]]
+            if forks:
+                unused = await self._entries_outside([fork["record"] for fork in forks])
+                await self._retract(
+                    name, [m.id for m in await session.amessages() if m.metadata.get("entry") in unused]
+                )
+            elif await session.amessages(last=1):
                 await session.aclear()
 
     async def read_entry(self, entry_id: str) -> ConversationEntry:
-        return (await self.read_history(entry_id, limit=1))[0]
+        if message := (await self._near(entry_id, 1)).get(entry_id):
+            return messages.entry_of(message)
+        raise MissingEntry(f"Entry {entry_id} was deleted or erased, or never stored.")
 
     async def read_history(self, head_id: str | None, *, limit: int | None = None) -> list[ConversationEntry]:
+        """Messages that have been erased, or have aged out, are left out."""
         history: list[ConversationEntry] = []
         known: dict[str, mnemolog.Message] = {}
+        read_whole: set[str] = set()
         while head_id is not None and (limit is None or len(history) < limit):
-            if head_id not in known:
+            place = None if head_id in known else await self._place(head_id)
+            if place and place["session"] not in read_whole:
                 known |= await self._near(head_id, limit)
-            if head_id not in known:
+                read_whole |= {place["session"]} if head_id not in known else set()
+            if head_id in known:
+                history.append(messages.entry_of(known[head_id]))
+                head_id = history[-1].parent_id
+            elif place and "parent" in place:
+                head_id = place["parent"]
+            elif history and not place:
+                break  # retention has taken the entry and its place, and so all that is older too
+            else:
                 raise MissingEntry(
                     f"Entry {head_id} was deleted or erased, or never stored. Load only the messages after it "
                     "with limit=, or delete the conversation."
                 )
-            history.append(messages.entry_of(known[head_id]))
-            head_id = history[-1].parent_id
         return history[::-1]
 
-    async def _near(self, entry_id: str, last: int | None) -> dict[str, mnemolog.Message]:
-        """An entry with others of its session, from the `last` few if it is there. Empty if it is gone."""
-        if place := await self._memory.entries.aget([*_PLACES, entry_id]):
-            for window in dict.fromkeys((last, None)):
-                found = await self._memory.session(place.metadata["value"]).amessages(last=window)
-                if entry_id in (by_id := {message.metadata.get("entry", ""): message for message in found}):
-                    return by_id
-        return {}
+    async def _entries_outside(self, records: list[dict[str, Any]]) -> set[str]:
+        """The ids of the entries that are in none of these conversations' histories, nor in a branch of one."""
+        places = {
+            found.metadata["path"][-1]: found.metadata["value"] for found in await self._memory.entries.alist(_PLACES)
+        }
+        held: set[str] = set()
+        for tip in (tip for record in records for tip in (record["head_id"], *record["branches"])):
+            entry_id = tip
+            while entry_id in places and entry_id not in held:
+                held.add(entry_id)
+                if isinstance(places[entry_id], str):
+                    return set()  # the first release's places don't say what came before, so all must stay
+                entry_id = places[entry_id]["parent"]
+        return places.keys() - held
 
-    async def _append(self, session: str, entries: Sequence[ConversationEntry]) -> None:
-        await self._memory.session(session).aextend([messages.message_of(entry) for entry in entries])
-        await asyncio.gather(*(self._memory.entries.aput([*_PLACES, entry.id], session) for entry in entries))
+    async def _place(self, entry_id: str) -> dict[str, Any] | None:
+        found = await self._memory.entries.aget([*_PLACES, entry_id])
+        value = found.metadata["value"] if found else None
+        return {"session": value} if isinstance(value, str) else value
+
+    async def _near(self, entry_id: str, last: int | None) -> dict[str, mnemolog.Message]:
+        """The messages of an entry's session, by entry: the `last` few if it is among them, and otherwise all."""
+        by_id: dict[str, mnemolog.Message] = {}
+        if place := await self._place(entry_id):
+            for window in dict.fromkeys((last, None)):
+                found = await self._memory.session(place["session"]).amessages(last=window)
+                if entry_id in (by_id := {message.metadata.get("entry", ""): message for message in found}):
+                    break
+        return by_id
+
+    async def _append(self, session: str, entries: Sequence[ConversationEntry]) -> list[str]:
+        """Returns the ids of the new messages."""
+        added = await self._memory.session(session).aextend([messages.message_of(entry) for entry in entries])
+        places = {entry.id: {"session": session, "parent": entry.parent_id} for entry in entries}
+        await asyncio.gather(*(self._memory.entries.aput([*_PLACES, id], place) for id, place in places.items()))
+        return [message.id for message in added]
+
+    async def _retract(self, session: str, ids: list[str]) -> None:
+        """Another save or a delete may be taking back the same messages, and then only the rest are left to take."""
+        chat = self._memory.session(session)
+        while ids:
+            try:
+                await chat.aextend([], replaces=ids[:_BATCH_MESSAGES])
+                ids = ids[_BATCH_MESSAGES:]
+            except (mnemolog.Conflict, mnemolog.NotFound):
+                standing = {message.id for message in await chat.amessages()}
+                if standing.issuperset(ids):
+                    raise
+                ids = [id for id in ids if id in standing]
 
     async def _shared_by(self, record: ConversationRecord) -> list[str]:
         if record.forked_from is None or record.head_id is None:

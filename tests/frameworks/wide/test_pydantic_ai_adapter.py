@@ -91,11 +91,47 @@ def test_a_conversation_loaded_before_an_erasure_is_not_written_back(chats, stor
     assert run(chats.load("c")) is None and on_disk(path, "quokka") == []
 
 
-def test_an_erased_message_is_reported_and_not_skipped(chats, store, mem):
-    store.erase(tenant="acme", items=[mem.search("quokka")[0].id], reason="asked")
-    with pytest.raises(mnemolog.NotFound, match="limit="):
-        run(chats.load("c"))
-    assert len(run(chats.load("c", limit=1)).messages) == 1
+@pytest.mark.parametrize("erased", range(4))
+def test_a_conversation_goes_on_after_one_of_its_messages_is_erased(chats, store, mem, erased):
+    run(chats.save(turn(run(chats.load("c")), "bees")))
+    entries = run(chats.load_entries("c"))
+    (session,) = mem.sessions()
+    store.erase(tenant="acme", items=[mem.session(session.name).messages()[erased].id], reason="asked")
+    left = [entry.id for entry in entries if entry is not entries[erased]]
+    assert [entry.id for entry in run(chats.load_entries("c"))] == left
+    assert [entry.id for entry in run(chats.load_entries("c", limit=2))] == left[-2:]
+    with pytest.raises(mnemolog.NotFound):
+        run(chats.read_entry(entries[erased].id))
+    run(chats.save(turn(run(chats.load("c")), "wasps")))
+    assert len(run(chats.load("c")).messages) == 5
+
+
+def test_the_saves_that_lose_a_race_leave_nothing_for_search(chats, mem):
+    results = [turn(run(chats.load("c")), f"wasp {number}") for number in range(4)]
+
+    async def race():
+        await asyncio.gather(*(ConversationStore(mem).save(result) for result in results), return_exceptions=True)
+
+    run(race())
+    assert [hit.text for hit in mem.search("wasp")] == [run(chats.load("c")).messages[2].parts[0].content]
+
+
+def test_what_a_crashed_save_left_goes_with_the_next_save(chats, mem, monkeypatch):
+    async def die(*arguments):
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(chats, "_swap", die)
+        run(chats.save(turn(run(chats.load("c")), "wasps")))
+    run(chats.save(turn(run(chats.load("c")), "bees")))
+    assert mem.search("bees") and mem.search("quokka") and not mem.search("wasps")
+
+
+def test_a_delete_takes_the_messages_that_no_fork_shares(chats, mem):
+    run(chats.fork("c", new_conversation_id="f"))
+    run(chats.save(turn(run(chats.load("c")), "wasps")))
+    run(chats.delete("c"))
+    assert not mem.search("wasps") and len(run(chats.load("f")).messages) == 2
 
 
 class Seat(BaseModel):
