@@ -83,13 +83,14 @@ class Types:
                     yield kind, name, {"X-Own": SECRET} if "Dict[" in annotation else SECRET
 
     def instance(self, kind, field, value):
-        """An object of the type with that one field, and the constants that every such object has."""
+        """An object of the type with that one field, and the constants and field names that every such object has."""
         constants = {
             name: constant[1]
             for name, (annotation, _) in self.fields[kind].items()
             if (constant := re.search(r"Literal\['([^']*)'\]", annotation))
         }
-        return constants | {field: value} | {name: [] for name in self.fields[kind] if name == "enabled_events"}
+        required = [name for name, (annotation, _) in self.fields[kind].items() if "Optional[" not in annotation]
+        return dict.fromkeys(required) | constants | {field: value}
 
     def holders(self, kind):
         for user, field in self.users[kind]:
