@@ -63,6 +63,7 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     erasures.ErasureSwept,
     erasures.ErasureFinished,
     erasures.ErasuresOpen,
+    erasures.ItemsKept,
     *links.EVENT_TYPES,
     *forming.EVENT_TYPES,
     *seals.EVENT_TYPES,

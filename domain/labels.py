@@ -34,6 +34,7 @@ UNPROTECTED = Protection()
 
 class _Purposed(Facts, frozen=True, kw_only=True):
     purposes: Purposes = ()
+    written_for: str | None = None  # of a shared item: the user whose handle wrote it, or "". Format 1 doesn't say.
 
 
 class Labelled(_Purposed, frozen=True):

@@ -13,7 +13,7 @@ Operation = Literal[
     "run", "step", "resume", "replay", "fork", "approve", "cancel", "outcome", "runs", "steps", "export",
     "board", "artifact", "artifacts", "proposals", "review",
     "authorize", "grant", "revoke", "grants", "policy", "set_policy", "erase", "erasures", "find", "hold", "release",
-    "holds", "retention", "report", "evidence", "feed", "reinstate", "governance_receipts",
+    "holds", "retention", "report", "evidence", "feed", "reinstate", "governance_receipts", "keep",
 ]  # fmt: skip
 
 # Any other read needs "read", and any other write "write". A write that hands back stored content is a read too.
@@ -33,6 +33,7 @@ _NEEDS: dict[Operation, tuple[Right, ...]] = {
     "grants": (),
     "policy": (),
     "erase": ("erase",),
+    "keep": ("erase",),
     "prune": ("erase",),
     "find": ("erase", "read"),
     "hold": ("erase",),

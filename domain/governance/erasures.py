@@ -6,6 +6,7 @@ away, and whoever opens the store can finish what a crash left.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from hashlib import scrypt
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,9 +15,16 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Envelope, Event, Facts
 from mnemolog.domain.governance import control
 from mnemolog.domain.governance.control import Reason
+from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Streams
+from mnemolog.domain.values import encode
 
 Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pruning"]
+Doubt = Literal["read", "run", "wrote", "named", "outside", "missed"]
+"""Why an item is listed to review. Its writer had `read` erased text; an erased `run` wrote it; the person `wrote` it,
+but for or with someone else; they are `named` in it; or it would have gone, but lies `outside` the erasure's project;
+or it would go today, but an erasure of format 1 `missed` it.
+"""
 _KINDS = {
     "message.appended": "message", "session.started": "session", "items.read": "query", "name.bound": "name",
     "key.used": "key", "run.started": "run", "step.started": "step", "artifact.registered": "artifact",
@@ -25,12 +33,21 @@ _KINDS = {
 _UNLISTED = ("query", "name", "key", "reason")
 
 
+class Request(Struct, frozen=True, omit_defaults=True):
+    """What an erasure keeps for good of the request for it."""
+
+    reason: str | None = None
+    name_check: str = ""  # shows whether a name is that of the erased user, without holding the name
+
+
 class ErasureStarted(Facts, frozen=True):
     TYPE = "erasure.started"
-    BODY = Reason
+    BODY = Request
     selector: Selector
     targets: tuple[str, ...]  # streams, and single events
     holds: tuple[str, ...] = ()  # those in force now. One placed later comes too late for this erasure.
+    project: str = ""  # if set, nothing outside this project is destroyed but the targets themselves
+    resumes: str = ""  # the erasure that a hold blocked, and that this one completes
 
     @property
     def follows_lineage(self) -> bool:
@@ -53,17 +70,33 @@ class Kept(Struct, frozen=True, array_like=True):
     items: tuple[str, ...]
 
 
+class ToReview(Struct, frozen=True, array_like=True):
+    item: str
+    doubt: Doubt
+
+
 class ErasureSwept(Facts, frozen=True):
     """Nothing more is reachable from the targets. What is left to do is to clear the files."""
 
     TYPE = "erasure.swept"
     kept: tuple[Kept, ...] = ()
+    to_review: tuple[ToReview, ...] = ()
 
 
 class ErasureFinished(Facts, frozen=True):
     TYPE = "erasure.finished"
     key: str
     signature: str
+    signs_actor: bool = False  # format 1's signatures don't cover the actor
+
+
+class ItemsKept(Facts, frozen=True):
+    """A decision that some items, which these erasures listed to review, may stay. It is a stream of its own."""
+
+    TYPE = "erasure.items_kept"
+    BODY = Reason
+    erasures: tuple[str, ...]
+    items: tuple[str, ...]
 
 
 class ErasuresOpen(Facts, frozen=True):
@@ -80,15 +113,28 @@ def open_erasures(streams: Streams) -> tuple[str, ...]:
 
 def fenced(streams: Streams, tenant: str) -> frozenset[str]:
     started = (event.envelope for erasure in open_erasures(streams) if (event := streams.event(erasure, 1)))
-    return frozenset(
-        target for e in started if e.tenant == tenant and e.facts.follows_lineage for target in e.facts.targets
-    )
+    requests = (envelope.facts for envelope in started if envelope.tenant == tenant and envelope.facts.follows_lineage)
+    # A person who is erased from one project can still be written about in the others.
+    return frozenset(t for facts in requests for t in facts.targets[facts.selector == "user" and bool(facts.project) :])
 
 
-def fence(batch: Batch, origin: Origin, erasure: str, facts: ErasureStarted, reason: str | None) -> None:
-    batch.add(origin, origin.tenant, batch.start(erasure), facts, control.reason_payload(reason))
-    batch.add(Origin(""), "", batch.streams.id, ErasuresOpen((*open_erasures(batch.streams), erasure)))
+def fence(
+    batch: Batch, origin: Origin, erasure: str, facts: ErasureStarted, reason: str | None, name_check: str = ""
+) -> None:
+    payload = encode(Request(reason, name_check), "The reason") if reason is not None or name_check else None
+    batch.add(origin, origin.tenant, batch.start(erasure), facts, payload)
+    started = (draft.stream for draft in batch.drafts if isinstance(draft.facts, ErasureStarted))
+    batch.add(Origin(""), "", batch.streams.id, ErasuresOpen((*open_erasures(batch.streams), *started)))
     control.move(batch, origin)
+
+
+def keep(batch: Batch, origin: Origin, facts: ItemsKept, reason: str) -> None:
+    batch.add(origin, origin.tenant, batch.start(new_id()), facts, control.reason_payload(reason))
+
+
+def name_check(tenant: str, name: str) -> str:
+    """A slow hash of a name, salted with its tenant's id. Only someone who has the name can confirm it."""
+    return scrypt(name.encode(), salt=tenant.encode(), n=2**12, r=8, p=1, dklen=8).hex()
 
 
 def purge(batch: Batch, started: Envelope[Any], events: Iterable[Event]) -> None:

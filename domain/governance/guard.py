@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch, Draft
 from mnemolog.domain.errors import Erased, Invalid
+from mnemolog.domain.governance import authors
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.ids import split_reference
 from mnemolog.domain.secrets import Screen, lenient
@@ -19,6 +20,7 @@ _NEVER_REFUSED = (*_GOVERNANCE, "run.ended")
 
 
 def check(batch: Batch, access: Access) -> None:
+    authors.note_users(batch, access)
     if access.rules.secrets != "allow":
         batch.drafts[:] = [_screened(draft, access.rules.secrets) for draft in batch.drafts]
     for draft in batch.drafts:

@@ -10,10 +10,11 @@ from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Envelope, Event, Facts, Name
-from mnemolog.domain.governance import control, targets
+from mnemolog.domain.governance import authors, control, targets
 from mnemolog.domain.governance.control import Reason
 from mnemolog.domain.governance.erasures import Selector
 from mnemolog.domain.ids import new_id, parse_reference
+from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunStarted
@@ -72,6 +73,11 @@ class Protection:
         for hold in holds:
             for target in (hold, *(placed.envelope.facts.targets if (placed := self._first(hold)) else ())):
                 self._holds.setdefault(target, []).append(hold)
+        self._streams = streams
+        self._holds_a_person = any(self._kind_of(target) == "person" for target in self._holds)
+
+    def __bool__(self) -> bool:
+        return bool(self._holds)
 
     def holds_on(self, envelope: Envelope[Any]) -> set[str]:
         if not self._holds:
@@ -84,7 +90,23 @@ class Protection:
             fresh = self._belongs_to(first.envelope) - keys if first else set()
             keys |= fresh
             owners += fresh
+        if self._holds_a_person:
+            keys |= self._authors_of(envelope)
         return {hold for key in keys for hold in self._holds.get(key, ())}
+
+    def _authors_of(self, envelope: Envelope[Any]) -> set[str]:
+        """A hold on a person covers what they wrote or said in shared places, as their erasure would."""
+        first = None if envelope.facts.ALONE else self._first(envelope.stream)
+        people = authors.writers_of(envelope) | (authors.writers_of(first.envelope) if first else set())
+        is_shared_message = envelope.facts.TYPE == "message.appended" and self._kind_of(envelope.partition) == "project"
+        event = self._streams.event(envelope.stream, envelope.version) if is_shared_message else None
+        if event and (speaker := authors.speaker_of(event)):
+            people.add(self._streams.lookup(Name(envelope.tenant, "person", speaker)))
+        return people
+
+    def _kind_of(self, stream: str) -> str | None:
+        first = self._first(stream)
+        return first.envelope.facts.kind if first and isinstance(first.envelope.facts, NameBound) else None
 
     def _belongs_to(self, envelope: Envelope[Any]) -> set[str]:
         facts = envelope.facts

@@ -26,7 +26,17 @@ class Selection(Struct, frozen=True):
     items: tuple[str, ...] = ()
 
 
-def resolve(streams: Streams, access: Access, selection: Selection) -> tuple[str, ...]:
+def project_limit(streams: Streams, access: Access, selection: Selection) -> str:
+    """The project outside which an erasure may destroy nothing, or the empty string if there is none."""
+    if access.terms.project or selection.selector != "user" or not access.address.project:
+        return access.terms.project
+    if streams.version(access.place.tenant) and not streams.version(access.place.project):
+        raise NotFound(f"There is no project {access.address.project!r}. Nothing was changed.")
+    return access.place.project
+
+
+def resolve(streams: Streams, access: Access, selection: Selection, project: str = "") -> tuple[str, ...]:
+    """With a `project`, a user stands for their partition of that project alone."""
     # A command binds its tenant's name before it runs, so the id alone doesn't show that there was one.
     if not streams.version(access.place.tenant):
         raise NotFound(f"There is no tenant {access.address.tenant!r}. Nothing was changed.")
@@ -34,7 +44,7 @@ def resolve(streams: Streams, access: Access, selection: Selection) -> tuple[str
         require_whole_tenant(access)
         return (access.place.tenant,)
     if selection.selector == "user":
-        return _person(streams, access, selection.user or "")
+        return _person(streams, access, selection.user or "", project)
     if selection.selector == "items":
         return tuple(dict.fromkeys(item_of(_item(streams, access, item)) for item in selection.items))
     if selection.user is not None:
@@ -46,7 +56,7 @@ def resolve(streams: Streams, access: Access, selection: Selection) -> tuple[str
     raise Refusal(access.not_found(selection.name, "session"), "not_found")
 
 
-def _person(streams: Streams, access: Access, user: str) -> tuple[str, ...]:
+def _person(streams: Streams, access: Access, user: str, project: str) -> tuple[str, ...]:
     """A person reaches across projects, so only they, or someone who governs the tenant, may select them."""
     tenant = access.place.tenant
     person = streams.lookup(Name(tenant, "person", user))
@@ -54,7 +64,8 @@ def _person(streams: Streams, access: Access, user: str) -> tuple[str, ...]:
         require_whole_tenant(access)
     if not person:
         raise NotFound(f"There is no user {user!r} in tenant {access.address.tenant!r}. Nothing was changed.")
-    members = (streams.lookup(Name(project, "member", person)) for project in streams.named(tenant, "project").values())
+    projects = [project] if project else streams.named(tenant, "project").values()
+    members = (streams.lookup(Name(each, "member", person)) for each in projects)
     return (person, *filter(None, members))
 
 

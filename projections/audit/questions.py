@@ -58,12 +58,6 @@ def positions(db: DuckDBPyConnection, tenant: str, types: Sequence[str], period:
     return _positions(db, f"list_contains($types, type) AND {_PERIOD}", tenant, types=list(types), **period._asdict())
 
 
-def said_by(db: DuckDBPyConnection, tenant: str, person: str) -> list[int]:
-    """The messages that a person appended. Those that they imported are other people's words."""
-    condition = "actor = $person AND type = 'message.appended' AND (facts ->> 'imported') IS NULL"
-    return _positions(db, condition, tenant, person=person)
-
-
 def unfinished_imports(db: DuckDBPyConnection, tenant: str, period: Period) -> list[int]:
     finished = "SELECT stream FROM envelopes WHERE type = 'import.finished'"
     condition = f"type = 'import.started' AND {_PERIOD} AND stream NOT IN ({finished})"

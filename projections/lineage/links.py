@@ -5,8 +5,11 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from mnemolog.domain.events import Envelope
+from mnemolog.domain.governance.authors import writers_of
+from mnemolog.domain.governance.erasures import ItemsKept
 from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.ids import split_reference
+from mnemolog.domain.labels import Labelled
 from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.links import LinkMade
 from mnemolog.domain.names import NameBound
@@ -27,6 +30,9 @@ class Relation(IntEnum):
     # From here on, what reading leaves behind.
     READ = 7  # a receipt for versions of the target
     TRACE = 8  # a receipt, a refusal or a name that lives in the target
+    # These tie an item to the target less firmly, so an erasure judges each one.
+    AUTHOR = 9  # a stream with content that the target person or agent wrote. Its version is always 0.
+    OUTPUT = 10  # an item written in the target run or citing the target receipt, or a review of the target erasure
 
 
 _FILED = {"run.started": Relation.RUN, "grant.issued": Relation.GRANT, "erasure.started": Relation.ERASURE}
@@ -61,6 +67,19 @@ def links_of(envelope: Envelope[Any]) -> Iterator[Link]:
         yield from (Link(stream, relation, *own, first, last) for stream, first, last in facts.spans)
     elif facts.TYPE == "artifact.registered":
         yield from (Link(maker, Relation.ABOUT, *own) for maker in (envelope.cause, facts.session) if maker)
+    yield from _loose_links_of(envelope)
+
+
+def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
+    facts = envelope.facts
+    for writer in writers_of(envelope):
+        yield Link(writer, Relation.AUTHOR, envelope.stream, 0)
+    if isinstance(facts, ItemsKept):
+        yield from (Link(erasure, Relation.OUTPUT, envelope.stream, 1) for erasure in facts.erasures)
+    elif envelope.body_hash and isinstance(facts, Labelled) and not facts.TYPE.startswith(("step.", "run.")):
+        run = "" if getattr(facts, "imported", False) else envelope.cause
+        for reader in filter(None, (run, getattr(facts, "receipt", ""))):
+            yield Link(reader, Relation.OUTPUT, envelope.stream, envelope.version)
 
 
 def _relation_to_partition(envelope: Envelope[Any]) -> Relation:

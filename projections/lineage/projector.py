@@ -1,16 +1,17 @@
-"""One row for each link. A message with no subjects adds none: it is found through its session."""
+"""One row for each link. A plain message adds none but its author's, which its whole session shares."""
 
 import apsw
 
 from mnemolog.domain.events import Event
+from mnemolog.domain.sessions import MessageAppended
 from mnemolog.projections.lineage.links import Link, Relation, links_of
 
-_READING = int(Relation.READ)
+_READING = f"({Relation.READ:d}, {Relation.TRACE:d})"
 
 
 class LineageProjector:
     name = "lineage"
-    version = "1"
+    version = "2"
     schema = """
     CREATE TABLE links (
         target TEXT, relation INTEGER, stream TEXT, version INTEGER, first INTEGER, last INTEGER,
@@ -18,15 +19,21 @@ class LineageProjector:
     ) STRICT, WITHOUT ROWID;
     """
     skips: frozenset[str] = frozenset()
-    content: tuple[str, ...] = (f"SELECT * FROM links WHERE relation < {_READING} ORDER BY 1, 2, 3, 4, 5, 6",)
-    receipts: tuple[str, ...] = (f"SELECT * FROM links WHERE relation >= {_READING} ORDER BY 1, 2, 3, 4, 5, 6",)
+    content: tuple[str, ...] = (f"SELECT * FROM links WHERE relation NOT IN {_READING} ORDER BY 1, 2, 3, 4, 5, 6",)
+    receipts: tuple[str, ...] = (f"SELECT * FROM links WHERE relation IN {_READING} ORDER BY 1, 2, 3, 4, 5, 6",)
 
     def apply(self, db: apsw.Connection, events: list[Event]) -> None:
-        envelopes = (event.envelope for event in events)
-        linked = (e for e in envelopes if e.facts.TYPE != "message.appended" or e.subjects or e.sources)
-        db.executemany(
-            "INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?, ?)", [x for e in linked for x in links_of(e)]
-        )
+        links: list[Link] = []
+        authors: set[tuple[str, str]] = set()
+        for envelope in (event.envelope for event in events):
+            facts = envelope.facts
+            is_plain = isinstance(facts, MessageAppended) and not (envelope.subjects or envelope.sources)
+            if not is_plain or facts.receipt or (envelope.cause and not facts.imported):
+                links += links_of(envelope)
+            elif envelope.actor:
+                authors.add((envelope.actor, envelope.stream))
+        links += (Link(actor, Relation.AUTHOR, session, 0) for actor, session in authors)
+        db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
 
 
 def links_to(db: apsw.Connection, target: str, first: Relation, last: Relation) -> list[Link]:

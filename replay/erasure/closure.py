@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import chain
 from typing import Any
 
-from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.governance.erasures import ErasureStarted, Kept, item_of, kind_of
-from mnemolog.domain.governance.holds import Protection
+from mnemolog.domain.governance.erasures import Doubt, ErasureStarted, Kept, ToReview, item_of, kind_of
+from mnemolog.domain.governance.holds import HoldPlaced, Protection
 from mnemolog.domain.ids import parse_reference, split_reference
+from mnemolog.domain.labels import Labelled
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
@@ -17,19 +19,24 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.projections.lineage.links import Link, Relation, links_of
-from mnemolog.replay.erasure.copies import Copies
+from mnemolog.replay.erasure.authorship import Authorship, Naming
+from mnemolog.replay.erasure.boundary import Boundary
+from mnemolog.replay.erasure.copies import SHORT_WORDS, Copies
+from mnemolog.replay.erasure.doubts import Doubts
+from mnemolog.replay.erasure.quotations import Quotations, copies_of
+from mnemolog.replay.erasure.readers import Readers
+from mnemolog.replay.erasure.step_copies import StepCopies
 from mnemolog.replay.erasure.support import Support
-from mnemolog.replay.runs.recording import Recording
-from mnemolog.replay.texts import new_text
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
+_NOT_FOLLOWED = (Relation.ERASURE, Relation.AUTHOR, Relation.OUTPUT)  # these are judged, not simply taken
 
 
 class Closure:
-    """`index` must know the log up to `position`. Later events are read from the log itself."""
+    """`index` and `naming` must know the log up to `position`. Later events are read from the log itself."""
 
-    def __init__(self, log: Log, index: Index, position: int, facts: ErasureStarted) -> None:
+    def __init__(self, log: Log, index: Index, naming: Naming, position: int, facts: ErasureStarted) -> None:
         self._log = log
         self._index = index
         self._position = position
@@ -41,16 +48,25 @@ class Closure:
         self._wanted: list[tuple[str, int | None]] = list(map(parse_reference, facts.targets))
         self._dependents: dict[str, dict[int, list[Link]]] = {}
         self._steps: dict[str, dict[int, list[int]]] = {}
-        # By the partition whose runs may have copied them.
-        self._exposed: defaultdict[str, set[tuple[str, int]]] = defaultdict(set)
-        self._homes: dict[str, str] = {"": ""}
-        self._scanned: dict[tuple[str, str], tuple[int, int]] = {}
         self._names: list[Envelope[Any]] = []
         self._kept: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._needed: set[str] = set()
         self._copies: set[int] = set()
         self._pending: set[int] = set()
         self.support = Support(log)
+        self._selector = facts.selector
+        self._targets = {stream for stream, _ in self._wanted}
+        self._boundary = Boundary(log, facts.project)
+        person = log.event(facts.targets[0], 1) if facts.selector == "user" else None
+        self._authorship = Authorship(log, self._boundary, person.envelope) if person else None
+        self._naming: Naming | None = naming  # None once it has been asked
+        self._readers = Readers(log, self._links, self._whole.__contains__)
+        self._step_copies = StepCopies(log, self._links, self._readers, self._boundary, self._whole.__contains__)
+        self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None)
+        self._originals: list[tuple[str, int]] = []  # those that `_quotations` has yet to be given
+        self._noted = 0
+        self._judged: dict[int, tuple[int, Doubt | None]] = {}
+        self._review = Doubts(log)
 
     def include(self, events: Iterable[Event]) -> None:
         self._wanted += ((event.envelope.stream, event.envelope.version) for event in events)
@@ -61,7 +77,12 @@ class Closure:
                 self._absorb(event)
         self._position = max(self._position, upto)
         self._drain()
-        while self._follows and (self._find_unsupported() or self._find_copies()):
+        if self._authorship and self._naming:
+            self._find_authored(self._authorship, self._naming)
+            self._naming = None
+            self._drain()
+        is_partial = self._follows and self._selector != "tenant"
+        while is_partial and (self._find_unsupported() or self._find_quotations() or self._find_step_copies()):
             self._drain()
 
     def take(self, most: int | None = None) -> list[int]:
@@ -79,8 +100,15 @@ class Closure:
     def kept(self) -> tuple[Kept, ...]:
         return tuple(Kept(hold, tuple(items)) for hold, items in sorted(self._kept.items()))
 
+    def to_review(self) -> tuple[ToReview, ...]:
+        """The items that are linked to what is erased, but are neither erased nor kept by a hold."""
+        return self._review.listed(self._has)
+
     def _absorb(self, event: Event) -> None:
         envelope = event.envelope
+        self._readers.note_new(envelope)
+        if self._authorship:
+            self._consider(self._authorship, event)
         self._steps.pop(envelope.stream, None)
         if envelope.stream in self._whole:
             self._note(event)
@@ -107,7 +135,9 @@ class Closure:
             event = self._log.event(stream, version or 1)
             if event is None:
                 continue  # a target of an erasure that is being applied to an older backup
-            if version is None or not event.envelope.facts.ALONE:
+            if stream not in self._targets and self._boundary.excludes(event.envelope):
+                self._leave(event.envelope)
+            elif version is None or not event.envelope.facts.ALONE:
                 self._take_stream(stream)
             else:
                 self._take_event(event)
@@ -137,12 +167,14 @@ class Closure:
 
     def _follow(self, link: Link, version: int | None) -> None:
         """`version` is the one that is being erased, or None if the whole target is."""
-        if link.relation == Relation.ERASURE:
+        if link.relation in _NOT_FOLLOWED:
             return
         receipt = self._log.event(link.stream, 1) if link.relation == Relation.READ and self._follows else None
         if receipt:
             versions = range(link.first, link.last + 1) if version is None else (version,)
-            self._expose(receipt.envelope, link.target, versions)
+            self._step_copies.expose(receipt.envelope, link.target, versions)
+            if any(self._is_unheld(link.target, read) for read in versions):
+                self._readers.note_read(receipt.envelope)
         # Without lineage, only what would dangle, or would keep a hash of the content, goes with it.
         is_derived = link.relation in (Relation.ABOUT, Relation.SOURCE, Relation.READ)
         if self._follows or not is_derived or link.stream == link.target:
@@ -153,28 +185,35 @@ class Closure:
         envelope = event.envelope
         # An episode that was pruned has no body left to purge, and still counts towards its patterns.
         is_episode = isinstance(envelope.facts, RecordWritten) and envelope.facts.form == "episode"
-        if self._follows and is_episode and not self._protection.holds_on(envelope):
-            self.support.lose(envelope)
+        holds = self._protection.holds_on(envelope)
+        if self._follows and not holds:
+            self._note_writer(envelope)
+            if is_episode:
+                self.support.lose(envelope)
         if event.payload is None or envelope.facts.TYPE.startswith("erasure."):
             return
-        if holds := self._protection.holds_on(envelope):
+        if holds:
             self._keep(envelope, holds)
         elif isinstance(envelope.facts, NameBound | SessionStarted):
             self._names.append(envelope)
         else:
             self._pending.add(envelope.position)
             if self._follows and not isinstance(envelope.facts, StepEvent):
-                self._expose(envelope, envelope.stream, (envelope.version,))
+                self._step_copies.expose(envelope, envelope.stream, (envelope.version,))
+                self._noted += 1
+                if isinstance(envelope.facts, Labelled) and envelope.position not in self._copies:
+                    self._originals.append((envelope.stream, envelope.version))
 
-    def _expose(self, by: Envelope[Any], stream: str, versions: Iterable[int]) -> None:
-        """`by` wrote or read them. A run can use any handle, so its own partition may be another."""
-        if by.cause not in self._homes:
-            cause = self._log.event(by.cause, 1)
-            is_run = cause and isinstance(cause.envelope.facts, RunStarted)
-            self._homes[by.cause] = cause.envelope.partition if cause and is_run else ""
-        for partition in {by.partition, self._homes[by.cause]}:
-            if partition and partition not in self._whole:
-                self._exposed[partition].update((stream, version) for version in versions)
+    def _note_writer(self, envelope: Envelope[Any]) -> None:
+        """A run that wrote erased text had that text. If the run itself is erased, so had all that it leaves."""
+        if isinstance(envelope.facts, RunStarted):
+            self._readers.note_run(envelope.stream, envelope.position, "run")
+        elif envelope.cause and isinstance(envelope.facts, Labelled) and not isinstance(envelope.facts, StepEvent):
+            self._readers.note_run(envelope.cause, envelope.position, "read" if self._authorship else None)
+
+    def _is_unheld(self, stream: str, version: int) -> bool:
+        event = self._log.event(stream, version) if self._protection else None
+        return event is None or not self._protection.holds_on(event.envelope)
 
     def _receipts_of(self, step: Envelope[Any]) -> list[str]:
         """A read's receipt repeats the query that was its step's input."""
@@ -210,35 +249,71 @@ class Closure:
         self._wanted += ((pattern, None) for pattern in self.support.too_thin() if pattern not in self._whole)
         return bool(self._wanted)
 
-    def _find_copies(self) -> bool:
-        """Look through the runs of each partition that held or read something that is being erased."""
-        for partition, items in list(self._exposed.items()):
-            runs = [] if partition in self._whole else self._links(partition, Relation.RUN, Relation.RUN)
-            copies = None
-            for run in (link.stream for link in runs if link.stream not in self._whole):
-                for stream in (run, *(link.stream for link in self._links(run, Relation.PART, Relation.PART))):
-                    state = (len(items), self._log.version(stream))
-                    if self._scanned.get((partition, stream)) != state:
-                        self._scanned[partition, stream] = state
-                        copies = self._copies_of(items) if copies is None else copies
-                        self._scan(stream, copies)
+    def _find_step_copies(self) -> bool:
+        for envelope in self._step_copies.find(lambda event: event.envelope.position in self._pending):
+            if not self._has(envelope):
+                self._want_copy(envelope)
         return bool(self._wanted)
 
-    def _copies_of(self, items: set[tuple[str, int]]) -> Copies:
-        copies = Copies()
-        for item in items:
-            event = self._log.event(*item)
-            if event and event.envelope.position in self._pending:
-                copies.of(getattr(body_of(event), "text", None) or "")
-        return copies
+    def _find_quotations(self) -> bool:
+        """Judge what the readers of erased text went on to write. Each item is judged again when more is erased."""
+        outputs = [output for output in self._readers.outputs() if not self._has(output.envelope)]
+        linked = {output.envelope.position for output in outputs}
 
-    def _scan(self, stream: str, copies: Copies) -> None:
-        events = list(read_stream(self._log, stream)) if copies else []
-        journal = Recording("", stream, events) if events and isinstance(events[0].envelope.facts, StepEvent) else None
-        for event in events:
-            envelope = event.envelope
-            if event.payload is not None and envelope.version not in self._single.get(stream, ()):
-                texts = new_text(journal, event) if journal else [event.payload.decode()]
-                if stream not in self._whole and any(map(copies.found_in, texts)):
-                    self._wanted.append((stream, envelope.version))
-                    self._copies.add(envelope.position)
+        @cache
+        def other_sources(reader: str) -> Copies:
+            read = (event for event in self._readers.read_by(reader) if not self._has(event.envelope))
+            return copies_of((event for event in read if event.envelope.position not in linked), SHORT_WORDS)
+
+        while outputs and self._originals:
+            if original := self._log.event(*self._originals.pop()):
+                self._quotations.add_original(original)
+        for envelope, reader, doubt in outputs:
+            if self._judged.get(envelope.position) == (self._noted, doubt):
+                continue
+            self._judged[envelope.position] = (self._noted, doubt)
+            # Erasing a run leaves the messages and records that it wrote, though they repeat its board or its files.
+            is_spared = isinstance(envelope.facts, StepEvent) or (doubt == "run" and self._selector == "run")
+            event = None if is_spared else self._log.event(envelope.stream, envelope.version)
+            if event and self._quotations.is_copy(event) and self._quotations.is_copy(event, other_sources(reader)):
+                self._want_copy(envelope)
+            elif doubt:
+                self._review.add(envelope, doubt)
+        return bool(self._wanted)
+
+    def _want_copy(self, envelope: Envelope[Any]) -> None:
+        if self._boundary.excludes(envelope):
+            self._leave(envelope)
+        else:
+            self._wanted.append((envelope.stream, envelope.version))
+            self._copies.add(envelope.position)
+
+    def _find_authored(self, authorship: Authorship, naming: Naming) -> None:
+        """Call it once the person's own partitions are taken, so that they aren't read a second time."""
+        written = {link.stream for link in self._links(authorship.person, Relation.AUTHOR, Relation.AUTHOR)}
+        events = (event for stream in written - self._whole for event in read_stream(self._log, stream))
+        for event in chain(events, authorship.named(naming)):
+            self._consider(authorship, event)
+
+    def _consider(self, authorship: Authorship, event: Event) -> None:
+        envelope = event.envelope
+        if self._has(envelope) or (tie := authorship.tie(event)) is None:
+            return
+        if self._boundary.is_in_another_project(envelope):
+            self._needed.add(authorship.person)
+        elif tie == "own":
+            self._wanted.append((envelope.stream, envelope.version))
+        else:
+            self._review.add(envelope, tie)
+
+    def _leave(self, envelope: Envelope[Any]) -> None:
+        """It lies outside the project. The person's name stays too, or nobody could ever erase it by that name."""
+        person = self._authorship.person if self._authorship else ""
+        if not isinstance(envelope.facts, HoldPlaced):
+            self._needed.add(person)
+        is_theirs_elsewhere = person in envelope.subjects and self._boundary.is_in_another_project(envelope)
+        if isinstance(envelope.facts, Labelled) and not is_theirs_elsewhere:
+            self._review.add(envelope, "outside")
+
+    def _has(self, envelope: Envelope[Any]) -> bool:
+        return envelope.stream in self._whole or envelope.version in self._single.get(envelope.stream, ())

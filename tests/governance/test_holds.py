@@ -19,8 +19,6 @@ def test_a_hold_keeps_a_user_until_it_is_released_and_says_what_it_blocked(store
     store.release(hold.id, actor="judge", reason="settled")
     (ended,) = store.holds(tenant="acme")
     assert (ended.active, ended.released_by, ended.released_at) == (False, "judge", clock.now)
-    assert mem.get(later.id).text == "likes tea"
-    store.erase(tenant="acme", user="ada", reason="request 17")
     (unnamed,) = store.holds()
     assert (mem.records(), unnamed.name, unnamed.blocked) == ([], None, listed.blocked)
 

@@ -1,6 +1,6 @@
 """Carrying an erasure from its fence to its completion. Every stage can be run again after a crash."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
 from mnemolog.infrastructure import logs
+from mnemolog.projections.items.naming import positions_naming
 from mnemolog.projections.lineage.links import Link, Relation
 from mnemolog.projections.lineage.projector import links_to
 from mnemolog.replay.erasure.closure import Closure
@@ -46,11 +47,18 @@ class Eraser:
         def index(target: str, first: Relation, last: Relation) -> list[Link]:
             return lineage.peek(lambda db: links_to(db, target, first, last), position)
 
-        closure = Closure(self._log, index, position, facts)
+        def naming(name: str, partitions: Sequence[str]) -> Iterator[Event]:
+            return self.events_at(self._engine.derived.items.query(lambda db: positions_naming(db, name, partitions)))
+
+        closure = Closure(self._log, index, naming, position, facts)
         with self._log.current():
             closure.include(purged)
             closure.grow(self._log.end().position)
         return closure
+
+    def plan_again(self, started: Envelope[ErasureStarted]) -> Closure:
+        """Follow an erasure's links once more, from its targets and from all that it has purged so far."""
+        return self.plan(started.facts, self.events_at(self._purged(started.stream)))
 
     def finish(self, erasure: str, wait_seconds: float = WAIT_SECONDS) -> Erasure:
         """When this returns, no file of the store holds what was erased, but for those of unconfirmed nodes."""
@@ -61,7 +69,7 @@ class Eraser:
         if erasure in erasures.open_erasures(self._log):
             self._require_cleared(erasure, wait_seconds)
             signature = self._engine.keys.sign(receipt_of(self._log, erasure).signed_bytes())
-            self._log.write(lambda batch: erasures.finish(batch, started, ErasureFinished(*signature)))
+            self._log.write(lambda batch: erasures.finish(batch, started, ErasureFinished(*signature, True)))
         if self._engine.node and started.facts.follows_lineage:
             self._engine.node.await_others(self._last_purge(erasure), wait_seconds)
         return self.with_unconfirmed([receipt_of(self._log, erasure)])[0]
@@ -107,7 +115,7 @@ class Eraser:
     def _sweep(self, started: Envelope[Any]) -> None:
         for _ in range(_ATTEMPTS):
             with suppress(Stale):  # the lineage view was deleted under us
-                closure = self.plan(started.facts, self.events_at(self._purged(started.stream)))
+                closure = self.plan_again(started)
                 positions = closure.take(2**62) if closure.size() > _TRANSACTION_EVENTS else []
                 for start in range(0, len(positions), _TRANSACTION_EVENTS):
                     self._log.write(partial(self._purge, started, positions[start : start + _TRANSACTION_EVENTS]))
@@ -122,7 +130,8 @@ class Eraser:
             closure.grow(batch.first_position - 1)
             closure.support.withdraw(batch, erasures.origin_of(started))
             self._purge(started, closure.take(), batch)
-            batch.add(erasures.origin_of(started), started.partition, started.stream, ErasureSwept(closure.kept()))
+            swept = ErasureSwept(closure.kept(), closure.to_review())
+            batch.add(erasures.origin_of(started), started.partition, started.stream, swept)
 
     def _purge(self, started: Envelope[Any], positions: list[int], batch: Batch) -> None:
         if not self._is_swept(batch, started):

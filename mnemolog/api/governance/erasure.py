@@ -5,24 +5,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from mnemolog.api.arguments import OMITTED, Omitted
+from mnemolog.api.governance import resumption
 from mnemolog.api.governance.eraser import WAIT_SECONDS, Eraser
+from mnemolog.api.governance.erasure_list import erasures_of
 from mnemolog.api.governance.receipts import Erasure, receipt_of
-from mnemolog.api.governance.scoped import Name, Scoped, optional_reason, selection
+from mnemolog.api.governance.scoped import Name, Scoped, attributed, optional_reason, selection
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.twins import twin
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict, Invalid, NotFound
 from mnemolog.domain.governance import erasures, holds, targets
-from mnemolog.domain.governance.erasures import ErasureStarted
+from mnemolog.domain.governance.erasures import ErasureStarted, Request
 from mnemolog.domain.governance.targets import Selection
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.names import Address
+from mnemolog.domain.names import Address, find_place
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import duration_micros, to_datetime
-from mnemolog.projections.lineage.links import Relation
-from mnemolog.projections.lineage.projector import links_to
 
 _SHORTEST_NAME = 3
 
@@ -46,19 +49,24 @@ class ErasureMethods(Scoped):
     ) -> Erasure:
         """Destroy a user, a session, a run, some items or the whole tenant, and all that was derived from them.
 
-        A user is erased in every project; with a session or a run, `user` and `project` say whose it is. `reason` is
-        the request's reference, and is kept. `wait` is how long a reader may keep the files from being cleared.
+        Give one of `user`, `session`, `run`, `items` and `everything`. With a session or a run, `user` and `project`
+        say whose it is. A user is erased in every project, unless the call, its handle or its token names a `project`.
+        `reason` is the request's reference, and is kept. `actor` is who asks for it. A `dry_run` changes nothing.
+        `wait` is how long a reader may keep the files from being cleared.
+
+        It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
         """
         chosen = selection(user, session, run, items, everything)
         reference, seconds = _unnamed(optional_reason(reason), chosen), duration_micros(wait, "wait") / 1e6
         if dry_run:
-            return _dry_run(self._acting(tenant, actor, project), chosen, reference)
-        handle, erasure = self._changing(tenant, actor, project), new_id()
+            return _dry_run(attributed(self._acting(tenant, actor, project)), chosen, reference)
+        handle, erasure = attributed(self._changing(tenant, actor, project)), new_id()
+        check = _name_check(handle, chosen)
 
         def fence(batch: Batch, access: Access) -> None:
             facts = _request(batch.streams, access, chosen)
             handle.engine.keys.require()
-            erasures.fence(batch, access.origin, erasure, facts, reference)
+            erasures.fence(batch, access.origin, erasure, facts, reference, check)
 
         leave = handle.engine.presence.hold(erasure)
         try:
@@ -67,26 +75,23 @@ class ErasureMethods(Scoped):
             started = next(e.envelope for e in events if isinstance(e.envelope.facts, ErasureStarted))
             if started.stream != erasure:
                 _require_same(handle, chosen, started.facts, idempotency_key)
-            return Eraser(handle.engine).finish(started.stream, seconds)
+            receipt = Eraser(handle.engine).finish(started.stream, seconds)
         except NotFound:
-            if unfinished := _unfinished(handle, chosen, reference):
-                return Eraser(handle.engine).finish(unfinished, seconds)
+            if earlier := _unfinished(handle, chosen, reference) or _same_user(handle, Request(reference, check)):
+                return Eraser(handle.engine).finish(earlier, seconds)
             raise
         finally:
             leave()
+        if any(handle.log.version(hold) > 1 for hold in receipt.kept):  # it was released while the erasure ran
+            resumption.resume_all(handle.engine, started.tenant)
+        return receipt
 
     def erasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
         """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
         log, wanted = self._engine.log, optional_reason(reason)
 
         def under(parent: str) -> list[Erasure]:
-            links = self._engine.derived.lineage.query(
-                lambda db: links_to(db, parent, Relation.ERASURE, Relation.ERASURE)
-            )
-            found = sorted(
-                filter(None, (log.event(link.stream, 1) for link in links)), key=lambda e: e.envelope.position
-            )
-            receipts = (receipt_of(log, event.envelope.stream) for event in found)
+            receipts = (receipt_of(log, event.envelope.stream) for event in erasures_of(self._engine, parent))
             return Eraser(self._engine).with_unconfirmed([r for r in receipts if wanted in (None, r.reason, r.id)])
 
         def query(access: Access) -> Reading[list[Erasure]]:
@@ -109,8 +114,26 @@ def _request(streams: Streams, access: Access, chosen: Selection) -> ErasureStar
             f"everything=True erases the whole tenant, but this call names {access.address.describe()}. "
             "To mean it, call store.erase(tenant=..., everything=True)."
         )
-    found = targets.resolve(streams, access, chosen)
-    return ErasureStarted(chosen.selector, found, holds.in_force(streams, access.place.tenant))
+    project = targets.project_limit(streams, access, chosen)
+    found = targets.resolve(streams, access, chosen, project)
+    return ErasureStarted(chosen.selector, found, holds.in_force(streams, access.place.tenant), project)
+
+
+def _name_check(handle: Handle, chosen: Selection) -> str:
+    """It is slow, so it is made before the write lock is taken."""
+    tenant = find_place(handle.log, handle.address).tenant
+    return erasures.name_check(tenant, chosen.user or "") if chosen.selector == "user" else ""
+
+
+def _same_user(handle: Handle, request: Request) -> str | None:
+    """The latest erasure of this user with this reference, so that repeating a request gives its receipt again."""
+    access = handle.admitted("erase")
+    if not request.name_check or not access.place.tenant or (access.origin.grant and not access.is_tenant_wide):
+        return None
+    same = (event.envelope for event in erasures_of(handle.engine, access.place.tenant) if body_of(event) == request)
+    covering = [e.stream for e in same if e.facts.project in ("", access.address.project and access.place.project)]
+    is_known = handle.log.version(access.place.project) or not access.address.project
+    return covering[-1] if covering and is_known else None
 
 
 def _is_narrow(address: Address) -> bool:
@@ -134,7 +157,8 @@ def _dry_run(handle: Handle, chosen: Selection, reason: str | None) -> Erasure:
             counts["name"] += _names_to_bind(access)
         kept = {hold.hold: hold.items for hold in closure.kept()}
         head = (None, handle.log.id, access.place.tenant, reason, facts.selector, facts.targets)
-        return Reading(Erasure(*head, to_datetime(access.now), counts, items, kept))
+        plan = Erasure(*head, to_datetime(access.now), counts, items, kept, project_id=facts.project or None)
+        return Reading(replace(plan, to_review=tuple(entry.item for entry in closure.to_review())))
 
     return handle.read("erase", query)[0]
 

@@ -19,7 +19,7 @@ from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.governance.erasures import item_of
+from mnemolog.domain.governance.erasures import Doubt, item_of
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import LEVEL, Classification, strictest
 from mnemolog.domain.names import NameBound
@@ -44,6 +44,8 @@ class Found(Struct, frozen=True):
     classification: Classification
     recorded_at: datetime
     excerpt: str
+    doubt: Doubt | None = None
+    """From `to_review`: how the item is linked to what was erased."""
 
 
 class FindMethods(Scoped):
@@ -57,10 +59,10 @@ class FindMethods(Scoped):
         def query(access: Access) -> Reading[list[Found]]:
             found: dict[str, Match] = {}
             if access.place.tenant:
-                for match in matches(handle.log, wanted, partial(_is_visible, access), partial(_chunks, handle.engine)):
+                for match in matches(handle.log, wanted, partial(is_visible, access), partial(_chunks, handle.engine)):
                     found.setdefault(item_of(match.events[0]), match)
             ordered = sorted(found.values(), key=lambda match: match.events[0].position)
-            answer = [_presented(handle, handle.present(access), match) for match in ordered]
+            answer = [found_item(handle, handle.present(access), match) for match in ordered]
             spans = spans_of((envelope.stream, envelope.version) for match in ordered for envelope in match.events)
             return Reading(answer, spans=spans, classification=strictest("public", *(f.classification for f in answer)))
 
@@ -79,7 +81,7 @@ def _checked(terms: object) -> tuple[str, ...]:
     return checked
 
 
-def _is_visible(access: Access, envelope: Envelope[Any]) -> bool:
+def is_visible(access: Access, envelope: Envelope[Any]) -> bool:
     """A handle that names no project, user or agent stands for the whole tenant, if its grant does."""
     whole = access.is_tenant_wide and not access.address.project
     return (
@@ -99,7 +101,7 @@ def _chunks(engine: Engine, event: Event) -> Iterator[bytes]:
         yield from iter(partial(file.read, CHUNK_BYTES), b"")
 
 
-def _presented(handle: Handle, present: Presenter, match: Match) -> Found:
+def found_item(handle: Handle, present: Presenter, match: Match) -> Found:
     envelope = match.events[0]
     facts, owners = envelope.facts, _owners(handle.log, envelope.partition)
     kind = _KINDS.get(facts.TYPE) or facts.TYPE.partition(".")[0]

@@ -8,6 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.api.arguments import OMITTED, Omitted
+from mnemolog.api.governance import resumption
+from mnemolog.api.governance.erasure_list import erasures_of
 from mnemolog.api.governance.governance_receipts import (
     GovernanceReceipt,
     receipt_for_last_event,
@@ -20,6 +22,7 @@ from mnemolog.api.handle import Engine, Handle, Reading
 from mnemolog.api.presenter import Presenter
 from mnemolog.api.twins import twin
 from mnemolog.domain.access import Access
+from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Event
@@ -29,8 +32,6 @@ from mnemolog.domain.governance.holds import HoldPlaced
 from mnemolog.domain.names import name_of
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_name
-from mnemolog.projections.lineage.links import Relation
-from mnemolog.projections.lineage.projector import links_to
 
 
 class Blocked(Struct, frozen=True):
@@ -95,12 +96,24 @@ class HoldMethods(Scoped):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> GovernanceReceipt:
-        """End a hold, and return the signed receipt. It erases nothing: ask again for any erasure that it blocked."""
+        """End a hold, and return the signed receipt. Each erasure that it blocked is completed before this returns.
+
+        `hold` is a `Hold` or its id. `actor` is who releases it, and `reason` says why. `erasures()` lists the receipts
+        of the completed erasures, under their first references.
+        """
         log, inputs = self._engine.log, (check_name(getattr(hold, "id", hold), "hold"), optional_reason(reason))
         if self._address is None and tenant is OMITTED and (placed := log.event(inputs[0], 1)):
             tenant = name_of(log, placed.envelope.tenant) or OMITTED
         handle = self._changing(tenant, actor)
-        handle.write("release", lambda b, a: holds.release(b, a, *inputs), idempotency_key, inputs)
+        tenant_id = handle.admitted("release").place.tenant
+
+        def decide(batch: Batch, access: Access) -> None:
+            holds.release(batch, access, *inputs)
+            resumption.fence(batch, due, releasing=inputs[0])
+
+        with resumption.resuming(self._engine, tenant_id, releasing=inputs[0]) as due:
+            handle.write("release", decide, idempotency_key, inputs)
+            resumption.finish(self._engine, due)
         return receipt_for_last_event(self._engine, inputs[0])
 
     def holds(self, *, tenant: Name = OMITTED) -> list[Hold]:
@@ -116,10 +129,8 @@ class HoldMethods(Scoped):
 
 def blocked_by(engine: Engine, tenant: str) -> dict[str, list[Blocked]]:
     """For each hold of a tenant, given by its id, what it has kept, oldest first."""
-    links = engine.derived.lineage.query(lambda db: links_to(db, tenant, Relation.ERASURE, Relation.ERASURE))
-    started = filter(None, (engine.log.event(link.stream, 1) for link in links))
     blocked: dict[str, list[Blocked]] = defaultdict(list)
-    for event in sorted((event for event in started if event.envelope.facts.holds), key=_position):
+    for event in (event for event in erasures_of(engine, tenant) if event.envelope.facts.holds):
         receipt = receipt_of(engine.log, event.envelope.stream)
         for hold, items in receipt.kept.items():
             request = (event.envelope.stream, receipt.selector, receipt.reason, receipt.requested_at)

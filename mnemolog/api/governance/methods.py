@@ -7,6 +7,7 @@ from mnemolog.api.governance.grants import GrantMethods
 from mnemolog.api.governance.holds import HoldMethods
 from mnemolog.api.governance.policy import PolicyMethods
 from mnemolog.api.governance.retention import RetentionMethods
+from mnemolog.api.governance.review import ReviewMethods
 from mnemolog.api.seals.evidence import EvidenceMethods
 
 
@@ -15,6 +16,7 @@ class Governance(
     PolicyMethods,
     ErasureMethods,
     FindMethods,
+    ReviewMethods,
     HoldMethods,
     RetentionMethods,
     EvidenceMethods,

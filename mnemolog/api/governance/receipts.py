@@ -16,6 +16,7 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.infrastructure.keys import Signature, is_signed
 
 _DOMAIN = b"mnemolog erasure receipt 1\n"  # so that no other signature of the store's can pass for one
+_SIGNED_IF_SET = ("to_review", "project_id", "actor_id", "resumes")  # format 1's receipts were signed without these
 
 
 class Erasure(Struct, frozen=True):
@@ -39,10 +40,19 @@ class Erasure(Struct, frozen=True):
     signature: str | None = None
     unconfirmed: tuple[str, ...] = ()
     """The nodes whose files may still hold what was erased, when this was fetched. It is not signed."""
+    to_review: tuple[str, ...] = ()
+    """The items that it left because they are linked to what went, but are not plainly part of it."""
+    project_id: str | None = None
+    """The project that it was limited to, if it was."""
+    actor_id: str | None = None
+    """Who asked for it. The `erased` report gives their name."""
+    resumes: str | None = None
+    """The id of the erasure that a hold blocked, if this one ran when that hold was released."""
 
     def signed_bytes(self) -> bytes:
         unsigned = asdict(replace(self, finished_at=None, key=None, signature=None))
         del unsigned["unconfirmed"]
+        unsigned = {name: value for name, value in unsigned.items() if value or name not in _SIGNED_IF_SET}
         return _DOMAIN + sha256(msgspec.json.encode(unsigned, order="sorted")).digest()
 
     def verify(self, key: str | None = None) -> bool:
@@ -67,9 +77,20 @@ def receipt_of(streams: Streams, erasure: str) -> Erasure:
     counts: Counter[str] = Counter()
     items: dict[str, None] = {}
     receipt = Erasure(
-        erasure, streams.id, started.tenant, body and body.reason, started.facts.selector, started.facts.targets,
-        to_datetime(started.recorded_at), {}, (), {},
-    )  # fmt: skip
+        erasure,
+        streams.id,
+        started.tenant,
+        body and body.reason,
+        started.facts.selector,
+        started.facts.targets,
+        to_datetime(started.recorded_at),
+        {},
+        (),
+        {},
+        project_id=started.facts.project or None,
+        actor_id=started.actor or None,
+        resumes=started.facts.resumes or None,
+    )
     for envelope in (event.envelope for event in rest):
         facts = envelope.facts
         if isinstance(facts, BodiesPurged):
@@ -77,7 +98,9 @@ def receipt_of(streams: Streams, erasure: str) -> Erasure:
             items.update(dict.fromkeys(facts.items))
         elif isinstance(facts, ErasureSwept):
             receipt = replace(receipt, kept={kept.hold: kept.items for kept in facts.kept})
+            receipt = replace(receipt, to_review=tuple(entry.item for entry in facts.to_review))
         elif isinstance(facts, ErasureFinished):
             ended = to_datetime(envelope.recorded_at)
             receipt = replace(receipt, finished_at=ended, key=facts.key, signature=facts.signature)
+            receipt = receipt if facts.signs_actor else replace(receipt, actor_id=None)
     return replace(receipt, counts=dict(sorted(counts.items())), items=tuple(items))

@@ -1,5 +1,6 @@
 """How a governance call finds the handle that it acts through."""
 
+import getpass
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,13 +40,25 @@ class Scoped:
         return self._acting(tenant, actor, project)
 
 
+def attributed(handle: Handle) -> Handle:
+    """The same handle, acting as the operating system's account if it names nobody who could be the actor."""
+    address = handle.address
+    if address.grant or address.actor or address.user or address.agent:
+        return handle
+    try:
+        account = getpass.getuser()
+    except (KeyError, OSError, ImportError):  # a container can run as an account that has no name
+        account = "unnamed"
+    return Handle(handle.engine, replace(address, actor=f"login:{account}"))
+
+
 def selection(user: Name, session: Name, run: Name, items: Any, everything: object) -> Selection:
     """Only an explicit `everything=True` selects a tenant: an unset variable must never do that."""
     whose, chat, job = optional_name(user, "user"), optional_name(session, "session"), optional_name(run, "run")
     chosen = [Selection("session", whose, chat)] if chat else []
     chosen += [Selection("run", whose, job)] if job else []
     chosen += [Selection("user", whose)] if whose and not chosen else []
-    chosen += [Selection("items", items=_ids(items))] if items is not OMITTED else []
+    chosen += [Selection("items", items=item_ids(items))] if items is not OMITTED else []
     chosen += [Selection("tenant")] if everything is True else []
     if len(chosen) != 1:
         raise Invalid("Select exactly one of user=, session=, run=, items=, or everything=True for the whole tenant.")
@@ -56,7 +69,7 @@ def optional_reason(reason: object) -> str | None:
     return None if reason is None else check_name(reason, "reason")
 
 
-def _ids(items: object) -> tuple[str, ...]:
+def item_ids(items: object) -> tuple[str, ...]:
     if not isinstance(items, list | tuple | set | frozenset) or not items:
         raise Invalid("items must be a list of ids, and not an empty one.")
     limits.enforce("items", len(items), limits.SELECTED_ITEMS, "entries", "Make several requests.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from mnemolog.api.governance import resumption
 from mnemolog.api.governance.retention import overdue
 from mnemolog.api.reports.inquiry import Inquiry, period
 from mnemolog.api.reports.report import Definition, Findings
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mnemolog.projections.audit.questions import Extent
 
 _EVERY_TOPIC = topics_other_than([])
+_NOT_RESUMED = "A hold that blocked it has been released. Call store.finish_erasures()."
 _OBSTACLES = {
     None: "Apply retention to remove it.",
     "hold": "A legal hold keeps it.",
@@ -47,6 +49,7 @@ def _find(inquiry: Inquiry, since: int | None = None, until: int | None = None) 
         _gaps(inquiry, extent),
         *(_unfinished("import", event, "It is still running, or was cut short. Run it again.") for event in imports),
         *(_unfinished("erasure", event, "It has not finished. Call store.finish_erasures().") for event in open_ones),
+        *(_unfinished("erasure", event, _NOT_RESUMED) for event in resumption.blocked(inquiry.engine, tenant)),
     ]
     late = list(_overdue(inquiry))
     complete, held = all(finding.ok for finding in whole), sum(finding.ok for finding in late)

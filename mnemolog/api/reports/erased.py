@@ -2,67 +2,130 @@
 
 from typing import Any
 
+from mnemolog.api.governance import resumption, review
 from mnemolog.api.governance.eraser import Eraser
+from mnemolog.api.governance.erasure_list import erasures_of, with_reference
 from mnemolog.api.governance.receipts import receipt_of
 from mnemolog.api.reports.inquiry import Inquiry, reason_of
 from mnemolog.api.reports.report import Definition, Findings, Parameter
-from mnemolog.domain.errors import NotFound
-from mnemolog.domain.events import Event, Name
-from mnemolog.domain.governance.erasures import BodiesPurged
+from mnemolog.domain.bodies import body_of
+from mnemolog.domain.events import Envelope, Event, Name
+from mnemolog.domain.governance.erasures import BodiesPurged, item_of, name_check
+from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import read_stream
-from mnemolog.projections.lineage.links import Relation
+from mnemolog.domain.times import to_datetime
+
+_COLUMNS: dict[str, Any] = {
+    "erasure": "text",
+    "ok": "boolean",
+    "reference": "text",
+    "selector": "text",
+    "requested_at": "time",
+    "finished_at": "time",
+    "erased_by": "text",
+    "counts": "json",
+    "bodies_checked": "integer",
+    "bodies_remaining": "integer",
+    "kept": "list",
+    "holds": "list",
+    "signature_valid": "boolean",
+    "key": "text",
+    "signature": "text",
+    "unconfirmed": "list",
+    "project": "text",
+    "to_review": "list",
+    "decisions": "json",
+}
 
 
 def _find(inquiry: Inquiry, reference: str, user: str | None = None) -> Findings:
-    started = [event for event in _erasures(inquiry) if reference in (event.envelope.stream, reason_of(event))]
-    if not started:
-        raise NotFound(
-            f"No erasure has the reference or id {reference!r} in tenant {inquiry.access.address.tenant!r}. "
-            "`erasures()` lists them."
-        )
+    started = with_reference(_erasures(inquiry), reference, inquiry.access.address.tenant)
     rows = [_row(inquiry, event) for event in started]
     tenant = inquiry.access.place.tenant
     known = bool(tenant and inquiry.log.lookup(Name(tenant, "person", user))) if user else None
-    # A later erasure under the same reference, after a hold's release, takes what an earlier one had to keep.
-    held = sum(map(_is_held, _kept(inquiry, started)))
-    ok = all(row[1] for row in rows) and not held and not known
-    return Findings(rows, {"ok": ok, "erasures": len(rows), "still_held": held, "name_known": known})
+    matches = any(_was_of(event, user) for event in started) if user else None
+    # An erasure that was resumed has handed what it kept on to its successor.
+    last = (row for row in rows if not resumption.is_resumed(inquiry.log, row["erasure"]))
+    held = sum(_is_stored(inquiry, item) for item in {item for row in last for item in row["kept"]})
+    summary = {
+        "ok": all(row["ok"] for row in rows) and not held and not known and matches is not False,
+        "erasures": len(rows),
+        "still_held": held,
+        "to_review": len({item for row in rows for item in row["to_review"]}),
+        "name_known": known,
+        "name_matches": matches,
+    }
+    return Findings([tuple(row[column] for column in _COLUMNS) for row in rows], summary)
 
 
 def _erasures(inquiry: Inquiry) -> list[Event]:
     """A tenant that was erased whole has no name left, so only its reference can find it."""
     tenant = inquiry.access.place.tenant
-    events = inquiry.first_events(link.stream for link in inquiry.links([tenant], Relation.ERASURE))
+    events = erasures_of(inquiry.engine, tenant)
     return events if tenant else [event for event in events if inquiry.name(event.envelope.tenant) is None]
 
 
-def _row(inquiry: Inquiry, started: Event) -> tuple[Any, ...]:
-    envelope = started.envelope
-    [receipt] = Eraser(inquiry.engine).with_unconfirmed([receipt_of(inquiry.log, envelope.stream)])
+def _was_of(started: Event, user: str) -> bool:
+    request = body_of(started)
+    return bool(request and request.name_check) and request.name_check == name_check(started.envelope.tenant, user)
+
+
+def _row(inquiry: Inquiry, started: Event) -> dict[str, Any]:
+    envelope, engine = started.envelope, inquiry.engine
+    [receipt] = Eraser(engine).with_unconfirmed([receipt_of(inquiry.log, envelope.stream)])
     lists = (event.envelope.facts for event in read_stream(inquiry.log, envelope.stream))
     purged = list(inquiry.events_at(p for f in lists if isinstance(f, BodiesPurged) for p in f.positions()))
-    reachable = Eraser(inquiry.engine).plan(envelope.facts, purged).take()
+    decisions = review.decisions_on(engine, envelope.stream)
+    allowed = {item for event in decisions for item in event.envelope.facts.items}
     # What a hold kept alive may have been written to since, and that was no part of this request.
-    end = inquiry.log.head(envelope.stream) or started
-    remaining = {position for position in reachable if position < end.envelope.position}
+    end = (inquiry.log.head(envelope.stream) or started).envelope.position
+    reachable = inquiry.events_at(p for p in Eraser(engine).plan(envelope.facts, purged).take() if p < end)
+    remaining = {event.envelope.position for event in reachable if item_of(event.envelope) not in allowed}
     remaining |= {event.envelope.position for event in purged if event.payload is not None}
-    signed = receipt.verify()
-    ok = signed and not remaining and not receipt.unconfirmed
-    return (
-        receipt.id, ok, receipt.reason, receipt.selector, receipt.requested_at,
-        receipt.finished_at, inquiry.name(envelope.actor), receipt.counts, len(purged), len(remaining),
-        sorted({item for items in receipt.kept.values() for item in items}), sorted(receipt.kept), signed, receipt.key,
-        receipt.signature, list(receipt.unconfirmed),
-    )  # fmt: skip
+    signed, to_review = receipt.verify(), list(review.undecided(engine, started))
+    return {
+        "erasure": receipt.id,
+        "ok": signed and not remaining and not receipt.unconfirmed and not to_review,
+        "reference": receipt.reason,
+        "selector": receipt.selector,
+        "requested_at": receipt.requested_at,
+        "finished_at": receipt.finished_at,
+        "erased_by": _actor(inquiry, envelope),
+        "counts": receipt.counts,
+        "bodies_checked": len(purged),
+        "bodies_remaining": len(remaining),
+        "kept": sorted({item for items in receipt.kept.values() for item in items}),
+        "holds": sorted(receipt.kept),
+        "signature_valid": signed,
+        "key": receipt.key,
+        "signature": receipt.signature,
+        "unconfirmed": list(receipt.unconfirmed),
+        "project": inquiry.name(envelope.facts.project),
+        "to_review": to_review,
+        "decisions": [_decision(inquiry, event) for event in decisions],
+    }
 
 
-def _kept(inquiry: Inquiry, started: list[Event]) -> list[Event | None]:
-    receipts = [receipt_of(inquiry.log, event.envelope.stream) for event in started]
-    items = {item for receipt in receipts for kept in receipt.kept.values() for item in kept}
-    return [inquiry.log.event(stream, int(version or 1)) for stream, _, version in (i.partition(".") for i in items)]
+def _decision(inquiry: Inquiry, event: Event) -> dict[str, Any]:
+    envelope = event.envelope
+    return {
+        "items": list(envelope.facts.items),
+        "reason": reason_of(event),
+        "kept_by": _actor(inquiry, envelope),
+        "at": to_datetime(envelope.recorded_at).isoformat(),
+    }
 
 
-def _is_held(event: Event | None) -> bool:
+def _actor(inquiry: Inquiry, envelope: Envelope[Any]) -> str | None:
+    """A grant that names no holder stands for whoever was given its token."""
+    if envelope.actor:
+        return inquiry.name(envelope.actor) or "(erased)"
+    return f"grant:{envelope.grant}" if envelope.grant else None
+
+
+def _is_stored(inquiry: Inquiry, item: str) -> bool:
+    stream, version = parse_reference(item)
+    event = inquiry.log.event(stream, version or 1)
     return event is not None and event.payload is not None
 
 
@@ -71,13 +134,8 @@ ERASED = Definition(
     "Can you prove that they were erased?",
     (
         Parameter("reference", "name", "The reason given to the erasure, or its id.", required=True),
-        Parameter("user", "name", "Also check that this name is no longer known."),
+        Parameter("user", "name", "Also check that the erasure was of this user, and that the name is now unknown."),
     ),
-    {
-        "erasure": "text", "ok": "boolean", "reference": "text", "selector": "text", "requested_at": "time",
-        "finished_at": "time", "erased_by": "text", "counts": "json", "bodies_checked": "integer",
-        "bodies_remaining": "integer", "kept": "list", "holds": "list", "signature_valid": "boolean", "key": "text",
-        "signature": "text", "unconfirmed": "list",
-    },
+    _COLUMNS,
     _find,
-)  # fmt: skip
+)

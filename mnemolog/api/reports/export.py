@@ -23,10 +23,13 @@ def _find(inquiry: Inquiry, user: str) -> Findings:
     review, contents, rows = _Review(inquiry.lookup("person", user), held), Contents(inquiry), []
     for one in held:
         e = one.event.envelope
+        # What is only linked to the person, in someone else's memory, is that user's until a review says otherwise.
+        is_anothers = one.tie == "linked" and inquiry.whose(e.partition).user is not None
+        content, why_withheld = (None, "another user's") if is_anothers else contents.of(one.event)
         rows.append((
             item_of(e), e.version, kind_of(e), e.facts.TYPE, one.tie, one.state, inquiry.whose(e.partition).project,
             inquiry.name(session_of(e)), inquiry.name(run_of(e)), getattr(e.facts, "classification", None),
-            to_datetime(_said_at(e.facts, e.recorded_at)), list(review.flags(one)), *reversed(contents.of(one.event)),
+            to_datetime(_said_at(e.facts, e.recorded_at)), list(review.flags(one)), why_withheld, content,
         ))  # fmt: skip
     flagged, withheld = (sum(bool(row[index]) for row in rows) for index in (-3, -2))
     return Findings(rows, {"user": user, "rows": len(rows), "to_review": flagged, "withheld": withheld})
@@ -56,6 +59,8 @@ class _Review:
 
     def flags(self, held: Holding) -> Iterator[str]:
         envelope, facts = held.event.envelope, held.event.envelope.facts
+        if held.tie == "linked":
+            yield "linked"
         if isinstance(facts, MessageAppended):
             if held.tie != "own" or len(self._speakers[envelope.stream]) > 1:
                 yield "shared session"

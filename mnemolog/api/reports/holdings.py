@@ -1,16 +1,18 @@
-"""All that a tenant holds on one person: what erasing them would take, and what they said in others' sessions."""
+"""All that a tenant holds on one person: what erasing them would take, and what it would leave to review."""
 
 from typing import Any, Literal, NamedTuple
 
 from mnemolog.api.governance.eraser import Eraser
+from mnemolog.api.governance.review import events_of
 from mnemolog.api.reports.inquiry import Inquiry
 from mnemolog.domain.events import Envelope, Event, Name
+from mnemolog.domain.governance.authors import speaker_of, writers_of
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.retirements import superseded
 
-Tie = Literal["own", "said", "about", "derived"]
+Tie = Literal["own", "said", "about", "derived", "linked"]
 _BOOKKEEPING = ("name.", "key.")
 
 
@@ -21,24 +23,31 @@ class Holding(NamedTuple):
 
 
 def holdings(inquiry: Inquiry, user: str) -> list[Holding]:
-    from mnemolog.projections.audit import questions
-
-    log, person = inquiry.log, inquiry.lookup("person", user)
+    log, person, eraser = inquiry.log, inquiry.lookup("person", user), Eraser(inquiry.engine)
     members = (log.lookup(Name(project, "member", person)) for project in log.named(inquiry.tenant, "project").values())
-    reached = Eraser(inquiry.engine).plan(ErasureStarted("user", (person, *filter(None, members)))).take()
-    said = set(questions.said_by(inquiry.db, inquiry.tenant, person))
-    positions = sorted(said.union(reached))
+    closure = eraser.plan(ErasureStarted("user", (person, *filter(None, members))))
+    doubtful = {event.envelope.position for entry in closure.to_review() for event in events_of(log, entry.item)}
+    positions = sorted(doubtful.union(closure.take()))
     states, found = _states(inquiry, positions), []
     for event in inquiry.events_at(positions):
         envelope = event.envelope
         if event.payload is None or envelope.facts.TYPE.startswith(_BOOKKEEPING):
             continue
-        own = inquiry.whose(envelope.partition).user == user
-        if own or not isinstance(envelope.facts, ItemsRead):  # others' queries are theirs
-            about = person in envelope.subjects
-            tie: Tie = "own" if own else "said" if envelope.position in said else "about" if about else "derived"
-            found.append(Holding(event, tie, states.get(envelope.position, "kept")))
+        tie: Tie
+        if inquiry.whose(envelope.partition).user == user:
+            tie = "own"
+        elif isinstance(envelope.facts, ItemsRead):
+            continue  # other people's queries are theirs
+        elif speaker_of(event) == user or (person in writers_of(envelope) and _is_original(envelope)):
+            tie = "said"
+        else:
+            tie = "about" if person in envelope.subjects else "linked" if envelope.position in doubtful else "derived"
+        found.append(Holding(event, tie, states.get(envelope.position, "kept")))
     return found
+
+
+def _is_original(envelope: Envelope[Any]) -> bool:
+    return not envelope.sources and not getattr(envelope.facts, "imported", False)
 
 
 def session_of(envelope: Envelope[Any]) -> str:

@@ -1,23 +1,21 @@
 """`mnemolog erase`, `erasures` and `find`"""
 
-import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, TextIO
+from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 import typer
 
-import mnemolog
 from mnemolog.api.governance.receipts import Erasure
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import DryRun, Reason, commands, names
+from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
 from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run, Session, selected
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
-from mnemolog.infrastructure import private_files
+
+_SOMETHING_STAYS = 3  # 1 is a failure, and 2 a wrong call
 
 
 @commands.add("erase", example='erase --tenant acme --user ada --reason "request 17"')
@@ -30,22 +28,25 @@ def erase(
     everything: Everything = False,
     reason: Reason = None,
     dry_run: DryRun = False,
-    receipt: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the signed receipt in a new file.")] = None,
+    receipt: ReceiptFile = None,
 ) -> None:
     """Destroy a user, a session, a run, items or a tenant, and what was derived from them.
 
-    It asks no question, and can't be undone. A user is erased in every project.
+    It asks no question, and can't be undone. A user is erased in every project, unless --project names one. It exits
+    with 3 if a hold kept something, or if items are left to review.
     """
     chosen = selected(call, session, run, item, items_from, everything)
     if dry_run and receipt:
         raise typer.BadParameter("a dry run has no receipt. Leave --receipt or --dry-run out.")
-    with call.store() as store, _new_file(receipt) as file:
+    with call.store() as store, saving(call, receipt) as save:
         done = store.erase(**chosen, reason=reason, dry_run=dry_run)
-        if file:
-            file.write(done.to_json() + "\n")
+        if not dry_run:
+            save(done)
     call.out.data(done)
     print_outcome(call.out, [done], dry_run)
     print_fields(call.out, {"erasure": done.id, "reason": done.reason, "receipt": receipt})
+    if not dry_run and (done.kept or done.to_review):
+        raise typer.Exit(_SOMETHING_STAYS)
 
 
 @commands.add("erasures", example='erasures "request 17"')
@@ -90,6 +91,9 @@ def print_outcome(out: Terminal, receipts: Sequence[Erasure], dry_run: bool) -> 
     for receipt in receipts:
         for hold, items in receipt.kept.items():
             out.warn(f"Hold {hold} keeps {counted(len(items), 'item')}. See `mnemolog holds`.")
+        if receipt.to_review:
+            listing = f" See `mnemolog to-review {receipt.id}`." if receipt.id else ""
+            out.warn(f"It leaves {counted(len(receipt.to_review), 'linked item')} to review.{listing}")
         if receipt.unconfirmed:
             out.warn(f"Not yet confirmed by {', '.join(receipt.unconfirmed)}. Each purges before it serves again.")
 
@@ -101,25 +105,3 @@ def _tally(counts: Mapping[str, int]) -> str:
 def _scope(call: Call) -> str:
     given = {"tenant": "default"} | call.options.names()
     return ", ".join(f"{key} {name!r}" for key, name in given.items() if key not in ("actor", "purpose"))
-
-
-@contextmanager
-def _new_file(path: Path | None) -> Iterator[TextIO | None]:
-    """Made before the erasure, so that a bad path stops it. It never replaces an earlier receipt."""
-    if path is None:
-        yield None
-        return
-    try:
-        file = io.TextIOWrapper(private_files.create(path), encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise mnemolog.Invalid(
-            f"{path} can't be made ({error.strerror}). Nothing was erased; choose another."
-        ) from None
-    try:
-        with file:
-            yield file
-    except BaseException as error:
-        path.unlink()
-        if isinstance(error, OSError):
-            error.add_note("If the erasure was made, `mnemolog erasures --json` gives its receipt again.")
-        raise

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from mnemolog.cli.call import Call
+from mnemolog.cli.governance.erasing import print_outcome
 from mnemolog.cli.governance.group import Reason, commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
 from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run, Session, selected
@@ -58,10 +59,15 @@ def release(
     reason: Reason = None,
     receipt: ReceiptFile = None,
 ) -> None:
-    """End a hold. Nothing is erased until someone asks again, or retention next runs."""
+    """End a hold. Each erasure that it blocked is then completed."""
     scope = names(call, "tenant", "actor")
     with call.store() as store, saving(call, receipt) as save:
         released = store.release(hold, **scope, reason=reason)
         save(released)
-    call.out.data({"released": hold, "receipt": released})
-    call.out.say(f"Released hold {hold}. Ask again for any erasure that it blocked.")
+        erasures = store.erasures()
+    blocked = {erasure.id for erasure in erasures if hold in erasure.kept}
+    resumed = [erasure for erasure in erasures if erasure.resumes in blocked]
+    call.out.data({"released": hold, "receipt": released, "erasures": resumed})
+    call.out.say(f"Released hold {hold}.")
+    if resumed:
+        print_outcome(call.out, resumed, dry_run=False)

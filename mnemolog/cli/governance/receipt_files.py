@@ -13,6 +13,7 @@ from mnemolog.cli.governance.group import commands, names
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.infrastructure import private_files
 
+Receipt = mnemolog.Erasure | mnemolog.GovernanceReceipt
 ReceiptFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the signed receipt in a new file.")]
 
 
@@ -37,14 +38,14 @@ def receipts(call: Call) -> None:
 
 
 @contextmanager
-def saving(call: Call, path: Path | None) -> Iterator[Callable[[mnemolog.GovernanceReceipt], None]]:
+def saving(call: Call, path: Path | None) -> Iterator[Callable[[Receipt], None]]:
     """Give a function that saves a receipt. The file is made first, so that a bad path stops the command."""
     try:
         file = private_files.create(path) if path else None
     except OSError as error:
         raise mnemolog.Invalid(f"{path} can't be made ({error.strerror}). Nothing was done; choose another.") from None
 
-    def save(receipt: mnemolog.GovernanceReceipt) -> None:
+    def save(receipt: Receipt) -> None:
         if not receipt.signature:
             _warn_unsigned(call)
         if file:

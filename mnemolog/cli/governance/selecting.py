@@ -17,7 +17,7 @@ _LARGEST_LIST_BYTES = 64 * 2**20
 Session = Annotated[str | None, name_option("A session. --user and --project say whose.")]
 Run = Annotated[str | None, name_option("A run. --user and --project say whose.")]
 Items = Annotated[list[str] | None, name_option("An item or a step. Repeatable.", "ID")]
-ItemsFrom = Annotated[Path | None, typer.Option(metavar="FILE", help="What `find --json` printed, or one id a line.")]
+ItemsFrom = Annotated[Path | None, typer.Option(metavar="FILE", help="A list that --json printed, or one id a line.")]
 Everything = Annotated[bool, typer.Option("--everything", help="The whole of --tenant.")]
 
 
@@ -30,9 +30,12 @@ def selected(
         raise typer.BadParameter("give exactly one of --user, --session, --run, --item, --items-from or --everything.")
     if everything and (not call.options.tenant or call.options.project):
         raise typer.BadParameter("--everything is a whole tenant. Give --tenant, and no --project.")
-    ids = [*(items or ()), *(_ids_in(file) if file else ())]
-    chosen = {"session": session, "run": run, "items": ids, "everything": everything}
+    chosen = {"session": session, "run": run, "items": listed_ids(items, file), "everything": everything}
     return given | {key: value for key, value in chosen.items() if value}
+
+
+def listed_ids(items: list[str] | None, file: Path | None) -> list[Any]:
+    return [*(items or ()), *(_ids_in(file) if file else ())]
 
 
 def _ids_in(file: Path) -> list[Any]:

@@ -1,0 +1,47 @@
+"""Who wrote an item that lies outside their own partition. Erasure, holds and the access export all ask this."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from mnemolog.domain.access import Access
+from mnemolog.domain.batch import Batch
+from mnemolog.domain.bodies import body_of
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.labels import Labelled
+from mnemolog.domain.sessions import MessageAppended
+
+# These can be written through a user's handle and land in a partition that others share.
+_SHAREABLE = ("record.", "proposal.", "link.", "board.", "task.", "episode.")
+
+
+def note_users(batch: Batch, access: Access) -> None:
+    """Record whose handle made each shared write. The actor doesn't tell: it may be the user's agent."""
+    place = access.place
+    shared, user = (place.agent, place.project, place.tenant), "" if access.address.on_behalf else place.person
+    for index, draft in enumerate(batch.drafts):
+        facts = draft.facts
+        if draft.partition in shared and facts.TYPE.startswith(_SHAREABLE) and isinstance(facts, Labelled):
+            batch.drafts[index] = replace(draft, facts=replace(facts, written_for=user))
+
+
+def writers_of(envelope: Envelope[Any]) -> set[str]:
+    """The ids of an item's actor, and of the user whose handle wrote it. A step belongs to its run instead."""
+    facts = envelope.facts
+    if not envelope.body_hash or not isinstance(facts, Labelled) or facts.TYPE.startswith("step."):
+        return set()
+    return {writer for writer in (envelope.actor, facts.written_for) if writer}
+
+
+def speaker_of(event: Event) -> str | None:
+    """The `name` of a person's message. In a tool's message, that field names the tool."""
+    if not is_speech(event):
+        return None
+    name = body_of(event).message.get("name")
+    return name if isinstance(name, str) else None
+
+
+def is_speech(event: Event) -> bool:
+    """Whether this is a message that a person said, as opposed to a model or a tool."""
+    is_message = isinstance(event.envelope.facts, MessageAppended) and event.payload is not None
+    return is_message and body_of(event).message.get("role") in ("user", "human")

@@ -1,0 +1,120 @@
+"""What was written by someone who had seen erased text: answers that cite a read of it, and the later work of runs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance.erasures import Doubt
+from mnemolog.domain.labels import Labelled
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.receipts import ItemsRead
+from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.projections.lineage.links import Link, Relation
+
+Links = Callable[[str, Relation, Relation], list[Link]]
+
+
+class Output(NamedTuple):
+    """An event that may repeat erased text, and the read receipt or the run through which its writer saw that text."""
+
+    envelope: Envelope[Any]
+    reader: str
+    doubt: Doubt | None  # None if only a copy counts, and nothing else is worth a review
+
+
+class Readers:
+    def __init__(self, streams: Streams, links: Links, is_taken: Callable[[str], bool]) -> None:
+        """`is_taken` says whether the erasure already has the whole of a stream."""
+        self._streams = streams
+        self._links = links
+        self._is_taken = is_taken
+        self._first = cache(lambda stream: streams.event(stream, 1))
+        self._receipts: set[str] = set()
+        # For each run, and each kind of doubt that it gives rise to, the position from which it had the text.
+        self._since: defaultdict[str, dict[Doubt | None, int]] = defaultdict(dict)
+        self._unvisited: dict[str, None] = {}
+        self._outputs: dict[int, Output] = {}
+
+    def note_read(self, receipt: Envelope[ItemsRead]) -> None:
+        if receipt.stream not in self._receipts:
+            self._receipts.add(receipt.stream)
+            self._unvisited[receipt.stream] = None
+            self.note_run(receipt.cause, receipt.position, "read")
+
+    def note_run(self, run: str, since: int, doubt: Doubt | None) -> None:
+        """Say that a run has had erased text since a position. `run` can be any event's cause."""
+        started = self._first(run) if run else None
+        if started is None or not isinstance(facts := started.envelope.facts, RunStarted):
+            return
+        if since < self._since[run].get(doubt, since + 1):
+            self._since[run][doubt] = since
+            self._unvisited[run] = None
+            if facts.cut is None:  # a child hands its results to its parent, and a fork doesn't
+                self.note_run(facts.parent, since, doubt and "read")
+
+    def note_new(self, envelope: Envelope[Any]) -> None:
+        """Take account of an event that was appended after its run or its receipt was visited."""
+        facts = envelope.facts
+        for reader in {envelope.cause, *(getattr(facts, name, "") for name in ("receipt", "run", "parent"))}:
+            if reader in self._receipts or reader in self._since:
+                self._unvisited[reader] = None
+
+    def has_seen(self, run: str) -> bool:
+        return run in self._since
+
+    def outputs(self) -> list[Output]:
+        """All that is linked so far, oldest first."""
+        while self._unvisited:
+            reader, _ = self._unvisited.popitem()
+            if reader in self._receipts:
+                self._visit_receipt(reader)
+            else:
+                self._visit_run(reader)
+        return [self._outputs[position] for position in sorted(self._outputs)]
+
+    def read_by(self, reader: str) -> Iterator[Event]:
+        """All that a receipt, or any of a run's receipts, returned."""
+        traces = (link.stream for link in self._links(reader, Relation.TRACE, Relation.TRACE))
+        firsts = filter(None, (self._streams.event(stream, 1) for stream in (reader, *traces)))
+        receipts = (event.envelope.facts for event in firsts if isinstance(event.envelope.facts, ItemsRead))
+        for stream, first, last in {span for receipt in receipts for span in receipt.spans}:
+            yield from self._streams.read(stream, after=first - 1, limit=last - first + 1)
+
+    def _visit_receipt(self, receipt: str) -> None:
+        for event in self._linked_events(receipt):
+            self._add(event, receipt, "read")
+
+    def _visit_run(self, run: str) -> None:
+        events = list(self._linked_events(run))
+        for link in self._links(run, Relation.PART, Relation.PART) if not self._is_taken(run) else ():
+            first = self._first(link.stream)
+            if first and isinstance(facts := first.envelope.facts, RunStarted):
+                self._pass_on(run, link.stream, facts)
+            elif not self._is_taken(link.stream):
+                events += read_stream(self._streams, link.stream)
+        events += (event for event in read_stream(self._streams, run) if event.envelope.facts.ALONE)
+        for doubt, since in list(self._since[run].items()):
+            for event in events:
+                if event.envelope.position > since:
+                    self._add(event, run, doubt)
+
+    def _pass_on(self, parent: str, child: str, started: RunStarted) -> None:
+        """A child can be handed anything that its parent has, and a fork has what came before its cut."""
+        for doubt, since in list(self._since[parent].items()):
+            if started.cut is None or since <= started.cut_position:
+                self.note_run(child, since, doubt)
+
+    def _linked_events(self, reader: str) -> Iterator[Event]:
+        links = (link for link in self._links(reader, Relation.OUTPUT, Relation.OUTPUT))
+        wanted = (link for link in links if not self._is_taken(link.stream))
+        return filter(None, (self._streams.event(link.stream, link.version) for link in wanted))
+
+    def _add(self, event: Event, reader: str, doubt: Doubt | None) -> None:
+        envelope, known = event.envelope, self._outputs.get(event.envelope.position)
+        has_content = isinstance(envelope.facts, Labelled) and event.payload not in (None, b"{}")
+        # The episode that a run's end makes cites each step that it repeats, so it shares their fate.
+        is_own_words = has_content and not getattr(envelope.facts, "ends_run", False)
+        if is_own_words and (known is None or known.doubt is None or doubt == "run"):
+            self._outputs[envelope.position] = Output(envelope, reader, doubt)
