@@ -23,6 +23,7 @@ from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.messages import NewMessage, as_fields, new_message
 from mnemolog.domain.names import Address
+from mnemolog.domain.owners import Owners
 from mnemolog.domain.values import check_name
 from mnemolog.replay.loop import Progress
 
@@ -43,7 +44,8 @@ class _Target(Struct, gc=False):
 
 
 class Import:
-    def __init__(self, handle: Handle, progress: Progress, secrets: Secrets) -> None:
+    def __init__(self, handle: Handle, progress: Progress, secrets: Secrets, owners: Owners) -> None:
+        self._owners = owners
         self._secrets = secrets
         self._handle = handle
         self._progress = progress
@@ -96,13 +98,18 @@ class Import:
     def _checked(self, row: object) -> tuple[int, NewMessage]:
         fields = as_fields(row)
         own = self._handle.address.user
-        user = check_name(fields.pop("user"), "user") if "user" in fields else own
+        stated = check_name(fields.pop("user"), "user") if "user" in fields else None
+        user = self._owners.user_of(stated, fields)
+        self._owners.require_alike(user)
         if "session" not in fields:
             raise Invalid("The message has no 'session'.")
         key = (user, check_name(fields.pop("session"), "session"))
         if key not in self._numbers:
-            if own is not None and user != own:
-                raise Invalid(f"The message is for user {user!r}, but the import is for {own!r}. Leave the user out.")
+            if user is not None and own not in (None, check_name(user, "user")):
+                raise Invalid(
+                    f"The message is for user {user!r}, but the import is for {own!r}. Leave the user out, or give "
+                    "--user-field none (in Python, user_field='none') if its user_id is not a user's name here."
+                )
             # Not around all the rows: the caller's iterator may itself read the store, and must find it current.
             with self._handle.log.current():
                 self._numbers[key] = self._add_target(*key)

@@ -35,6 +35,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Denied
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import LEVEL
+from mnemolog.domain.owners import Owners
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.sessions import session_name
 from mnemolog.domain.times import optional_datetime, to_datetime
@@ -146,6 +147,8 @@ class Memory(
         self,
         messages: Iterable[Mapping[str, Any]],
         *,
+        user_field: str | None = None,
+        shared: bool = False,
         locate: Callable[[], str] | None = None,
         progress: Progress = quiet,
         idempotency_key: str | None = None,
@@ -154,12 +157,17 @@ class Memory(
 
         All are checked before the first is stored, and those that are already there are left out, so it is always safe
         to run an import again, with or without a key. `locate` says where the latest message came from, for errors.
+
+        A message with no `user` goes to the user in its `user_id`, or in its metadata's. Another field that may name a
+        user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
+        with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
         """
         if idempotency_key is not None:
             check_name(idempotency_key, "idempotency_key")
         if (access := self._handle.admitted("import")).layers:
             raise Denied("A fork can't import into memory that it shares. To let it, pass write_memory=True.")
-        return Import(self._handle, progress, access.rules.secrets).run(messages, locate)
+        owners = Owners(self._handle.address.user, user_field, shared)
+        return Import(self._handle, progress, access.rules.secrets, owners).run(messages, locate)
 
     def sync(self, *, progress: Progress = quiet) -> None:
         """Wait until all that this handle can see has been indexed and embedded."""

@@ -18,6 +18,7 @@ from mnemolog.cli.documents import NoEmbed, embed, store_documents
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.terminal import Progress
 from mnemolog.cli.text import counted
+from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.documents import MARKDOWN_SUFFIXES
 from mnemolog.formats.foreign.importing import FORMATS, PLAIN, choose, import_memories, plain_rows
 from mnemolog.formats.messages import MessageFile
@@ -27,6 +28,9 @@ commands = Commands()
 _REPORT_ROWS = 5000
 _FORMAT_NAMES = (*PLAIN, *FORMATS)
 _STARTS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
+UserField = Annotated[
+    str | None, name_option("The field that names each row's user, or `none`. Default: user or user_id.", "FIELD")
+]
 
 
 @commands.add("import", example="import chats.jsonl --tenant acme")
@@ -39,6 +43,8 @@ def import_(
         str | None, name_option(f"One of {', '.join(_FORMAT_NAMES)}. Default: from the content.", "FORMAT")
     ] = None,
     session: Annotated[str | None, name_option("The session of rows that name none.")] = None,
+    user_field: UserField = None,
+    shared: Annotated[bool, typer.Option("--shared", help="Let rows that name no user belong to the project.")] = False,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2026.")] = None,
     timezone: Annotated[str | None, name_option("The zone of times with no offset. Default: UTC.", "ZONE")] = None,
     encoding: Annotated[str | None, name_option("Default: from the content.")] = None,
@@ -57,15 +63,22 @@ def import_(
                 f"--session, --date-order, --timezone and --encoding don't apply to {foreign.title}. "
                 "Leave them out, or name a plain format with --format."
             )
-        _store_foreign(call, file, foreign.name, no_embed)
+        _store_foreign(call, file, foreign.name, no_embed, user_field, shared)
         return
-    if not (format or session or date_order or timezone) and _holds_documents(file, encoding):
+    if not (format or session or date_order or timezone or user_field) and _holds_documents(file, encoding):
         store_documents(call, file, no_embed, encoding=encoding)
         return
     source = MessageFile(
-        file, format=format, session=session, user=call.options.user, date_order=date_order, timezone=timezone,
+        file,
+        format=format,
+        session=session,
+        user=call.options.user,
+        date_order=date_order,
+        timezone=timezone,
         encoding=encoding,
-    )  # fmt: skip
+        user_field=user_field,
+        shared=shared,
+    )
     # No model is involved until the messages are stored and indexed, so its failure can't be taken for theirs.
     with call.using(embedder=NO_EMBEDDER).store(create=True) as store:
         result = store_messages(call, call.scope(store), source)
@@ -88,7 +101,9 @@ def store_messages(call: Call, memory: mnemolog.Memory, source: MessageFile, *, 
             yield row
 
     with call.out.progress() as progress:
-        done = memory.import_messages(rows(progress), locate=source.place, progress=progress)
+        done = memory.import_messages(
+            rows(progress), user_field=NO_FIELD, shared=source.shared, locate=source.place, progress=progress
+        )
     spread = counted(done.sessions, "session") + (f", {counted(done.users, 'user')}" if done.users else "")
     call.out.say(
         f"Stored {counted(done.stored, 'message')}; {done.duplicates:,} already there ({spread}).", indent=indent
@@ -101,9 +116,9 @@ def store_messages(call: Call, memory: mnemolog.Memory, source: MessageFile, *, 
     return {**msgspec.structs.asdict(done), "without_user": without_user}
 
 
-def _store_foreign(call: Call, file: Path, format: str, no_embed: bool) -> None:
+def _store_foreign(call: Call, file: Path, format: str, no_embed: bool, user_field: str | None, shared: bool) -> None:
     with call.using(embedder=NO_EMBEDDER).store(create=True) as store, call.out.progress() as progress:
-        done = import_memories(call.scope(store), file, format, progress=progress)
+        done = import_memories(call.scope(store), file, format, user_field=user_field, shared=shared, progress=progress)
         store.sync(progress=progress)
     call.out.say(
         f"{FORMATS[format].title}: stored {counted(done.records, 'record')} and {counted(done.messages, 'message')}; "
@@ -127,7 +142,7 @@ def _holds_documents(file: Path, encoding: str | None) -> bool:
         return True
     if suffix not in PLAIN_SUFFIXES:
         return False
-    messages = MessageFile(file, session="any", date_order="dmy", encoding=encoding)
+    messages = MessageFile(file, session="any", user="any", user_field=NO_FIELD, date_order="dmy", encoding=encoding)
     try:
         next(iter(messages))
     except mnemolog.Invalid:

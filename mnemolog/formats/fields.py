@@ -45,7 +45,7 @@ def canonical(fields: dict[str, Any]) -> dict[str, Any]:
     return respelled
 
 
-def accept_plain(row: Any, user: str | None) -> bool:
+def accept_plain(row: Any) -> bool:
     """Finish a row in place if it is already clean. This only saves time: `Rows.finish` would give the same."""
     try:
         if not (
@@ -53,7 +53,7 @@ def accept_plain(row: Any, user: str | None) -> bool:
             and "content" in row
             and row["session"].strip()
             and row["role"] in _ROLES
-            and (row["user"].strip() if "user" in row else user is None)
+            and row.get("user", "-").strip()
             and row.get("name", "-").strip()
             and ("metadata" not in row or type(row["metadata"]) is dict)
         ):
@@ -70,10 +70,11 @@ def accept_plain(row: Any, user: str | None) -> bool:
 
 class Rows:
     def __init__(
-        self, *, session: str | None, user: str | None, times: Times, name_session: Callable[[Conversation], str]
+        self, *, session: str | None, may_lack_user: bool, times: Times, name_session: Callable[[Conversation], str]
     ) -> None:
+        """`may_lack_user` says that the importer has decided what becomes of a row whose `user` is empty."""
         self._session = session
-        self._user = user
+        self._may_lack_user = may_lack_user
         self._times = times
         self._name_session = name_session
         self._list: tuple[Conversation, bool] | None = None  # the current bare list; whether its rows name sessions
@@ -114,8 +115,8 @@ class Rows:
     def _settle_user(self, row: dict[str, Any]) -> None:
         if not _blank(row.get("user")):
             row["user"] = _identifier("user", row["user"])
-        elif self._user is not None:
-            row["user"] = self._user
+        elif self._may_lack_user:
+            row.pop("user", None)
         elif "user" in row:
             raise Invalid(
                 "the user is empty, and a message with no user is visible to the whole project. "

@@ -6,6 +6,7 @@ from typing import Any
 
 from mnemolog.api.memory import Memory
 from mnemolog.api.results import Imported
+from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.messages import MessageFile
 from mnemolog.replay.loop import Progress, quiet
 
@@ -15,8 +16,8 @@ _REPORT_ROWS = 5000
 def import_file(
     memory: Memory, path: str | os.PathLike[str], *, progress: Progress = quiet, **options: Any
 ) -> Imported:
-    """Import a file of messages. The options are `format`, `session`, `user`, `date_order`, `timezone`, `encoding`."""
-    file = MessageFile(path, **options)
+    """Import a file of messages. The options are those of `MessageFile`."""
+    file = MessageFile(path, **{"user": memory._handle.address.user, **options})
 
     def rows() -> Iterator[dict[str, Any]]:
         for number, row in enumerate(file):
@@ -25,4 +26,4 @@ def import_file(
             yield row
         progress("Checking", file.size_bytes, file.size_bytes)
 
-    return memory.import_messages(rows(), locate=file.place, progress=progress)
+    return memory.import_messages(rows(), locate=file.place, progress=progress, user_field=NO_FIELD, shared=file.shared)

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.domain.owners import NO_FIELD, Owners
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.csv_rows import read_table
 from mnemolog.formats.fields import Conversation, Entry, Rows, accept_plain, canonical
@@ -31,7 +32,9 @@ class MessageFile:
     """Iterate to get each message as a dict with `session`, `role`, `content` and whatever else it has.
 
     `session` and `user` are for rows that name none, `timezone` for times with no offset. `format` and `encoding`
-    are found from the content unless given. Every failure is a Mnemolog error that names the file and the line.
+    are found from the content unless given. `user_field` and `shared` are as in `Memory.import_messages`. A row's
+    `user` is settled here, where the fields of its conversation are still known. Every failure is a Mnemolog
+    error that names the file and the line.
     """
 
     def __init__(
@@ -41,6 +44,8 @@ class MessageFile:
         format: str | None = None,
         session: str | None = None,
         user: str | None = None,
+        user_field: str | None = None,
+        shared: bool = False,
         date_order: str | None = None,
         timezone: str | None = None,
         encoding: str | None = None,
@@ -48,9 +53,11 @@ class MessageFile:
         _check_options(format, session, user, encoding)
         self._path = Path(path)
         self._format = format
-        self._user = user
+        self._owners = partial(Owners, user, user_field, shared)
+        self.shared = shared
         times = Times(date_order, timezone, survey=self._all_times)
-        self._rows = Rows(session=session, user=user, times=times, name_session=self._name_session)
+        may_lack_user = user is not None or shared or user_field not in (None, NO_FIELD)
+        self._rows = Rows(session=session, may_lack_user=may_lack_user, times=times, name_session=self._name_session)
         self._source = Source(self._path, encoding)
         self.size_bytes = size_of(self._path)
 
@@ -64,11 +71,15 @@ class MessageFile:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         self._source = self._source.again()
-        finish, user, empty = self._rows.finish, self._user, True
+        finish, owners, empty = self._rows.finish, self._owners(), True
         try:
             for row, conversation in self._entries(self._source):
                 empty = False
-                yield row if conversation is None and accept_plain(row, user) else finish(row, conversation)
+                if conversation is not None or not accept_plain(row):
+                    row = finish(row, conversation)
+                if user := owners.user_of(row.get("user"), row, (conversation and conversation.fields) or {}):
+                    row["user"] = user
+                yield row
         except Error as error:
             raise type(error)(f"{self.place()}: {error}") from None
         if empty:

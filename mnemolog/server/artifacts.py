@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -28,6 +28,7 @@ from mnemolog.api.results import Artifact, Imported
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.operations import Operation
+from mnemolog.domain.values import check_choice
 from mnemolog.server import requests
 from mnemolog.server import streamed_operations as operations
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
@@ -53,7 +54,7 @@ def routes(gateway: Gateway) -> list[Any]:
 
     async def import_stream(request: AnyRequest) -> Response[bytes]:
         async with _received(gateway, request, "import") as spool:
-            done = await gateway.call(request, lambda memory: _import(memory, spool))
+            done = await gateway.call(request, lambda memory: _import(memory, spool, request.query_params))
         return json_response(transfers.ImportDone(done))
 
     large: dict[str, Any] = {"request_max_body_size": None, "status_code": 200}
@@ -162,7 +163,8 @@ async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
             yield chunk
 
 
-def _import(memory: Memory, spool: IO[bytes]) -> Imported:
+def _import(memory: Memory, spool: IO[bytes], query: Mapping[str, Any]) -> Imported:
+    shared = check_choice(query.get("shared", "false"), "shared", ("true", "false")) == "true"
     where = ""
 
     def messages() -> Iterator[dict[str, Any]]:
@@ -179,4 +181,4 @@ def _import(memory: Memory, spool: IO[bytes]) -> Imported:
                 raise Invalid(f"{where}: {str(error).rstrip('.')}. Nothing was imported.") from None
             yield message
 
-    return memory.import_messages(messages(), locate=lambda: where)
+    return memory.import_messages(messages(), user_field=query.get("user_field"), shared=shared, locate=lambda: where)

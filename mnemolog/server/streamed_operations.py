@@ -41,6 +41,14 @@ EVIDENCE = _operation(
     description=f"The header `{transfers.EVIDENCE_HEADER}` says what it holds, in JSON.",
 )  # fmt: skip
 IMPORT = _operation(
-    "memory.import_stream", "Import any number of messages.", _BYTES, _json(transfers.ImportDone),
-    description='Each line of the body is `{"message": {...}}`, perhaps with a `where` that errors will name.',
-)  # fmt: skip
+    "memory.import_stream",
+    "Import any number of messages.",
+    _BYTES,
+    _json(transfers.ImportDone),
+    description='Each line of the body is `{"message": {...}}`, perhaps with a `where` that errors will name. '
+    "`user_field` and `shared` are as in `import_messages`.",
+    parameters=[
+        {"name": "user_field", "in": "query", "schema": {"type": "string"}},
+        {"name": "shared", "in": "query", "schema": {"type": "boolean"}},
+    ],
+)

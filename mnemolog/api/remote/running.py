@@ -149,9 +149,13 @@ class RemoteRunTransfer:
 
     @_like(TransferMethods.add_all)
     def add_all(
-        self, runs: Iterable[tuple[RunData, Iterable[StepData]]], *, idempotency_key: str | None = None
+        self,
+        runs: Iterable[tuple[RunData, Iterable[StepData]]],
+        *,
+        user_field: str | None = None,
+        idempotency_key: str | None = None,
     ) -> AddedRuns:
-        request = worker.AddAll([_whole(run, steps) for run, steps in runs], _key(idempotency_key))
+        request = worker.AddAll([_whole(run, steps) for run, steps in runs], _key(idempotency_key), user_field)
         return _ask(self._handle, "add_all", request, AddedRuns)
 
     @_like(TransferMethods.dump)

@@ -27,6 +27,7 @@ from mnemolog.api.seals.bundles import Evidence
 from mnemolog.api.seals.evidence import _new_file
 from mnemolog.domain.errors import Error, Invalid, Unavailable
 from mnemolog.domain.ids import reference
+from mnemolog.domain.owners import Owners
 from mnemolog.domain.values import check_metadata, check_name, encode
 from mnemolog.replay.loop import Progress, quiet
 
@@ -97,6 +98,8 @@ def import_messages(
     self: Any,
     messages: Iterable[Mapping[str, Any]],
     *,
+    user_field: str | None = None,
+    shared: bool = False,
     locate: Callable[[], str] | None = None,
     progress: Progress = quiet,
     idempotency_key: str | None = None,
@@ -106,8 +109,10 @@ def import_messages(
     if isinstance(messages, Mapping | str | bytes) or not isinstance(messages, Iterable):
         raise Invalid("import_messages() takes a list of messages. For a file, use `mnemolog import`.")
     handle: Connection = self._handle
+    Owners(None, user_field, shared)  # checks the two options, which a query would turn into text
+    query = {"shared": "true" if shared else "false", **({"user_field": user_field} if user_field else {})}
     with _spooled(_lines(messages, locate)) as chunks:
-        done = handle.send(transfers.IMPORT, chunks, transfers.ImportDone).result
+        done = handle.send(transfers.IMPORT, chunks, transfers.ImportDone, query=query).result
     if done.stored:
         progress("Importing", done.stored, done.stored)
     return done

@@ -204,6 +204,7 @@ class Added(Struct, frozen=True):
 class AddAll(Request, frozen=True):
     runs: list[WholeRun]
     idempotency_key: str | None = None
+    user_field: str | None = None
 
 
 class Named(Request, frozen=True):

@@ -14,6 +14,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.labels import Classification
+from mnemolog.domain.owners import RunOwners
 from mnemolog.domain.runs.lifecycle import Outcome, RunStarted, Status
 from mnemolog.domain.values import check_name, check_names
 
@@ -56,13 +57,23 @@ class TransferMethods:
 
     @recorded("runs.add_all", "write", lambda *_, **__: None)
     def add_all(
-        self, runs: Iterable[tuple[RunData, Iterable[StepData]]], *, idempotency_key: str | None = None
+        self,
+        runs: Iterable[tuple[RunData, Iterable[StepData]]],
+        *,
+        user_field: str | None = None,
+        idempotency_key: str | None = None,
     ) -> AddedRuns:
-        """Store many runs in one transaction, leaving out those that this method has stored before."""
+        """Store many runs in one transaction, leaving out those that this method has stored before.
+
+        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
+        `user_field` says which field names the user, or is "none" if no field does.
+        """
+        owners = RunOwners(self._handle.address.user, user_field)
         prepared: dict[str, Prepared] = {}
         room, secrets = STORED_BYTES, self._handle.admitted("import").rules.secrets
         for run, steps in runs:
             one = Prepared(run, steps, secrets, room)
+            owners.require_own(run.metadata or {})
             if prepared.setdefault(run.name, one) is not one:
                 raise Invalid(f"Two runs are named {run.name!r}. Give each its own name.")
             room = one.room

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.importing import UserField
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.runs.group import commands
 from mnemolog.cli.text import counted
@@ -25,6 +26,7 @@ def import_(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A file of runs, or a Tandem folder.")],
     name: Annotated[str | None, name_option("The run's name, or the start of several. Default: from the file.")] = None,
     encoding: Annotated[str | None, name_option("Default: from the content.")] = None,
+    user_field: UserField = None,
 ) -> None:
     """Store runs from a run file, tau-bench, SWE-agent, an OpenAI-style transcript or Tandem.
 
@@ -32,10 +34,10 @@ def import_(
     """
     with call.using(embedder=NO_EMBEDDER).memory(create=True) as memory:
         if tandem.is_tandem(path):
-            stored = tandem.read_folder(memory, path, name)
+            stored = tandem.read_folder(memory, path, name, user_field=user_field)
             call.out.say(f"Imported {path} as run {stored!r}.")
             return call.out.data({"added": [stored]})
-        done = import_runs(memory, path, name, encoding=encoding)
+        done = import_runs(memory, path, name, encoding=encoding, user_field=user_field)
     call.out.say(f"Stored {counted(len(done.added), 'run')}; {len(done.duplicates):,} already there.")
     more = len(done.added) - _NAMES_SHOWN
     for line in [*done.added[:_NAMES_SHOWN], *([f"and {more:,} more"] if more > 0 else [])]:

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from mnemolog.formats.foreign import json_files
 from mnemolog.formats.foreign.notes import Format, Note, kept, located, name_in, text_in, time_in
 
@@ -23,14 +25,15 @@ def _detect(path: Path) -> bool:
 
 def _read(path: Path) -> Iterator[Note]:
     names = {}
-    for place, key, row in json_files.rows(path, _LISTS):  # a pass of its own, since nodes may follow their edges
+    # A pass of its own, since nodes may follow their edges.
+    for place, key, row, _ in json_files.rows(path, _LISTS):
         if key == "nodes":
             with located(place):
                 names[name_in(row, "uuid")] = name_in(row, "name")
-    for place, key, row in json_files.rows(path, _LISTS):
+    for place, key, row, wrapper in json_files.rows(path, _LISTS):
         if key != "nodes":
             with located(place):
-                yield _note(place, row, names)
+                yield replace(_note(place, row, names), origin=(row, wrapper))
 
 
 def _note(place: str, row: dict[str, Any], names: dict[str, str]) -> Note:
@@ -47,4 +50,4 @@ def _note(place: str, row: dict[str, Any], names: dict[str, str]) -> Note:
     return Note(place, name_in(row, "uuid"), text_in(row, "fact"), None, starts, ends, {"graphiti": details}, triple)
 
 
-GRAPHITI = Format("graphiti", "Graphiti facts", _detect, _read)
+GRAPHITI = Format("graphiti", "Graphiti facts", _detect, _read, "group_id")

@@ -11,6 +11,8 @@ from mnemolog.formats.source import Source, size_of
 
 _OUTLINE_CHARACTERS = 2**18
 
+Row = tuple[str, str, dict[str, Any], dict[str, Any]]
+
 
 def outline(path: Path) -> dict[str, Any]:
     """The first object, as far as a bounded look gets, with each list cut to its first element.
@@ -45,8 +47,18 @@ def starts_with(path: Path, lists: Collection[str], fields: set[str]) -> bool:
     return any(isinstance(row, dict) and fields <= row.keys() for row in rows)
 
 
-def rows(path: Path, lists: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each row's place, the named list that it is in (or ""), and its fields. Several exports may follow each other."""
+def rows(path: Path, lists: Collection[str]) -> Iterator[Row]:
+    """Each row's place, the named list that it is in (or ""), its fields, and the other fields of its list's object.
+
+    Several exports may follow each other.
+    """
+    # A pass of its own, since those other fields may follow the list.
+    wrappers = [wrapper for *_, wrapper in _rows(path, lists)]
+    for (place, key, row, _), wrapper in zip(_rows(path, lists), wrappers, strict=False):
+        yield place, key, row, wrapper
+
+
+def _rows(path: Path, lists: Collection[str]) -> Iterator[Row]:
     source = Source(path, None)
     cursor = Cursor(source)
     try:
@@ -54,15 +66,15 @@ def rows(path: Path, lists: Collection[str]) -> Iterator[tuple[str, str, dict[st
             raise Invalid("the file is empty. Export it again.")
         while start := cursor.peek():
             for _ in cursor.elements() if start == "[" else (1,):
-                for line, key, row in _rows_of_object(cursor, source, lists):
-                    yield f"{path.name}, line {line}", key, row
+                for line, key, row, wrapper in _rows_of_object(cursor, source, lists):
+                    yield f"{path.name}, line {line}", key, row, wrapper
     except Error as error:
         raise type(error)(f"{source.place()}: {error}") from None
 
 
 def _rows_of_object(
     cursor: Cursor, source: Source, lists: Collection[str]
-) -> Iterator[tuple[int, str, dict[str, Any]]]:
+) -> Iterator[tuple[int, str, dict[str, Any], dict[str, Any]]]:
     cursor.peek()
     line, own, wraps = cursor.line, {}, False
     for key in cursor.members():
@@ -74,6 +86,6 @@ def _rows_of_object(
             row = cursor.value()
             if not isinstance(row, dict):
                 raise Invalid(f'an element of "{key}" is not an object. Correct it, or export the file again.')
-            yield source.line, key, row
+            yield source.line, key, row, own
     if not wraps:
-        yield line, "", own
+        yield line, "", own, {}

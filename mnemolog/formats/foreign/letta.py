@@ -1,15 +1,17 @@
 """Letta's agent files: one agent with its `core_memory`, or `agents` beside the `blocks` that they share."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from mnemolog.api.chunking import pieces_of
 from mnemolog.domain.errors import Error, Invalid
 from mnemolog.formats import json_text
 from mnemolog.formats.foreign import json_files
-from mnemolog.formats.foreign.notes import Format, Note, kept, located, name_in, objects_in, text_in, time_in
+from mnemolog.formats.foreign.notes import Format, Message, Note, kept, located, name_in, objects_in, text_in, time_in
 from mnemolog.formats.source import Source
 
 Row = dict[str, Any]
@@ -40,7 +42,7 @@ def _load(path: Path) -> Row:
     return whole
 
 
-def _read(path: Path) -> Iterator[Note | Row]:
+def _read(path: Path) -> Iterator[Note | Message]:
     whole = _load(path)
     with located(path.name):
         agents = objects_in(whole, "agents") if "agents" in whole else [whole]
@@ -49,12 +51,19 @@ def _read(path: Path) -> Iterator[Note | Row]:
         for name, agent in zip(names, agents, strict=True):
             with located(f"agent {name}"):
                 place = f"{path.name}, agent {name}"
-                yield from _blocks(place, name, agent, shared)
-                yield from _passages(place, name, agent)
-                yield from _messages(name, agent)
+                yield from _within(_blocks(place, name, agent, shared), agent, whole)
+                yield from _within(_passages(place, name, agent), agent, whole)
+                yield from _within(_messages(name, agent), agent, whole)
         if "agents" in whole:
-            yield from _passages(path.name, "+".join(names), whole)
-        yield from _files(path.name, "+".join(names), whole)
+            yield from _within(_passages(path.name, "+".join(names), whole), whole)
+        yield from _within(_files(path.name, "+".join(names), whole), whole)
+
+
+def _within(items: Iterable[Note | Message], *holders: Row) -> Iterator[Note | Message]:
+    """Add the agent and the file to each item's origin. `created_by_id` is a Letta account, not the agent's user."""
+    for item in items:
+        origin = tuple({k: v for k, v in one.items() if k != "created_by_id"} for one in (*item.origin, *holders))
+        yield replace(item, origin=origin) if isinstance(item, Note) else item._replace(origin=origin)
 
 
 def _names(agents: list[Row]) -> list[str]:
@@ -77,7 +86,14 @@ def _blocks(place: str, name: str, agent: Row, shared: dict[str, Row]) -> Iterat
             details = {"agent": name, **kept(block, "id", "label", "description", "created_at", "updated_at")}
             at = time_in(block, "updated_at") or time_in(block, "created_at")
             text = text_in(block, "value")
-            yield Note(f"{place}, block {label}", f"{name}/{label}", text, valid_from=at, metadata={"letta": details})
+            yield Note(
+                f"{place}, block {label}",
+                f"{name}/{label}",
+                text,
+                valid_from=at,
+                metadata={"letta": details},
+                origin=(block,),
+            )
 
 
 def _passages(place: str, name: str, holder: Row) -> Iterator[Note]:
@@ -90,6 +106,7 @@ def _passages(place: str, name: str, holder: Row) -> Iterator[Note]:
                 valid_from=time_in(passage, "created_at"),
                 metadata={"letta": {"agent": name, **kept(passage, "tags")}},
                 file=f"{name}/passages",
+                origin=(passage,),
             )
 
 
@@ -103,7 +120,7 @@ def _files(place: str, name: str, whole: Row) -> Iterator[Note]:
                 yield Note(f"{place}, file {title}", f"{at}#{number}", piece.text, metadata=details, file=at)
 
 
-def _messages(name: str, agent: Row) -> Iterator[Row]:
+def _messages(name: str, agent: Row) -> Iterator[Message]:
     for number, message in enumerate(objects_in(agent, "messages"), 1):
         with located(f"message {number}"):
             role = text_in(message, "role")
@@ -114,7 +131,7 @@ def _messages(name: str, agent: Row) -> Iterator[Row]:
             row |= kept(message, "name", "tool_calls", "tool_call_id")
             details = kept(message, "model", "tool_returns")
             row["metadata"] = {"source": source, **({"letta": details} if details else {})}
-            yield {**row, "at": at} if (at := time_in(message, "created_at")) else row
+            yield Message({**row, "at": at} if (at := time_in(message, "created_at")) else row, (message,))
 
 
 LETTA = Format("letta", "Letta agent files", _detect, _read)

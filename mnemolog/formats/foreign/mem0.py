@@ -17,12 +17,12 @@ _KEPT = (
 
 
 def _read(path: Path) -> Iterator[Note]:
-    for place, _, row in json_files.rows(path, _LISTS):
+    for place, _, row, wrapper in json_files.rows(path, _LISTS):
         with located(place):
-            yield _note(place, row)
+            yield _note(place, row, wrapper)
 
 
-def _note(place: str, row: dict[str, Any]) -> Note:
+def _note(place: str, row: dict[str, Any], wrapper: dict[str, Any]) -> Note:
     theirs = row.get("metadata") or {}
     if not isinstance(theirs, dict):
         raise Invalid('"metadata" is not an object. Correct it, or export the file again.')
@@ -37,6 +37,7 @@ def _note(place: str, row: dict[str, Any]) -> Note:
         starts,
         ends,
         {**theirs, "mem0": {**kept(row, *_KEPT), **kept(theirs, "source", "mem0")}},
+        origin=(row, wrapper),
     )
 
 

@@ -26,14 +26,24 @@ class Note(Struct, frozen=True):
     triple: tuple[str, str, str] | None = None
     file: str | None = None
     """For an entry with no lasting id, which is known by its file and its words."""
+    origin: tuple[dict[str, Any], ...] = ()
+    """The source's objects that it came from, in which a field may name its user."""
+
+
+class Message(NamedTuple):
+    row: dict[str, Any]
+    """As `import_messages` takes it."""
+    origin: tuple[dict[str, Any], ...]
+    """As for a note."""
 
 
 class Format(NamedTuple):
     name: str
     title: str
     detect: Callable[[Path], bool]
-    read: Callable[[Path], Iterator[Note | dict[str, Any]]]
-    """Gives notes, and messages as `import_messages` takes them."""
+    read: Callable[[Path], Iterator[Note | Message]]
+    group_field: str | None = None
+    """A field that divides the source's memories, often by user."""
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mnemolog.api.runs.data import AddedRuns, RunData, StepData
 from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.values import check_name
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.json_text import Cursor
@@ -22,6 +23,7 @@ FORMATS = (
     "We read Mnemolog run files, tau-bench results, SWE-agent .traj files, OpenAI-style transcripts (a list of "
     'messages, or objects with "messages") and Tandem run folders.'
 )
+_MESSAGE_LISTS = ("messages", "traj", "trajectory", "history")
 
 
 class _Found(NamedTuple):
@@ -31,9 +33,17 @@ class _Found(NamedTuple):
 
 
 def import_runs(
-    memory: "Memory", path: str | os.PathLike[str], name: str | None = None, *, encoding: str | None = None
+    memory: "Memory",
+    path: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    encoding: str | None = None,
+    user_field: str | None = None,
 ) -> AddedRuns:
-    """Store a file's runs. `name` names its one run, or starts the names of several; the default is the file's."""
+    """Store a file's runs. `name` names its one run, or starts the names of several; the default is the file's.
+
+    A run that names a user other than the memory's is refused. `user_field` is as in `Runs.add_all`.
+    """
     file = Path(path).expanduser()
     chosen = None if name is None else check_name(name, "A run's name")
     if encoding is not None:
@@ -41,7 +51,8 @@ def import_runs(
     if file.is_dir():
         raise Invalid(f"{file} is a folder. Name a file in it. {FORMATS}")
     size_of(file)
-    found, place = _Reader(file, encoding).runs(chosen), file.name
+    owners = RunOwners(memory._handle.address.user, user_field)
+    found, place = _Reader(file, encoding, owners).runs(chosen), file.name
 
     def runs() -> Iterator[tuple[RunData, Iterable[StepData]]]:
         nonlocal place
@@ -50,14 +61,15 @@ def import_runs(
             yield one.run, one.steps
 
     try:
-        return memory.runs.add_all(runs())
+        return memory.runs.add_all(runs(), user_field=NO_FIELD)  # the reader has checked them
     except (Invalid, LimitExceeded) as error:
         raise type(error)(f"{place}: {error}") from None
 
 
 class _Reader:
-    def __init__(self, file: Path, encoding: str | None) -> None:
+    def __init__(self, file: Path, encoding: str | None, owners: RunOwners) -> None:
         self._file = file
+        self._owners = owners
         self._source = Source(file, encoding)
         self._cursor = Cursor(self._source)
         self._found: list[_Found] = []
@@ -70,6 +82,7 @@ class _Reader:
             for value in (values := self._values()):
                 if isinstance(value, dict) and run_file.MARK in value and not self._found and not self._loose:
                     run, steps = run_file.read(value, values)
+                    self._owners.require_own(run.metadata or {})
                     return [_Found(self._file.name, replace(run, name=name or run.name), steps)]
                 self._take(value)
             self._gather()
@@ -110,6 +123,7 @@ class _Reader:
     def _add(self, value: Any, place: str) -> None:
         self._place = f"{place}, run {len(self._found) + 1}"
         self._found.append(_Found(self._place, *_parsed(value)))
+        self._owners.require_own(*_objects_of(value))
         self._place = ""
 
     def _named(self, name: str | None) -> Iterator[_Found]:
@@ -121,6 +135,13 @@ class _Reader:
             own = f"{own}-{number}" if own in taken else own
             taken.add(own)
             yield one._replace(run=replace(one.run, name=own))
+
+
+def _objects_of(value: Any) -> list[dict[str, Any]]:
+    """A run's own object, and its messages. What tau-bench keeps under `info` names only a simulated customer."""
+    lists = [value] if isinstance(value, list) else [value.get(key) for key in _MESSAGE_LISTS]
+    found = [value, *(message for listed in lists if isinstance(listed, list) for message in listed)]
+    return [one for one in found if isinstance(one, dict)]
 
 
 def _parsed(value: Any) -> transcripts.Parsed:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import mnemolog
 from mnemolog.api.runs.run import Run
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.runs.importing import import_runs
 
 
@@ -23,10 +24,10 @@ def replay_file(path: str | os.PathLike[str], *children: str | os.PathLike[str])
     """Replay a file's run in a temporary store. `children` are the files of any runs that it started."""
     with tempfile.TemporaryDirectory(prefix="mnemolog-") as folder, mnemolog.open(folder, embedder=None) as store:
         memory = store.memory()
-        names = import_runs(memory, path).added
+        names = import_runs(memory, path, user_field=NO_FIELD).added
         if len(names) != 1:
             raise Invalid(f"{path} holds {len(names)} runs. Import it, and replay one of them by its name.")
         for child in children:
-            import_runs(memory, child)
+            import_runs(memory, child, user_field=NO_FIELD)
         with memory.replay(names[0]) as run:
             yield Replay(run, memory)

@@ -16,6 +16,7 @@ from mnemolog.api.runs.board import BoardState, Note, Task
 from mnemolog.api.runs.data import StepData
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.owners import RunOwners
 from mnemolog.domain.values import check_name
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.folding import Folded
@@ -24,10 +25,13 @@ from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
 _LISTED_PATCHES = 1000
 
 
-def read_folder(memory: Memory, path: str | os.PathLike[str], name: str | None = None) -> str:
+def read_folder(
+    memory: Memory, path: str | os.PathLike[str], name: str | None = None, *, user_field: str | None = None
+) -> str:
     """Import a run's folder or `.tar.gz` archive, and give the run's name: by default, Tandem's id for it.
 
-    Importing the same folder again adds nothing, or finishes an import that was cut off.
+    Importing the same folder again adds nothing, or finishes an import that was cut off. A run that names a user
+    other than the memory's is refused; `user_field` is as in `Runs.add_all`.
     """
     if type(memory) is not Memory:
         raise Invalid("A Tandem folder can't be imported through connect(). Import it where the store is.")
@@ -37,7 +41,9 @@ def read_folder(memory: Memory, path: str | os.PathLike[str], name: str | None =
         board, artifacts = _board(folded), _artifacts(folder, folded)
         metadata = _metadata(folded)
         key = "tandem " + sha256(msgspec.json.encode([run, metadata, board])).hexdigest()[:32]
+        whole_state = files.read_json(folder, STATE, dict[str, Any])  # with the fields that we don't keep
         with files.within(STATE):
+            RunOwners(memory._handle.address.user, user_field).require_own(whole_state)
             _add(memory, run, folded, metadata, key)
         if board != BoardState():
             memory.runs.board(run).restore(board, idempotency_key=f"{key} board")

@@ -132,7 +132,8 @@ def add(memory: Memory, asked: worker.Add) -> worker.Added:
 
 def add_all(memory: Memory, asked: worker.AddAll) -> AddedRuns:
     """Store many runs in one transaction, leaving out those that this route has stored before."""
-    return memory.runs.add_all([(one.run, one.steps) for one in asked.runs], idempotency_key=asked.idempotency_key)
+    runs = [(one.run, one.steps) for one in asked.runs]
+    return memory.runs.add_all(runs, user_field=asked.user_field, idempotency_key=asked.idempotency_key)
 
 
 def dump(memory: Memory, asked: worker.Named) -> worker.WholeRun:

@@ -77,7 +77,14 @@ def _messages(conversation: Fields, file: File) -> Iterator[Turn]:
             at = fields.get("create_time") or at
             if message["role"] != "tool":
                 call_id = id if "tool_calls" in message else None
-            yield Turn(session, id, at, message, {"model": optional(fields, "metadata", dict).get("model_slug")})
+            yield Turn(
+                session,
+                id,
+                at,
+                message,
+                {"model": optional(fields, "metadata", dict).get("model_slug")},
+                (fields, conversation),
+            )
 
 
 def _message(id: str, fields: Fields, call_id: str | None) -> Fields | None:

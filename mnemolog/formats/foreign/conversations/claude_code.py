@@ -27,7 +27,9 @@ def _turns(file: File) -> Iterator[Turn]:
         if key not in seen:
             seen.add(key)
             message = _message(line)
-            yield Turn(*key, line.get("timestamp"), message, {"model": line["message"].get("model")})
+            yield Turn(
+                *key, line.get("timestamp"), message, {"model": line["message"].get("model")}, (line, line["message"])
+            )
 
 
 def _session(line: Fields) -> str:

@@ -21,10 +21,12 @@ def _recognise(file: File) -> bool:
 
 def _turns(file: File) -> Iterator[Turn]:
     session, started, count = "", None, 0
+    first_header: Fields = {}
     for line in records(file):
         if header := _header(line):
             # A forked session repeats its parent's header after its own.
             session, started = session or required(header, "id", str), started or header.get("timestamp")
+            first_header = first_header or header
             continue
         if not session:
             raise Invalid('the "session_meta" line that names the session is missing. Use the whole rollout file.')
@@ -34,7 +36,9 @@ def _turns(file: File) -> Iterator[Turn]:
         if message := _message(item):
             count += 1
             id = optional(item, "id", str) or f"{session}:{count}"
-            yield Turn(session, id, line.get("timestamp", started), message, {"kind": item["type"]})
+            yield Turn(
+                session, id, line.get("timestamp", started), message, {"kind": item["type"]}, (line, item, first_header)
+            )
 
 
 def _message(item: Fields) -> Fields | None:

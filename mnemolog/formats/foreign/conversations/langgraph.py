@@ -1,5 +1,6 @@
 """The file of LangGraph's `SqliteSaver`. Every checkpoint repeats the messages before it; each is read once."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -67,6 +68,10 @@ class _Thread:
         self._name = name
         self._opened: dict[bytes, tuple[str | None, Fields | None]] = {}
         self._unnamed: dict[tuple[bytes, int], str] = {}
+        self._origin: tuple[Fields, ...] = ()  # of the checkpoint being read
+        self._has_metadata = bool(
+            database.execute("SELECT 1 FROM pragma_table_info('checkpoints') WHERE name = 'metadata'").fetchall()
+        )
         self.turns: dict[str, Turn] = {}
 
     def branch(self) -> list[tuple[str, str | None]]:
@@ -86,6 +91,8 @@ class _Thread:
             raise Invalid("the checkpoint's id is damaged, or is there twice. Restore the file from a backup.")
         checkpoint = shaped(decode(*rows[0]), dict, "the checkpoint")
         values, at = optional(checkpoint, "channel_values", dict), checkpoint.get("ts")
+        state = {channel: value for channel, value in values.items() if not isinstance(value, list)}
+        self._origin = ({"metadata": self._metadata(id)}, state)
         held = values.get(_CHANNEL)
         snapshot = isinstance(held, Ext) and held.code == SNAPSHOT
         if snapshot and not self.turns:
@@ -97,6 +104,15 @@ class _Thread:
         for channel, value in values.items():
             if isinstance(value, list) and value and (channel == _CHANNEL or is_message(value[0])):
                 self._take(value, id, at, whole=True)
+
+    def _metadata(self, checkpoint: str) -> object:
+        """LangGraph copies the `configurable` values of a call here, such as its `user_id`."""
+        query = f"SELECT CAST(metadata AS TEXT) FROM checkpoints WHERE {_THREAD} AND checkpoint_id = ?"
+        text = self._database.execute(query, (self._name, checkpoint)).get if self._has_metadata else None
+        try:
+            return json.loads(text or "{}")
+        except (ValueError, RecursionError):
+            raise Invalid("the checkpoint's metadata is not JSON. Restore the file from a backup.") from None
 
     def _writes(self, checkpoint: str | None) -> list[object]:
         query = f"SELECT type, value FROM writes WHERE {_THREAD} AND checkpoint_id = ? AND channel = ? ORDER BY rowid"
@@ -118,7 +134,8 @@ class _Thread:
                 id = self._unnamed.setdefault((packed, repeats[packed]), id) if whole else id
             known = self.turns.get(id)
             if message and (known is None or known.message is not message):
-                self.turns[id] = Turn(self._name, id, known.at if known else at, message)
+                first_at, origin = (known.at, known.origin) if known else (at, self._origin)
+                self.turns[id] = Turn(self._name, id, first_at, message, origin=origin)
 
 
 def _listed(value: object) -> list[object]:

@@ -31,7 +31,7 @@ def _turns(file: File) -> Iterator[Turn]:
         session = session or _session(event)
         message = _from_sdk(event) if "kind" in event else _from_classic(event, calls)
         if message:
-            yield Turn(session, str(event["id"]), event.get("timestamp"), message)
+            yield Turn(session, str(event["id"]), event.get("timestamp"), message, origin=(event,))
 
 
 def _session(first: Fields) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.formats.foreign.notes import Message
 from mnemolog.formats.source import Source, size_of
 from mnemolog.formats.times import Times
 
@@ -36,6 +37,8 @@ class Turn:
     at: object
     message: Fields
     details: Fields | None = None
+    origin: tuple[Fields, ...] = ()
+    """The source's objects that it came from, in which a field may name its user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,11 @@ class Reader:
         size_of(Path(path))
         return Reading(self, File(Path(path), encoding))
 
+    def messages(self, path: Path) -> Iterator[Message]:
+        """Like `read`, with each message's origin."""
+        size_of(path)
+        return _rows(self, File(path))
+
 
 class Reading(Iterator[Fields]):
     """Messages for `import_messages`, whose `locate` can be this object's `place`."""
@@ -66,15 +74,15 @@ class Reading(Iterator[Fields]):
         self._rows = _rows(reader, file)
 
     def __next__(self) -> Fields:
-        return next(self._rows)
+        return next(self._rows).row
 
 
-def _rows(reader: Reader, file: File) -> Iterator[Fields]:
+def _rows(reader: Reader, file: File) -> Iterator[Message]:
     empty = True
     try:
         for turn in reader.turns(file):
             empty = False
-            yield _row(reader.name, turn)
+            yield Message(_row(reader.name, turn), turn.origin)
     except Error as error:
         raise type(error)(f"{file.place()}: {error}") from None
     if empty:
