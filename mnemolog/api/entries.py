@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemolog.api import arguments, retrieval
+from mnemolog.api.arguments import OMITTED, Omitted
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.records import write_record
 from mnemolog.api.results import Hit, Record, hit_of
 from mnemolog.api.runs.recorded import recorded
 from mnemolog.api.twins import twin
-from mnemolog.domain import limits, records, timeline
+from mnemolog.domain import limits, records, sessions, timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Invalid
@@ -39,6 +40,7 @@ class Entries:
         value: Any,
         *,
         text: str | None = None,
+        session: str | Omitted = OMITTED,
         ttl: timedelta | None = None,
         subjects: Sequence[str] | None = None,
         classification: Classification | None = None,
@@ -50,6 +52,8 @@ class Entries:
 
         `ttl`, `subjects`, `classification` and `purposes` are as for `Memory.remember`. One that is left out stays as
         it was in the path's previous value.
+
+        With `session`, the entry belongs to that session, which has paths of its own, and is erased with it.
         """
         parts = _parts(path, 1)
         check_json(value, "The value")
@@ -65,16 +69,22 @@ class Entries:
         if not (change.text and change.text.strip()):
             # A record needs text, and any text is near something by meaning.
             change = replace(change, text="-", metadata={"path": parts, "value": value, "searchable": False})
-        return write_record(self._handle, "remember", records.plan_remember, (change,), idempotency_key)
+        name = arguments.optional_name(session, "session")
+        inputs = (change,) if name is None else (change, name)
+        return write_record(self._handle, "remember", records.plan_remember, inputs, idempotency_key)
 
     @recorded("entries.get", "read")
-    def get(self, path: Sequence[str]) -> Record | None:
+    def get(self, path: Sequence[str], *, session: str | Omitted = OMITTED) -> Record | None:
+        """A path's entry, or None if it has none. `session` looks among the entries that were put with it."""
         key, handle = _key(_parts(path, 1)), self._handle
+        name = arguments.optional_name(session, "session")
 
         def query(access: Access) -> Reading[Record | None]:
-            streams = filter(
-                None, (handle.log.lookup(records.key_name(p, key, _FORM)) for p in _own(access).partitions)
-            )
+            places = _own(access).partitions
+            if name is not None:
+                homes = [layer.partition for layer in reversed(access.layers)] or [access.home]
+                places = tuple(filter(None, (handle.log.lookup(sessions.session_name(h, name)) for h in homes)))
+            streams = filter(None, (handle.log.lookup(records.key_name(place, key, _FORM)) for place in places))
             for stream in streams:
                 if item := handle.derived.items.query(lambda db: queries.record(db, Gate(access), stream)):  # noqa: B023
                     return Reading(handle.present(access).record(item), [item])
@@ -113,17 +123,27 @@ class Entries:
 
     @recorded("entries.delete", "write")
     def delete(
-        self, path: Sequence[str], *, expected_version: int | None = None, idempotency_key: str | None = None
+        self,
+        path: Sequence[str],
+        *,
+        session: str | Omitted = OMITTED,
+        expected_version: int | None = None,
+        idempotency_key: str | None = None,
     ) -> bool:
         """Retract an entry; false if there was none. Only erasure destroys it.
 
         With `expected_version`, raises `Conflict` unless the entry is still at that version, so that a delete can't
-        take a value that was put since it was read.
+        take a value that was put since it was read. `session` is the one that it was put with, if any.
         """
+        name = arguments.optional_name(session, "session")
         key, expected = _key(_parts(path, 1)), arguments.optional_count(expected_version, "expected_version")
 
         def command(batch: Batch, access: Access) -> None:
-            stream = batch.lookup(records.key_name(access.partition_for(access.default_scope), key, _FORM))
+            if name is None:
+                place = access.partition_for(access.default_scope)
+            else:
+                place = batch.lookup(sessions.session_name(access.home, name))
+            stream = place and batch.lookup(records.key_name(place, key, _FORM))
             head = batch.head(stream) if stream else None
             if expected is not None:
                 found = access.require(batch.streams, stream, "record").envelope.version if head else 0
@@ -132,7 +152,7 @@ class Entries:
             if head and not isinstance(head.envelope.facts, records.RecordForgotten):
                 records.commit(batch, access, records.plan_forget(batch, access, stream, None))
 
-        inputs = (_FORM, key) if expected is None else (_FORM, key, expected)
+        inputs = (_FORM, key) if expected is None and name is None else (_FORM, key, expected, name)
         events, _ = self._handle.write("forget", command, idempotency_key, inputs)
         return any(isinstance(event.envelope.facts, records.RecordForgotten) for event in events)
 

@@ -51,3 +51,18 @@ def test_a_delete_that_expects_a_version_spares_a_newer_value(mem):
     for gone in (["a"], ["never put"]):
         with pytest.raises(Conflict):
             mem.entries.delete(gone, expected_version=newer.version)
+
+
+def test_an_entry_of_a_session_is_kept_apart_and_is_erased_with_it(store, mem):
+    for session in ("s", "t"):
+        mem.entries.put(["state"], session, session=session)
+    mem.entries.put(["state"], "own")
+    assert values([mem.entries.get(["state"], session="s"), mem.entries.get(["state"])]) == ["s", "own"]
+    assert mem.entries.get(["state"], session="never") is None and not mem.entries.delete(["state"], session="never")
+    assert values(mem.entries.list(["state"])) == ["s", "t", "own"]
+    assert store.memory(tenant="acme", project="support", user="bob").entries.get(["state"], session="s") is None
+    store.erase(tenant="acme", project="support", user="ada", session="s", reason="asked")
+    assert mem.entries.delete(["state"], session="t")
+    assert values(mem.entries.list()) == ["own"]
+    with pytest.raises(Invalid):
+        mem.entries.put(["state"], 1, session=None)

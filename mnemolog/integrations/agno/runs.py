@@ -13,7 +13,7 @@ from mnemolog.integrations.agno.owners import Owners, user_of
 from mnemolog.integrations.agno.rows import Row, as_json, matching, page_of
 
 _FIELD = "agno_run"
-_KEPT = ("at", "metadata", "classification", "purposes", "subjects", "trust")  # of a message that is appended again
+_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class RunMethods:
@@ -97,20 +97,9 @@ def _run_of(row: Row) -> Any:
 
 
 def _take_out(chat: mnemolog.Session, run_ids: set[str]) -> None:
-    """A session can only lose its newest messages, so those after the first to go are appended again."""
-    messages = chat.messages()
-    going = [message.metadata.get("run_id") in run_ids for message in messages]
-    if not any(going):
-        return
-    first = going.index(True)
-    kept = [message for message, gone in zip(messages[first:], going[first:], strict=True) if not gone]
-    if first == 0:
-        chat.clear()
-    else:
-        for _ in messages[first:]:
-            chat.pop()
-    if kept:
-        chat.extend([{**message.fields, **{name: getattr(message, name) for name in _KEPT}} for message in kept])
+    ids = [message.id for message in chat.messages() if message.metadata.get("run_id") in run_ids]
+    for start in range(0, len(ids), _BATCH_MESSAGES):
+        chat.extend([], replaces=ids[start : start + _BATCH_MESSAGES])
 
 
 def _exchange(row: Row, *, with_question: bool) -> list[Row]:

@@ -1,4 +1,4 @@
-"""A session's name, state and summary are an entry of its user. Its runs are stored one by one, apart from that."""
+"""A session's name, state and summary are an entry of that session. Its runs are stored one by one, apart from that."""
 
 import time
 from typing import Any
@@ -88,7 +88,9 @@ class SessionMethods(RunMethods):
         if (user := self._owners.find("session", session_id, user_id)) is None:
             return False
         self.delete_runs([row["run_id"] for row in self._runs(user, session_id)])
-        self._owners.memory(user).entries.delete(["agno", "sessions", session_id])
+        entries = self._owners.memory(user).entries
+        entries.delete(_path(session_id), session=session_id)
+        entries.delete(_path(session_id))  # where the first release kept it
         self._owners.drop("session", session_id)
         return True
 
@@ -117,11 +119,19 @@ class SessionMethods(RunMethods):
         return saved
 
     def _put(self, row: Row) -> None:
-        self._owners.memory(user_of(row.get("user_id"))).entries.put(["agno", "sessions", row["session_id"]], row)
+        memory, session_id = self._owners.memory(user_of(row.get("user_id"))), row["session_id"]
+        entry = memory.entries.put(_path(session_id), row, session=session_id)
+        if entry.version == 1 and (outside := memory.entries.get(_path(session_id))):
+            # The first release kept it outside the session. Once that copy cites the new one, they are erased together.
+            memory.revise(outside.id, sources=[entry.id])
+            memory.entries.delete(_path(session_id))
 
     def _header(self, session_id: str, user_id: str | None) -> Row | None:
         user = self._owners.find("session", session_id, None) if user_id is None else user_id
-        entry = None if user is None else self._owners.memory(user).entries.get(["agno", "sessions", session_id])
+        if user is None:
+            return None
+        entries = self._owners.memory(user).entries
+        entry = entries.get(_path(session_id), session=session_id) or entries.get(_path(session_id))
         return entry.metadata["value"] if entry else None
 
     def _with_runs(self, row: Row) -> Row:
@@ -131,6 +141,10 @@ class SessionMethods(RunMethods):
         session = deserialize_session(session_type, row)
         self._stored[id(session)] = session
         return session
+
+
+def _path(session_id: str) -> list[str]:
+    return ["agno", "sessions", session_id]
 
 
 def _type_of(session: Any) -> str:

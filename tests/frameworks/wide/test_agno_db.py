@@ -140,3 +140,25 @@ def test_what_is_not_supported_says_so(db, mem, monkeypatch):
     assert len(warned) == 2
     with pytest.raises(mnemolog.Invalid, match="takes a store"):
         Db(mem)
+
+
+@pytest.mark.parametrize("stored_before", [False, True], ids=["new", "stored outside its session"])
+def test_erasing_a_session_takes_its_state_too(store, db, mem, path, stored_before):
+    if stored_before:
+        row = {"session_id": "s", "user_id": "ada", "session_type": "agent", "created_at": 1, "updated_at": 1}
+        mem.entries.put(["agno", "sessions", "s"], row | {"session_data": {"session_state": {"pet": "quokka"}}})
+        assert db.get_session("s", user_id="ada").session_data["session_state"] == {"pet": "quokka"}
+    agent_on(db).run("Hello", user_id="ada", session_id="s", session_state={"pet": "quokka"})
+    agent_on(db).run("Hello", user_id="ada", session_id="other")
+    assert on_disk(path, "quokka") and len(db.get_sessions(user_id="ada")) == 2
+    store.erase(tenant="acme", project="support", user="ada", session="s", reason="asked")
+    assert on_disk(path, "quokka") == []
+    assert [session.session_id for session in db.get_sessions(user_id="ada")] == ["other"]
+    assert agent_on(db).run("Anew", user_id="ada", session_id="s").content == "You said: Anew"
+
+
+def test_deleting_a_run_leaves_the_later_messages_as_they_are(db, mem):
+    first = agent_on(db).run("One", user_id="ada", session_id="s")
+    agent_on(db).run("Two", user_id="ada", session_id="s")
+    before = mem.session("s").messages()
+    assert db.delete_run(first.run_id) and mem.session("s").messages() == before[2:]
