@@ -16,7 +16,7 @@ from mnemolog.domain import (
     sessions,
 )
 from mnemolog.domain.events import Facts
-from mnemolog.domain.governance import control, epochs, erasures, grants, holds, proposals, seals
+from mnemolog.domain.governance import control, epochs, erasures, grants, holds, losses, proposals, seals, upgrades
 from mnemolog.domain.learning import contracts, episodes, patterns, refinements
 from mnemolog.domain.runs import board, lifecycle, steps
 
@@ -68,6 +68,8 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     *forming.EVENT_TYPES,
     *seals.EVENT_TYPES,
     *epochs.EVENT_TYPES,
+    losses.LossAccepted,
+    upgrades.LogUpgraded,
     *proposals.EVENT_TYPES,
     *episodes.EVENT_TYPES,
     *patterns.EVENT_TYPES,

@@ -28,12 +28,16 @@ def postgres_programs():
 
 
 class Postgres:
-    def __init__(self, programs, folder, durable):
+    def __init__(self, programs, folder, durable, primary=None):
         self.programs, self.folder, self.port = programs, folder, free_port()
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
-        self._run("initdb", "--auth=trust", "--username=postgres", "--no-sync", "--encoding=UTF8", "--locale=C")
+        if primary:
+            source = f"--dbname={primary.url().partition('?')[0]}"
+            self._run("pg_basebackup", source, "--write-recovery-conf", "--no-sync", "--checkpoint=fast")
+        else:
+            self._run("initdb", "--auth=trust", "--username=postgres", "--no-sync", "--encoding=UTF8", "--locale=C")
         settings = f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
         with (folder / "data" / "postgresql.conf").open("a") as file:
             file.write(settings + f"max_connections = 200\nfsync = {durable}\n")
@@ -55,10 +59,11 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres(durable=False):
+def running_postgres(durable=False, primary=None):
+    """With `primary`, the server is a standby of that one."""
     programs = postgres_programs() or missing("PostgreSQL")
     with tempfile.TemporaryDirectory(prefix="mnemolog-postgres-") as folder:
-        server = Postgres(programs, Path(folder), durable)
+        server = Postgres(programs, Path(folder), durable, primary)
         try:
             yield server
         finally:

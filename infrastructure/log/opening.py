@@ -9,7 +9,7 @@ from typing import TypeVar
 import apsw
 
 from mnemolog.domain.errors import Corrupt, Unavailable
-from mnemolog.domain.events import Mark
+from mnemolog.domain.events import START, Mark
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure.log.file import OlderFormat, damage_note, note_damage
 from mnemolog.infrastructure.log.remains import is_empty
@@ -54,7 +54,7 @@ def open_current(path: Path, open_log: Callable[[], L]) -> L:
             if upgraded := _upgrade(path):
                 continue
         else:
-            if upgraded and upgraded.position:
+            if upgraded and upgraded.position and log.end_mark.read() == START:
                 log.end_mark.record(upgraded)
             return log
         if time.monotonic() - began > UPGRADE_WAIT_SECONDS:

@@ -25,6 +25,7 @@ from mnemolog.infrastructure.log.file import damage_note
 from mnemolog.infrastructure.log.mapper import EventMapper
 from mnemolog.infrastructure.log.reader import LogReader
 from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
+from mnemolog.infrastructure.syncing import sync
 
 
 def rewrite(path: Path, *, only_if_older: bool) -> Mark:
@@ -65,6 +66,7 @@ def _scratch(path: Path, page_bytes: int) -> Iterator[apsw.Connection]:
         with closing(new_file(path, page_bytes)) as db:
             with suppress(PermissionError):  # Windows keeps the name until the file is closed, or the next attempt
                 path.unlink()
+            sync(path.parent)
             yield db
     finally:
         path.unlink(missing_ok=True)

@@ -118,12 +118,7 @@ class SqliteLog(LogReader):
 
     def require_tail(self) -> None:
         if lost := self.lost_tail():
-            raise Corrupt(
-                f"The log {self.database.path} has lost events. Event {lost.position:,} was acknowledged, and the log, "
-                f"which ends at event {self.end().position:,}, does not have it. Its write-ahead log was damaged or "
-                "deleted, or an older copy was put in its place. Restore the store from a backup, or run "
-                "`mnemolog accept-loss` to go on without those events."
-            )
+            raise self._lost(lost)
 
     def require_sound(self, refusal: str) -> None:
         """Call it before vouching for the log. `refusal` says what is not done, such as "No seal was made"."""
@@ -235,9 +230,11 @@ class SqliteLog(LogReader):
             with self.database.transaction() as db:
                 if self._is_blank():
                     self._create(db, first)
-            self.end_mark.record(cast(Mark, self.mark(1)))
+            if self.end_mark.read() == START:
+                self.end_mark.record(cast(Mark, self.mark(1)))
         created = next(self.between(0, 1))[0].envelope
         require_format(path, created.facts.format)
+        self._first_format: int = created.facts.format
         if may_mix_two_moments(self) and (problems := check_log(self, lambda events: None)[1]):
             raise self._damaged(f"its main file and its write-ahead log don't agree: {problems[0].text.rstrip('.')}")
         return created.stream
@@ -245,6 +242,14 @@ class SqliteLog(LogReader):
     def _configure(self, db: apsw.Connection) -> None:
         db.pragma("synchronous", self._SYNCHRONOUS)
         db.pragma("cache_size", -16_000)
+
+    def _lost(self, mark: Mark) -> Corrupt:
+        return Corrupt(
+            f"The log {self.database.path} has lost events. Event {mark.position:,} was acknowledged, and the log, "
+            f"which ends at event {self.end().position:,}, does not have it. Its write-ahead log was damaged or "
+            "deleted, or an older copy was put in its place. Restore the store from a backup, or run "
+            "`mnemolog accept-loss` to go on without those events."
+        )
 
     def _note_damage(self) -> None:
         note_damage(self.database.path)

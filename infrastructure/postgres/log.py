@@ -14,15 +14,18 @@ from typing import Any
 
 import psycopg
 
+from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.errors import Corrupt, Error, Unavailable
-from mnemolog.domain.events import Event, Mark
+from mnemolog.domain.events import FORMAT_VERSION, START, Event, Mark
+from mnemolog.domain.governance import upgrades
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure.log.checks import MOST_PROBLEMS, Problem
 from mnemolog.infrastructure.log.commits import Write
 from mnemolog.infrastructure.log.sealed import Sealed, checked
 from mnemolog.infrastructure.log.sqlite import SqliteLog
+from mnemolog.infrastructure.postgres import standby
 from mnemolog.infrastructure.postgres.comparing import differences
 from mnemolog.infrastructure.postgres.recorder import PAGE_EVENTS, Appended, Purge, Recorder
 from mnemolog.infrastructure.postgres.server import Connection, ConnectionLost, Server
@@ -41,6 +44,8 @@ class PostgresLog(SqliteLog):
         self.server, self._shared = server, recorder
         self._fresh = _Fresh()
         self._changes: list[list[Appended] | Purge] = []  # of the commit that is being made; one at a time
+        self._replicated = START  # the last event that this process knows the synchronous standby to have
+        self._marks_ends = False
         with self._assumed_current():
             super().__init__(path, clock, create=True, first=first, home=path.parent.parent)
 
@@ -54,6 +59,13 @@ class PostgresLog(SqliteLog):
         """Afterwards the copy has all that any node had acknowledged when this was called."""
         with self._assumed_current():
             self.server.retrying(self._catch_up)
+
+    def resume(self) -> None:
+        """Check that PostgreSQL has all that this node has ever seen. Until then, no newer end may cover that up."""
+        self.require_tail()
+        self._marks_ends = True
+        with self._assumed_current():
+            self._mark(self.end())
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         self._refresh_if_needed()
@@ -88,6 +100,7 @@ class PostgresLog(SqliteLog):
                 self._shared.insert(db, [_appended(row, event) for row, event in pairs])
                 self._insert_sealed(pairs)
             self._publish(db, [[]])
+        self._mark(self._replicated)
 
     def close(self) -> None:
         self.server.close()
@@ -102,10 +115,30 @@ class PostgresLog(SqliteLog):
                 self._decide_all(group)
                 self._publish(db, self._changes)
                 published = True
+            self._mark(self._replicated)
         except Error:
             self._tip.forget()
             if not published:  # else only the copy failed, and the next read fetches the events
                 raise
+
+    def _decide_all(self, group: list[Write]) -> None:
+        def announce_format(batch: Batch) -> None:
+            if any(write.events for write in group):  # opening, verifying or migrating a log adds nothing to it
+                upgrades.announce(batch)
+
+        is_older = self._first_format < FORMAT_VERSION
+        super()._decide_all([*group, Write(announce_format, durable=True)] if is_older else group)
+
+    def _mark(self, end: Mark) -> None:
+        if self._marks_ends:
+            self.end_mark.record(end)
+
+    def _lost(self, mark: Mark) -> Corrupt:
+        return Corrupt(
+            f"This node has seen event {mark.position:,}, and {self.server.description} no longer has it. The database "
+            "was restored, or has failed over to a standby that was behind. Bring back the database that has the "
+            "event, or stop this node and run `mnemolog accept-loss` on it to go on without."
+        )
 
     def _insert(self, events: list[Event], after: int) -> None:
         super()._insert(events, after)
@@ -168,13 +201,21 @@ class PostgresLog(SqliteLog):
                 return
 
     def _publish(self, db: Connection, changes: list[list[Appended] | Purge]) -> None:
+        """Commit, and return only once the synchronous standby has the log up to its new end."""
+        end, has_waited = self.end(), False
         try:
-            self._shared.commit(db, changes)
+            with standby.warnings_of(db) as warnings:
+                self._shared.commit(db, changes)
+            has_waited = any(changes) and not warnings
         except psycopg.Error as error:
             failure = self.server.translate(error)
             if not changes or not isinstance(failure, ConnectionLost):
                 raise failure from None
-            self._settle(self.end(), failure)
+            self._settle(end, failure)
+        # A call that wrote nothing, such as a retry, may be answering with a commit that the standby never got.
+        if not has_waited and (changes or end != self._replicated):
+            standby.confirm(self.server)
+        self._replicated = end
 
     def _settle(self, ours: Mark, failure: ConnectionLost) -> None:
         """The acknowledgement was lost. Once we have the lock again, that transaction has ended either way."""
@@ -198,16 +239,17 @@ class PostgresLog(SqliteLog):
                 position = self._last()[0]  # another thread or process of this node may have been first
                 for pairs in checked(self._to_a_batch_end(db, rows, position), self, self._mapper, *self._last()):
                     self._follow(pairs)
+                end = self.end()
+            self._mark(end)
             if len(rows) < PAGE_EVENTS - 1:
                 return
 
     def _after(self, db: Connection, mark: Mark) -> list[Sealed]:
         rows = self._shared.rows_from(db, mark.position)
         if not rows or sha256(rows[0].envelope).digest() != mark.hash:
-            raise Corrupt(
-                f"This node has seen event {mark.position}, and {self.server.description} no longer has it. If the "
-                f"database was restored on purpose, stop the node and delete {self.database.path.parent}."
-            )
+            if mark.position > self.end_mark.read().position:
+                self.end_mark.record(mark)
+            raise self._lost(mark)
         return rows[1:]
 
     def _to_a_batch_end(self, db: Connection, rows: list[Sealed], after: int) -> Iterator[Sealed]:

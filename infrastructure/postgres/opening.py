@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import apsw
 
 from mnemolog.domain.errors import Corrupt, Invalid, NotFound, Unavailable
+from mnemolog.domain.events import START, Mark
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import logs, page_checksums
 from mnemolog.infrastructure.database import connect
-from mnemolog.infrastructure.log.file import damage_note
+from mnemolog.infrastructure.log.end_mark import EndMark
+from mnemolog.infrastructure.log.file import damage_note, note_damage
 from mnemolog.infrastructure.log.opening import open_current
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.log.sqlite import first_event, stream_of
@@ -22,18 +25,39 @@ from mnemolog.infrastructure.view_files import reset
 
 
 def open_log(
-    url: str, folder_for: Callable[[str], Path], clock: Clock, create: bool, first: Sealed | None = None
+    url: str,
+    folder_for: Callable[[str], Path],
+    clock: Clock,
+    create: bool,
+    first: Sealed | None = None,
+    *,
+    after_loss: bool = False,
 ) -> PostgresLog:
-    """`folder_for` is given the log's id, and makes the node's folder. A new log begins with `first`, if given."""
+    """`folder_for` is given the log's id, and makes the node's folder. A new log begins with `first`, if given.
+
+    With `after_loss`, the log opens even if PostgreSQL lacks events that this node has seen, and its copy drops them.
+    """
     server = Server(url)
     try:
         recorder = Recorder(server)
         first = _first(server, recorder, (first or first_event(clock)) if create else None)
         path = folder_for(stream_of(first)) / "copy.sqlite"
-        return _healed(server, path, partial(_opened, server, recorder, first, path, clock))
+        open_copy = partial(_opened, server, recorder, first, path, clock, after_loss)
+        try:
+            return _healed(server, path, open_copy)
+        except Corrupt:
+            if not after_loss or _has(server, recorder, EndMark(path.parent.parent).read()):
+                raise
+        note_damage(path)
+        return _healed(server, path, open_copy)
     except BaseException:
         server.close()
         raise
+
+
+def _has(server: Server, recorder: Recorder, mark: Mark) -> bool:
+    rows = server.retrying(lambda db: recorder.rows_from(db, mark.position))
+    return mark == START or (bool(rows) and sha256(rows[0].envelope).digest() == mark.hash)
 
 
 def _healed(server: Server, path: Path, open_copy: Callable[[], PostgresLog]) -> PostgresLog:
@@ -65,12 +89,16 @@ def _empty(path: Path) -> None:
         raise Unavailable(f"{path} is damaged, and can't be emptied ({error}). Stop the node and delete it.") from error
 
 
-def _opened(server: Server, recorder: Recorder, first: Sealed, path: Path, clock: Clock) -> PostgresLog:
+def _opened(
+    server: Server, recorder: Recorder, first: Sealed, path: Path, clock: Clock, after_loss: bool
+) -> PostgresLog:
     log = open_current(path, partial(PostgresLog, server, recorder, first, path, clock))
     try:
         if log.id != stream_of(first):
             raise Invalid(f"{path.parent} belongs to a node of another log. Choose another folder.")
         log.refresh()
+        if not after_loss:
+            log.resume()
     except BaseException:
         log.database.close()
         raise

@@ -25,9 +25,12 @@ _NETWORK = {
 _SESSION = "-c lock_timeout=20s -c idle_in_transaction_session_timeout=15s -c statement_timeout=120s"
 # A node that has vanished loses its session, and with it the lock and its leases.
 _SESSION += " -c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3"
-# Whatever the database's defaults: a statement sees what the lock's last holder wrote, and a commit is on disk.
+# Whatever the database's defaults: a statement sees what the lock's last holder wrote, and a commit is on disk,
+# the synchronous standby's too. A wait for the standby that was cancelled is reported only by a warning.
 _SETUP = """SET search_path = "{}"; SET default_transaction_isolation = 'read committed';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
+    SET client_min_messages = warning;
+    SELECT set_config(name, CASE setting WHEN 'remote_apply' THEN setting ELSE 'on' END, false)
+    FROM (VALUES ('synchronous_commit', current_setting('synchronous_commit'))) given (name, setting)"""
 
 
 class Server(PostgresDatastore):

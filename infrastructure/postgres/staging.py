@@ -13,6 +13,7 @@ from psycopg.sql import SQL, Identifier
 
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Mark
+from mnemolog.infrastructure.postgres import standby
 from mnemolog.infrastructure.postgres.recorder import Purge, Recorder
 from mnemolog.infrastructure.postgres.server import Connection, Server
 
@@ -72,6 +73,7 @@ class StagedSchema:
             db.execute(_UNGUARD)
             _move(db, self.name, self._server.schema)
             db.execute(f"DROP SCHEMA {self.name}")
+        standby.confirm(self._server)
 
 
 @contextmanager

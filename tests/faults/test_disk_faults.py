@@ -221,7 +221,7 @@ def test_the_power_cut_catches_a_log_that_does_not_sync(trials, level, rng, monk
     with monkeypatch.context() as patch:
         patch.setattr(apsw, "connection_hooks", [weaken])
         recording, _, returned, _ = trial.record()
-    with pytest.raises(AssertionError, match="an acknowledged write is lost"):
+    with pytest.raises(mnemolog.Corrupt, match="has lost events"):
         trial.cut(recording, returned, True, rng, luck=0)
 
 

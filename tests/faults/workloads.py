@@ -5,9 +5,8 @@ from collections.abc import Callable
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
-import apsw
-
 import mnemolog
+from tests import log_files
 from tests.fakes import WordEmbedder
 
 SECRET = "zqxjvkw"  # in all that Eve says, and its own stem, so that it shows in the keyword index too
@@ -49,7 +48,7 @@ def contents(store):
 
 def topics(folder):
     """How many events of each type the log holds, by a way that appends none."""
-    with closing(apsw.Connection(str(folder / "log.sqlite"))) as db:
+    with closing(log_files.connect(folder / "log.sqlite")) as db:
         return Counter(dict(db.execute("SELECT topic, count(*) FROM events GROUP BY 1")))
 
 
