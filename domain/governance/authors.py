@@ -9,6 +9,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import Labelled
+from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.sessions import MessageAppended
 
 # These can be written through a user's handle and land in a partition that others share.
@@ -26,11 +27,11 @@ def note_users(batch: Batch, access: Access) -> None:
 
 
 def writers_of(envelope: Envelope[Any]) -> set[str]:
-    """The ids of an item's actor, and of the user whose handle wrote it. A step belongs to its run instead."""
+    """The ids of an item's or a query's actor, and of the user whose handle wrote it. A step is only its run's."""
     facts = envelope.facts
-    if not envelope.body_hash or not isinstance(facts, Labelled) or facts.TYPE.startswith("step."):
+    if not envelope.body_hash or not isinstance(facts, Labelled | ItemsRead) or facts.TYPE.startswith("step."):
         return set()
-    return {writer for writer in (envelope.actor, facts.written_for) if writer}
+    return {writer for writer in (envelope.actor, getattr(facts, "written_for", "")) if writer}
 
 
 def speaker_of(event: Event) -> str | None:

@@ -88,7 +88,7 @@ class Readers:
 
     def _visit_run(self, run: str) -> None:
         events = list(self._linked_events(run))
-        for link in self._links(run, Relation.PART, Relation.PART) if not self._is_taken(run) else ():
+        for link in self._links(run, Relation.RUN, Relation.PART) if not self._is_taken(run) else ():
             first = self._first(link.stream)
             if first and isinstance(facts := first.envelope.facts, RunStarted):
                 self._pass_on(run, link.stream, facts)

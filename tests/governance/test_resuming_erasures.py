@@ -51,6 +51,18 @@ def test_what_was_written_after_the_request_stays_unless_it_was_made_from_what_g
     assert_gone(store, "qbefore", "qderived")
 
 
+def test_a_held_copy_goes_though_its_original_and_the_name_went_first(store):
+    store.memory(**ACME, user="ada").remember("Ada has qcanary syndrome")
+    desk = store.memory(**ACME, all_users=True)
+    hits = desk.search("syndrome")
+    copy = desk.session("group").append("assistant", hits[0].text, receipt=hits.receipt)
+    said = desk.session("group").append("user", "qspoken", name="ada")
+    hold = store.hold(**ACME, items=[copy.id, said.id], reason="case 4")
+    assert set(store.erase(**ACME, user="ada", reason="r1").kept[hold.id]) == {copy.id, said.id}
+    store.release(hold)
+    assert_gone(store, "qcanary", "qspoken")
+
+
 def blocked_erasure(store):
     store.memory(**ACME, user="ada").remember("qcanary")
     hold = store.hold(**ACME, user="ada", reason="case 4")

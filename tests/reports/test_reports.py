@@ -74,13 +74,12 @@ def test_erasure_is_proved_only_once_no_hold_keeps_anything(store, mem):
     hold = store.hold(items=[kept.id], reason="case 4", actor="legal", **ACME)
     store.erase(user="ada", reason="request 17", **ACME)
     first = store.audit.erased("request 17", user="ada", **ACME)
-    assert first.summary == {"ok": False, "erasures": 1, "still_held": 1, "name_known": True}
+    assert [first.summary[key] for key in ("ok", "erasures", "still_held", "name_known")] == [False, 1, 1, True]
     [row] = store.audit.holds(**ACME).objects()
     assert (row["placed_by"], row["reason"], row["in_force"]) == ("legal", "case 4", True)
     assert [(one["reason"], one["items"]) for one in row["blocked"]] == [("request 17", [kept.id])]
     assert store.audit.sql("SELECT items, kept FROM erasures").fetchall() == [(1, 1)]
     store.release(hold, actor="judge")
-    store.erase(user="ada", reason="request 17", **ACME)
     second = store.audit.erased("request 17", user="ada", **ACME)
     assert second.summary["ok"] and cells(second, "signature_valid", "bodies_remaining") == [(True, 0)] * 2
     assert cells(store.audit.holds(**ACME), "in_force", "released_by") == [(False, "judge")]

@@ -87,14 +87,16 @@ def _successor(erasure: str) -> str:
 def _planned(engine: Engine, event: Event) -> Resumption:
     """What the target has gained since the request was no part of it. If there is any, only what was kept goes."""
     eraser, erasure = Eraser(engine), event.envelope.stream
-    whole = replace(event.envelope.facts, holds=(), resumes=erasure)
+    # What was kept is named outright: the original or the name that tied it to the targets may be gone by now.
+    kept = dict.fromkeys(item for items in receipt_of(engine.log, erasure).kept.values() for item in items)
+    targets = tuple(dict.fromkeys(event.envelope.facts.targets) | kept)
+    whole = replace(event.envelope.facts, targets=targets, holds=(), resumes=erasure)
     requested_until = (engine.log.head(erasure) or event).envelope.position
     later = (position for position in eraser.plan(whole).take() if position > requested_until)
     gained = [e.envelope for e in eraser.events_at(later) if isinstance(e.envelope.facts, Labelled | SessionStarted)]
     if gained:
         in_use = {envelope.stream for envelope in gained if envelope.facts.TYPE == "message.appended"}
-        kept = (item for items in receipt_of(engine.log, erasure).kept.values() for item in items)
-        listed = replace(whole, selector="items", targets=tuple(dict.fromkeys(i for i in kept if i not in in_use)))
+        listed = replace(whole, selector="items", targets=tuple(item for item in kept if item not in in_use))
         if not {envelope.position for envelope in gained} <= set(eraser.plan(listed).take()):
             return Resumption(_successor(erasure), event, listed)
     return Resumption(_successor(erasure), event, whole)

@@ -36,7 +36,7 @@ def holdings(inquiry: Inquiry, user: str) -> list[Holding]:
         tie: Tie
         if inquiry.whose(envelope.partition).user == user:
             tie = "own"
-        elif isinstance(envelope.facts, ItemsRead):
+        elif isinstance(envelope.facts, ItemsRead) and envelope.actor != person:
             continue  # other people's queries are theirs
         elif speaker_of(event) == user or (person in writers_of(envelope) and _is_original(envelope)):
             tie = "said"

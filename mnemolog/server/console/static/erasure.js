@@ -29,12 +29,18 @@ function confirmation(node, selector, plan) {
   return [notice("warn", title, shown(plan.counts), "Nothing has been erased yet. It can't be undone."), held(plan), form(controls, erase)];
 }
 
-function held({ kept, unconfirmed = [] }) {
+function held({ kept, unconfirmed = [], to_review = [] }) {
   const count = new Set(Object.values(kept).flat()).size;
   const late = unconfirmed.length > 0 && `Not yet confirmed by ${unconfirmed.join(", ")}`;
   const hold = count > 0 && `A legal hold keeps ${counted(count, "item")}`;
-  const title = [hold, late].filter(Boolean).join(". ");
-  return title !== "" && notice("warn", title, hold ? link("reports", { name: "holds" }, "See the holds") : "Each purges before it serves again.");
+  const doubt = to_review.length > 0 && `It leaves ${counted(to_review.length, "linked item")} to review`;
+  const title = [hold, doubt, late].filter(Boolean).join(". ");
+  const advice = [
+    hold && link("reports", { name: "holds" }, "See the holds"),
+    doubt && "The proof fails until each is erased or kept. `mnemolog to-review` lists them.",
+    late && "Each node purges before it serves again.",
+  ];
+  return title !== "" && notice("warn", title, ...advice.filter(Boolean).map((part) => el("p", part)));
 }
 
 function receipt(erasure) {
