@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import EVENT_TYPES, topics_other_than
+from mnemolog.domain.encodings import checkpoint_parts
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import Labelled
@@ -60,6 +61,7 @@ class Terms:
 def matches(
     log: Log, terms: Terms, visible: Callable[[Envelope[Any]], bool], blob: Callable[[Event], Iterator[bytes]]
 ) -> Iterator[Match]:
+    seams = _Seams(terms)
     for event in chain.from_iterable(log.between(0, log.end().position, _SKIPPED)):
         envelope = event.envelope
         if not visible(envelope):
@@ -70,8 +72,29 @@ def matches(
                 texts = chain(texts, file_texts(blob(event), body_of(event).media_type.lower(), terms.longest))
             if (excerpt := terms.excerpt(texts)) is not None:
                 yield Match([envelope], excerpt)
+            yield from seams.matches(event, is_match=excerpt is not None)
         if isinstance(envelope.facts, RunStarted):
             yield from _steps(log, envelope.facts.journal, terms, visible)
+
+
+class _Seams:
+    """Finds a term that begins in one part of a checkpoint and ends in the next. Both parts then match."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._ends: dict[str, tuple[Envelope[Any], str, bool]] = {}
+
+    def matches(self, event: Event, is_match: bool) -> Iterator[Match]:
+        if (part := checkpoint_parts.part_in(event.payload or b"")) is None:
+            return
+        name, text = part
+        before, end, was_match = self._ends.pop(name, (None, "", False))
+        is_open = not (is_match or was_match)
+        if before and is_open and (excerpt := self._terms.excerpt(checkpoint_parts.across_cut(end, text))):
+            yield from (Match([before], excerpt), Match([event.envelope], excerpt))
+            is_match = True
+        if len(text) > checkpoint_parts.SEAM_CHARACTERS:  # a short part ends between two values
+            self._ends[name] = (event.envelope, text[-checkpoint_parts.SEAM_CHARACTERS :], is_match)
 
 
 def _steps(log: Log, journal: str, terms: Terms, visible: Callable[[Envelope[Any]], bool]) -> Iterator[Match]:

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
 import mnemolog
+from mnemolog.integrations.tool_pairs import version_of
 
 try:
     import claude_agent_sdk as sdk
@@ -116,11 +117,21 @@ def _words(value: object) -> Iterator[str]:
 
 
 def _lines(messages: list[mnemolog.Message]) -> list[sdk.SessionStoreEntry]:
-    """A line whose uuid came before replaces the earlier one, in its place."""
-    lines = {}
+    """A line whose uuid came before replaces the earlier one, in its place.
+
+    The SDK reads a conversation by following `parentUuid` back, and would stop at a line that has been erased. So a
+    line whose parent is gone follows the last line before the gap.
+    """
+    lines: dict[str | int, Any] = {}
+    newest = before_gap = None
     for place, message in enumerate(messages):
         line = json.loads(message.fields["entry"])
+        if place and version_of(message) != version_of(messages[place - 1]) + 1:
+            before_gap = newest
+        if before_gap and line.get("parentUuid") and str(line["parentUuid"]) not in lines:
+            line["parentUuid"] = before_gap
         lines[str(line["uuid"]) if line.get("uuid") else place] = line
+        newest = line.get("uuid") or newest
     return list(lines.values())
 
 

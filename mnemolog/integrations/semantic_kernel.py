@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import mnemolog
+from mnemolog.integrations.tool_pairs import ids_in_parts, without_orphans
 
 try:
     from semantic_kernel.agents import ChatHistoryAgentThread
@@ -39,7 +40,7 @@ class Thread(ChatHistoryAgentThread):
     async def get_messages(self) -> AsyncIterator[ChatMessageContent]:
         if self._is_deleted:
             raise AgentThreadOperationException("This thread was deleted. Make a new Thread to go on.")
-        for message in await self._chat.amessages():
+        for message in without_orphans(await self._chat.amessages(), lambda said: ids_in_parts(said.content, "id")):
             yield _loaded(message)
 
     async def _on_new_message(self, new_message: str | ChatMessageContent) -> None:

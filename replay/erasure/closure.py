@@ -19,6 +19,7 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.projections.lineage.links import Link, Relation, links_of
+from mnemolog.replay.erasure.adapter_copies import AdapterCopies
 from mnemolog.replay.erasure.authorship import Authorship, Naming
 from mnemolog.replay.erasure.boundary import Boundary
 from mnemolog.replay.erasure.copies import SHORT_WORDS, Copies
@@ -62,6 +63,7 @@ class Closure:
         self._naming: Naming | None = naming  # None once it has been asked
         self._readers = Readers(log, self._links, self._whole.__contains__)
         self._step_copies = StepCopies(log, self._links, self._readers, self._boundary, self._whole.__contains__)
+        self._adapter_copies = AdapterCopies(log, self._streams_in, facts.follows_lineage)
         self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None)
         self._originals: list[tuple[str, int]] = []  # those that `_quotations` has yet to be given
         self._noted = 0
@@ -82,7 +84,9 @@ class Closure:
             self._naming = None
             self._drain()
         is_partial = self._follows and self._selector != "tenant"
-        while is_partial and (self._find_unsupported() or self._find_quotations() or self._find_step_copies()):
+        while self._find_adapter_copies() or (
+            is_partial and (self._find_unsupported() or self._find_quotations() or self._find_step_copies())
+        ):
             self._drain()
 
     def take(self, most: int | None = None) -> list[int]:
@@ -248,6 +252,15 @@ class Closure:
     def _find_unsupported(self) -> bool:
         self._wanted += ((pattern, None) for pattern in self.support.too_thin() if pattern not in self._whole)
         return bool(self._wanted)
+
+    def _find_adapter_copies(self) -> bool:
+        for envelope in self._adapter_copies.find(self._single, lambda e: bool(self._protection.holds_on(e))):
+            if not self._has(envelope):
+                self._want_copy(envelope)
+        return bool(self._wanted)
+
+    def _streams_in(self, partition: str) -> list[str]:
+        return [link.stream for link in self._links(partition, Relation.PART, Relation.PART)]
 
     def _find_step_copies(self) -> bool:
         for envelope in self._step_copies.find(lambda event: event.envelope.position in self._pending):

@@ -3,6 +3,7 @@
 Artifacts would hold them in one piece, but those turn up in searches and can't be retracted.
 """
 
+import base64
 import json
 import uuid
 from collections.abc import Iterable, Iterator
@@ -14,9 +15,13 @@ from agent_framework._workflows._checkpoint_encoding import decode_checkpoint_va
 from agent_framework.exceptions import WorkflowCheckpointException
 
 import mnemolog
+from mnemolog.domain.encodings import pickles
+from mnemolog.domain.encodings.binary import is_plain_text
 
 _PREFIX = ("agent-framework", "checkpoints")
 _PART_CHARACTERS = 100_000  # even if every one is escaped, a part fits in an entry
+_CUTS = ('", ', ". ", ", ", " ")  # the best first
+_PICKLE = "__pickled__"
 
 
 class CheckpointStorage:
@@ -48,7 +53,9 @@ class CheckpointStorage:
         entry = await self._mem.entries.aget([*_PREFIX, checkpoint_id])
         if entry is None:
             raise WorkflowCheckpointException(f"There is no checkpoint {checkpoint_id!r}. See list_checkpoint_ids().")
-        return await self._read(entry.metadata["value"])
+        if (checkpoint := await self._read(entry.metadata["value"])) is None:
+            raise WorkflowCheckpointException("Part of the checkpoint was deleted or erased. Resume from another.")
+        return checkpoint
 
     async def delete(self, checkpoint_id: str) -> bool:
         """This retracts it. Only erasure destroys it."""
@@ -58,31 +65,38 @@ class CheckpointStorage:
         return deleted
 
     async def list_checkpoint_ids(self, *, workflow_name: str) -> list[str]:
-        return list(await self._index(workflow_name))
+        """A checkpoint that has lost a part to an erasure counts as deleted, here and in the two methods below."""
+        return [key for key, about in (await self._index(workflow_name)).items() if await self._text(about) is not None]
 
     async def list_checkpoints(self, *, workflow_name: str) -> list[WorkflowCheckpoint]:
-        return [await self._read(about) for about in (await self._index(workflow_name)).values()]
+        found = [await self._read(about) for about in (await self._index(workflow_name)).values()]
+        return [checkpoint for checkpoint in found if checkpoint is not None]
 
     async def get_latest(self, *, workflow_name: str) -> WorkflowCheckpoint | None:
         """The newest. Of those taken at one instant, one that no other follows."""
         index = await self._index(workflow_name)
-        if not index:
-            return None
         followed = {(about["previous"], about["at"]) for about in index.values()}
-        latest = max(index, key=lambda key: (index[key]["at"], (key, index[key]["at"]) not in followed, key))
-        return await self._read(index[latest])
+        order = sorted(index, key=lambda key: (index[key]["at"], (key, index[key]["at"]) not in followed, key))
+        for key in reversed(order):
+            if (checkpoint := await self._read(index[key])) is not None:
+                return checkpoint
+        return None
 
     async def _index(self, workflow: str) -> dict[str, dict[str, Any]]:
         entries = (entry.metadata for entry in await self._mem.entries.alist(_PREFIX))
         return {entry["path"][-1]: entry["value"] for entry in entries if entry["value"]["workflow"] == workflow}
 
-    async def _read(self, about: dict[str, Any]) -> WorkflowCheckpoint:
+    async def _read(self, about: dict[str, Any]) -> WorkflowCheckpoint | None:
+        text = await self._text(about)
+        return None if text is None else self._decode(text)
+
+    async def _text(self, about: dict[str, Any]) -> str | None:
         parts = []
         for path in _paths(about):
             if (part := await self._mem.entries.aget(path)) is None:
-                raise WorkflowCheckpointException("Part of the checkpoint was deleted or erased. Resume from another.")
+                return None
             parts.append(part.metadata["value"])
-        return self._decode("".join(parts))
+        return "".join(parts)
 
     async def _drop_parts(self, entry: mnemolog.Record | None) -> None:
         for path in _paths(entry.metadata["value"]) if entry else ():
@@ -91,25 +105,64 @@ class CheckpointStorage:
     def _encode(self, checkpoint: WorkflowCheckpoint) -> str:
         """What could not be loaded is refused now, not when a workflow has to resume from it."""
         try:
-            content = json.dumps(encode_checkpoint_value(checkpoint.to_dict()))
+            content = json.dumps(_with_large_pickles_opened(encode_checkpoint_value(checkpoint.to_dict())))
         except Exception as error:  # pickling runs the value's own code, which may raise anything
             raise WorkflowCheckpointException(f"The checkpoint's state can't be encoded: {error}") from error
         self._decode(content)
         return content
 
     def _decode(self, content: str) -> WorkflowCheckpoint:
-        return WorkflowCheckpoint.from_dict(decode_checkpoint_value(json.loads(content), allowed_types=self._allowed))
+        encoded = json.loads(content, object_hook=_with_pickle_closed)
+        return WorkflowCheckpoint.from_dict(decode_checkpoint_value(encoded, allowed_types=self._allowed))
 
 
 def _paths(about: dict[str, Any]) -> list[list[str]]:
     return [["agent-framework", "parts", about["copy"], str(number)] for number in range(about["parts"])]
 
 
+def _with_large_pickles_opened(value: Any) -> Any:
+    """A pickle that was cut over several parts couldn't be redacted, so the strings of a large one are written out."""
+    if isinstance(value, list):
+        return [_with_large_pickles_opened(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    is_large = isinstance(value.get(_PICKLE), str) and len(value[_PICKLE]) > _PART_CHARACTERS // 2
+    if not is_large or (parsed := pickles.parse(base64.b64decode(value[_PICKLE]))) is None:
+        return {key: _with_large_pickles_opened(item) for key, item in value.items()}
+    literals = [[_to_base64(before), *_opened(literal)] for before, literal in parsed.literals]
+    return value | {_PICKLE: {"literals": literals, "end": _to_base64(parsed.end)}}
+
+
+def _opened(literal: str | bytes | bytearray) -> list[str]:
+    """The literal's type and how it is written. Bytes that are text are written as text."""
+    if isinstance(literal, str):
+        return ["str", "text", literal]
+    if is_plain_text(bytes(literal)):
+        return [type(literal).__name__, "text", literal.decode()]
+    return [type(literal).__name__, "base64", _to_base64(bytes(literal))]
+
+
+def _with_pickle_closed(fields: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(opened := fields.get(_PICKLE), dict):
+        return fields
+    literals = []
+    for before, kind, form, text in opened["literals"]:
+        value = text if kind == "str" else text.encode() if form == "text" else base64.b64decode(text)
+        literals.append(pickles.Literal(base64.b64decode(before), bytearray(value) if kind == "bytearray" else value))
+    return fields | {_PICKLE: _to_base64(pickles.Pickle(literals, base64.b64decode(opened["end"])).to_bytes())}
+
+
+def _to_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
 def _split(text: str) -> Iterator[str]:
-    """At a space where there is one, so that screening for secrets sees each word whole."""
+    """Between two values if possible, and else between two words, so that screening sees each secret whole."""
     start = 0
     while len(text) - start > _PART_CHARACTERS:
-        end = text.rfind(" ", start, start + _PART_CHARACTERS) + 1 or start + _PART_CHARACTERS
+        limit = start + _PART_CHARACTERS
+        cuts = (at + len(cut) for cut in _CUTS if (at := text.rfind(cut, start, limit)) >= 0)
+        end = next(cuts, limit)
         yield text[start:end]
         start = end
     yield text[start:]

@@ -8,6 +8,7 @@ from agent_framework import Message
 from agent_framework._sessions import filter_new_messages
 
 import mnemolog
+from mnemolog.integrations.tool_pairs import ids_in_parts, without_orphans
 
 _WHOLE = "agent_framework"
 _WORDS = {"text": ("text",), "function_call": ("name", "arguments"), "function_result": ("result",)}
@@ -21,11 +22,14 @@ class HistoryProvider(agent_framework.HistoryProvider):
         self._mem = mem
 
     async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[Message]:
-        return [_from_stored(stored) for stored in await self._session(session_id).amessages()]
+        """A tool's call or result is left out if the other has been erased."""
+        stored = await self._session(session_id).amessages()
+        return [_from_stored(message) for message in without_orphans(stored, _call_ids)]
 
     async def save_messages(self, session_id: str | None, messages: Sequence[Message], **kwargs: Any) -> None:
         """As in the framework's own providers, a transcript that is sent again adds only what is new."""
-        if new := filter_new_messages(await self.get_messages(session_id), messages):
+        known = [_from_stored(stored) for stored in await self._session(session_id).amessages()]
+        if new := filter_new_messages(known, messages):
             await self._session(session_id).aextend([_to_fields(message) for message in new])
 
     def _session(self, session_id: str | None) -> mnemolog.Session:
@@ -48,3 +52,7 @@ def _from_stored(stored: mnemolog.Message) -> Message:
     if _WHOLE in stored.fields:
         return Message.from_dict(stored.fields[_WHOLE])
     return Message(stored.role if stored.role in ("system", "assistant") else "user", [stored.text])
+
+
+def _call_ids(stored: mnemolog.Message) -> tuple[list[str], list[str]]:
+    return ids_in_parts(stored.fields.get(_WHOLE, {}).get("contents"), "call_id")

@@ -14,6 +14,7 @@ from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, Messag
 
 import mnemolog
 from mnemolog.integrations.llama_index.messages import STATUS, WHOLE, again, from_stored, to_fields
+from mnemolog.integrations.tool_pairs import without_orphans
 
 ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
 _BATCH_MESSAGES = 10_000  # the most that one extend() takes
@@ -46,8 +47,9 @@ class ChatStore(AsyncDBChatStore):
     async def get_messages(
         self, key: str, status: MessageStatus | None = ACTIVE, limit: int | None = None, offset: int | None = None
     ) -> list[ChatMessage]:
-        rows = (await self._rows(key, status))[_count(offset, "offset") :][: _count(limit, "limit")]
-        return [from_stored(row.stored) for row in rows]
+        """A tool's call or result is left out if the other has been erased or deleted."""
+        stored = without_orphans([row.stored for row in await self._rows(key, status)], _call_ids)
+        return [from_stored(message) for message in stored[_count(offset, "offset") :][: _count(limit, "limit")]]
 
     async def count_messages(self, key: str, status: MessageStatus | None = ACTIVE) -> int:
         return len(await self._rows(key, status))
@@ -126,6 +128,14 @@ class ChatStore(AsyncDBChatStore):
             await chat.aextend(new)
         for start in range(0, len(ids), _BATCH_MESSAGES):
             await chat.aextend([] if start else new, replaces=ids[start : start + _BATCH_MESSAGES])
+
+
+def _call_ids(stored: mnemolog.Message) -> tuple[list[str], list[str]]:
+    whole = stored.fields.get(WHOLE, {})
+    extra = whole.get("additional_kwargs", {})
+    calls = [block.get("tool_call_id") for block in whole.get("blocks", ())]
+    calls += [call.get("id") for call in extra.get("tool_calls") or () if isinstance(call, dict)]
+    return [str(call) for call in calls if call], [str(extra["tool_call_id"])] if extra.get("tool_call_id") else []
 
 
 def _fingerprint(whole: Any) -> str:

@@ -7,6 +7,7 @@ from agents.memory.session import await_session_mutation
 from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
 
 from mnemolog import Invalid, Memory, Message
+from mnemolog.integrations.tool_pairs import without_orphans
 
 # `Session.extend` would take these keys of an item for its own options.
 _OPTIONS = ("at", "metadata", "subjects", "classification", "receipt", "trust", "purposes")
@@ -24,9 +25,11 @@ class Session(SessionABC):
         self.session_settings = None if session_settings is None else coerce_session_settings(session_settings)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The newest `limit` items, oldest first."""
-        messages = await self._chat.amessages(last=resolve_session_limit(limit, self.session_settings))
-        return [_item(message) for message in messages]
+        """The newest `limit` items, oldest first. A tool's call or result goes if the other has been erased."""
+        last = resolve_session_limit(limit, self.session_settings)
+        messages = await self._chat.amessages(last=last)
+        is_whole = last is None or len(messages) < last
+        return [_item(message) for message in without_orphans(messages, _call_ids, is_whole=is_whole)]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         if items:
@@ -52,3 +55,9 @@ def _message(item: object) -> dict[str, Any]:
 
 def _item(message: Message) -> TResponseInputItem:
     return cast(TResponseInputItem, message.to_dict() | message.metadata.get(_SET_ASIDE, {}))
+
+
+def _call_ids(message: Message) -> tuple[list[str], list[str]]:
+    kind, call = str(message.fields.get("type")), message.fields.get("call_id")
+    ids = [call] if isinstance(call, str) else []
+    return (ids if kind.endswith("_call") else [], ids if kind.endswith("_call_output") else [])

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
+from uuid import uuid4
 
 from pydantic import TypeAdapter
 from pydantic_ai import conversation_store
@@ -15,11 +17,15 @@ from pydantic_ai.conversation_store import (
 
 import mnemolog
 from mnemolog.integrations.pydantic_ai import messages
+from mnemolog.integrations.tool_pairs import version_of
 
 # Under _RECORDS: {"record", "sessions", "last"}, or None once deleted. Its own session comes first, and then those that
 # it shares. "last" is the id of the newest message that a finished save put in its own session.
 # Under _PLACES: {"session", "parent"} of an entry, so that a history can be followed past a message that is gone. The
 # first release stored only the session's name there, and no "last".
+# Under _PAUSED: the tool calls that a conversation waits on, which its record names in "paused". They repeat a message,
+# and are kept apart so that they can be erased with it.
+_PAUSED = ("pydantic-ai", "paused")
 _RECORDS = ("pydantic-ai", "conversations")
 _PLACES = ("pydantic-ai", "entries")
 _RECORD = TypeAdapter(ConversationRecord)
@@ -39,10 +45,10 @@ class ConversationStore(conversation_store.ConversationStore):
 
     async def read_record(self, conversation_id: str) -> ConversationRecord | None:
         stored, _ = await self._stored(conversation_id)
-        return _RECORD.validate_python(stored["record"]) if stored else None
+        return await self._record_of(stored) if stored else None
 
     async def read_records(self, *, scope: str | None = None, limit: int | None = None) -> list[ConversationRecord]:
-        records = [_RECORD.validate_python(stored["record"]) for stored in await self._all()]
+        records = [await self._record_of(stored) for stored in await self._all()]
         chosen = [record for record in records if scope is None or record.scope == scope]
         return sorted(chosen, key=lambda record: record.updated_at, reverse=True)[:limit]
 
@@ -64,10 +70,15 @@ class ConversationStore(conversation_store.ConversationStore):
         last = stored.get("last")
         value = {"record": fields, "sessions": sessions, "last": added[-1] if added else last}
         try:
+            if waiting := fields["deferred_tool_requests"]:
+                value |= {"record": fields | {"deferred_tool_requests": None}, "paused": uuid4().hex}
+                await self._memory.entries.aput([*_PAUSED, value["paused"]], waiting)
             await self._commit(name, value, stored, version)
         except (ConversationConflict, mnemolog.Invalid, mnemolog.LimitExceeded):
             await self._retract(sessions[0], added)
+            await self._drop_paused(value)
             raise
+        await self._drop_paused(stored)
         if added and last:
             # Any message in between is of a save that crashed, or that expects a revision which is now past.
             between = await self._memory.session(sessions[0]).amessages(after=last, before=added[0])
@@ -97,12 +108,13 @@ class ConversationStore(conversation_store.ConversationStore):
         record = _RECORD.validate_python(fields)
         if differs or not await self._swap(conversation_id, stored | {"record": _fields(record)}, version):
             raise ConversationConflict(conversation_id)
-        return record
+        return await self._record_of(stored | {"record": fields})
 
     async def delete_record(self, conversation_id: str, *, expected_revision: str) -> None:
         stored, version = await self._expect(conversation_id, expected_revision)
         if not await self._swap(conversation_id, None, version):
             raise ConversationConflict(conversation_id)
+        await self._drop_paused(stored)
         others = await self._all()
         # A session whose own conversation is still there is that one's to look after.
         for name in set(stored["sessions"]) - {other["sessions"][0] for other in others}:
@@ -135,14 +147,35 @@ class ConversationStore(conversation_store.ConversationStore):
                 head_id = history[-1].parent_id
             elif place and "parent" in place:
                 head_id = place["parent"]
-            elif history and not place:
+            elif place:
+                head_id = await self._before_gap(place["session"], known[history[-1].id] if history else None)
+            elif history or any(stored["record"]["head_id"] == head_id for stored in await self._all()):
                 break  # retention has taken the entry and its place, and so all that is older too
             else:
-                raise MissingEntry(
-                    f"Entry {head_id} was deleted or erased, or never stored. Load only the messages after it "
-                    "with limit=, or delete the conversation."
-                )
+                raise MissingEntry(f"Entry {head_id} was never stored, or its conversation has been erased.")
         return history[::-1]
+
+    async def _before_gap(self, session: str, child: mnemolog.Message | None) -> str | None:
+        """The parent of an erased entry of the first release, whose place doesn't name it.
+
+        It is the entry before the last gap in the session, unless that one ends a branch that was left.
+        """
+        standing = await self._memory.session(session).amessages()
+        ids = [message.id for message in standing]
+        if child is not None and child.id in ids:
+            pairs = pairwise(standing[: ids.index(child.id) + 1])
+            standing = [one for one, other in pairs if version_of(other) != version_of(one) + 1]
+        entry_id = standing[-1].metadata.get("entry") if standing else None
+        return None if any(entry_id in stored["record"]["branches"] for stored in await self._all()) else entry_id
+
+    async def _record_of(self, stored: dict[str, Any]) -> ConversationRecord:
+        paused = await self._memory.entries.aget([*_PAUSED, stored["paused"]]) if "paused" in stored else None
+        waiting = {"deferred_tool_requests": paused.metadata["value"]} if paused else {}
+        return _RECORD.validate_python(stored["record"] | waiting)
+
+    async def _drop_paused(self, stored: dict[str, Any]) -> None:
+        if "paused" in stored:
+            await self._memory.entries.adelete([*_PAUSED, stored["paused"]])
 
     async def _entries_outside(self, records: list[dict[str, Any]]) -> set[str]:
         """The ids of the entries that are in none of these conversations' histories, nor in a branch of one."""
