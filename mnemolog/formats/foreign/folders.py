@@ -44,13 +44,17 @@ def _read(path: Path) -> Iterator[Note]:
     files = _files(path) if path.is_dir() else [path]
     if not files:
         raise Invalid(f"{path} has no MEMORY.md, USER.md or memory/*.md. Name the agent's workspace.")
+    is_empty = True
     for file in files:
         text = _text(file)
         # Hermes's home and its memories folder are two ways to name the same files.
         name = file.relative_to(root).as_posix().removeprefix("memories/")
         for line, headings, entry in _divided(text) if _DIVIDER.search(text) else _blocks(text):
+            is_empty = False
             words = f"{' > '.join(headings)}: {entry}" if headings else entry
             yield Note(f"{name}, line {line}", f"{name}:{line}", words, valid_from=_day(file), file=name)
+    if is_empty:
+        raise Invalid(f"{path} holds no entries: its memory is empty, or has only headings. Check the path.")
 
 
 def _day(file: Path) -> datetime | None:
