@@ -14,6 +14,12 @@ _QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|\u201c[^\u201d]*\u201
 _URL = re.compile(r"\b[a-z][a-z0-9+]{1,15}://[^\s\"']*[\w/]")
 _PATH = re.compile(r"(?<![\w>])(?:~|\.{1,2}|[A-Za-z]:)?(?:[/\\][\w.@-]*\w){2,}")
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z\u00df-\u00ff]+(?:[ -][A-Z][a-z\u00df-\u00ff]+)*\b(?![\w@])")
+_STATUS = re.compile(
+    r"""(?:\b(?:http(?:/[\d.]+|[ _]?error)?|status(?:[ _]?code)?|error[ _]code)["']?\s?[:=]?\s?"""
+    r"|^(?=\d{3} (?:client|server) error))([1-5]\d\d)(?!\w|[.,:/-]\d)",
+    re.IGNORECASE,
+)
+_STATUS_MARK = "<status>"
 _LIST = re.compile(r"(<\w+>)(?:, ?\1)+")
 
 
@@ -30,9 +36,15 @@ def _masked(word: re.Match[str]) -> str:
 
 
 def template(text: str) -> str:
-    """A signature that also hides quoted values, addresses, paths and names, for words that others may read."""
+    """A signature that also hides quoted values, addresses, paths and names, for words that others may read.
+
+    It keeps an HTTP status, since a 401 and a 503 are different errors with different remedies.
+    """
     text = _PLAIN_LABEL.sub("", " ".join(text[:_READ_CHARACTERS].split()))
     if not text.startswith(("{", "[")):  # in JSON, the message itself is in quotes
         text = _QUOTED.sub("<value>", text)
+    if status := _STATUS.search(text):
+        text = text[: status.start(1)] + _STATUS_MARK + text[status.end(1) :]
     text = _NAME.sub("<name>", _PATH.sub("<path>", _URL.sub("<url>", text)))
-    return _LIST.sub(r"\1", signature(text))
+    masked = _LIST.sub(r"\1", signature(text))
+    return masked.replace(_STATUS_MARK, status[1], 1) if status else masked

@@ -197,3 +197,29 @@ def test_the_commands(mem, path, capsys):
     assert found["id"] in run("list", "--kind", "error") and "3 times in 3 episodes" in run("show", found["id"])
     assert "Promoted" in run("promote", found["id"])
     assert "Would prune 2 episodes" in run("prune", "--older-than", "1s", "--dry-run")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "HTTP {} for order 17",
+        "HTTP Error {}: no",
+        "HTTP/1.1 {} for order 17",
+        "Error code: {} - try later",
+        "the server returned status {}",
+        '{{"status_code": {}}}',
+        "{} Client Error: no",
+    ],
+)
+def test_errors_with_different_status_codes_are_different_patterns(mem, error):
+    for code in (401, 503):
+        fail(mem, error.format(code), times=2)
+    assert sorted(("401" in p.text, "503" in p.text, p.support) for p in mem.patterns.learn()) == [
+        (False, True, 2),
+        (True, False, 2),
+    ]
+
+
+@pytest.mark.parametrize("error", ["order 404 is late", "status 4041", "zip code 401", "HTTP 401-555-0100", "paid 500"])
+def test_other_numbers_stay_masked(error):
+    assert not any(map(str.isdigit, template(error)))
