@@ -19,12 +19,15 @@ from mnemolog.domain.learning.refinements import (
     Entry,
     RefinementDecided,
     RefinementTallied,
+    Scored,
+    Standing,
 )
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams, read_stream
 
 TRIALS_AT_ONCE = 5
 TIED_TO_A_RUN = 16
+OPEN_TO_CORRECTION = 50  # a later evaluation still changes the score of this many outcomes, the newest
 SCORES = {"success": 1.0, "partial": 0.5, "failure": 0.0}
 _NOT_OUTCOMES = topics_other_than([EpisodeRecorded, EpisodeEvaluated])
 _POSITIONS_A_ROUND = 50_000
@@ -37,6 +40,7 @@ Drawn = Envelope[AssignmentDrawn]
 class Outcome(NamedTuple):
     position: int
     episode: str
+    episode_position: int
     score: float
     assignment: Drawn
     arm: Arm
@@ -98,30 +102,50 @@ def count(batch: Batch, news: Iterable[News]) -> None:
 
 def _count(batch: Batch, news: News) -> None:
     entry, origin, counted = news.entry, Origin(news.entry.tenant), set()
-    was, standing = entry.facts, entry.facts.standing
+    was, window = entry.facts, _recent(entry)
     needs_approval = control.rules_of(batch.streams, entry.tenant).refinement_needs_approval
     # A run that completes is a success until a check, often a moment later, says otherwise.
-    latest = {outcome.episode: outcome.score for outcome in news.outcomes}
-    for outcome in news.outcomes:
-        drawn, given, score = outcome.assignment, outcome.arm.given, latest[outcome.episode]
+    latest = {outcome.episode_position: outcome.score for outcome in news.outcomes}
+    recent = [Scored(one.episode, one.given, latest.get(one.episode, one.score)) for one in window]
+    settled = getattr(was, "settled", None) or was.standing
+    standing = was.standing if recent == list(window) else _after(settled, recent, needs_approval)
+    corrected = {one.episode for one in recent}
+    for outcome in (outcome for outcome in news.outcomes if outcome.episode_position not in corrected):
+        drawn, given, score = outcome.assignment, outcome.arm.given, latest[outcome.episode_position]
         if drawn.stream not in counted and standing.status == was.standing.status:
             counted.add(drawn.stream)
             standing = refinements.observe(standing, given, score, needs_approval)
+            recent.append(Scored(outcome.episode_position, given, score))
             mark = AssignmentCounted(was.refinement, outcome.episode, given, score)
             batch.add(origin, drawn.partition, drawn.stream, mark)
     if standing.status == was.standing.status:
-        batch.add(
-            origin, entry.partition, entry.stream, RefinementTallied(was.refinement, standing, was.since, news.upto)
-        )
+        settled, recent = _after(settled, recent[:-OPEN_TO_CORRECTION], needs_approval), recent[-OPEN_TO_CORRECTION:]
+        tallied = RefinementTallied(was.refinement, standing, was.since, news.upto, settled, tuple(recent))
+        batch.add(origin, entry.partition, entry.stream, tallied)
     else:
         # No draw for the new status can be older than this batch.
         decided = RefinementDecided(was.refinement, standing, entry.version + 1, batch.first_position - 1, by_test=True)
         batch.add(origin, entry.partition, entry.stream, decided)
 
 
+def _recent(entry: Entry) -> tuple[Scored, ...]:
+    return entry.facts.recent if isinstance(entry.facts, RefinementTallied) else ()
+
+
+def _after(standing: Standing, outcomes: Iterable[Scored], needs_approval: bool) -> Standing:
+    """The standing after these outcomes, or after the one among them that changes its status."""
+    status = standing.status
+    for outcome in outcomes:
+        if standing.status == status:
+            standing = refinements.observe(standing, outcome.given, outcome.score, needs_approval)
+    return standing
+
+
 def _is_new(streams: Streams, entry: Entry, outcome: Outcome) -> bool:
     if outcome.position <= entry.facts.upto or outcome.arm.since != entry.facts.since:
         return False
+    if any(one.episode == outcome.episode_position for one in _recent(entry)):
+        return True
     marks = (event.envelope.facts for event in read_stream(streams, outcome.assignment.stream))
     return not any(isinstance(m, AssignmentCounted) and m.refinement == entry.facts.refinement for m in marks)
 
@@ -134,7 +158,8 @@ def _outcomes(streams: Streams, told: Envelope[Any]) -> Iterator[Outcome]:
         return
     named = [_first(streams, facts.assignment)] if facts.assignment else _tied_to(streams, episode.cause)
     own = [drawn for drawn in named if drawn and _is_for(streams, drawn, episode)]
-    yield from (Outcome(told.position, episode.stream, score, drawn, arm) for drawn, arm in _arms(own).values())
+    for drawn, arm in _arms(own).values():
+        yield Outcome(told.position, episode.stream, episode.position, score, drawn, arm)
 
 
 def _is_for(streams: Streams, drawn: Envelope[Any], episode: Envelope[Any]) -> bool:

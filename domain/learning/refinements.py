@@ -42,8 +42,19 @@ class RefinementProposed(TrialEvent, frozen=True):
     applies: str = ""  # the refinement that this one carries to another domain
 
 
+class Scored(Struct, frozen=True, array_like=True, gc=False):
+    """An outcome that has been counted."""
+
+    episode: int  # its position
+    given: bool
+    score: float
+
+
 class RefinementTallied(TrialEvent, frozen=True):
     TYPE = "refinement.tallied"
+    # The standing is what the recent outcomes made of the settled one, so it can be worked out again if one changes.
+    settled: Standing | None = None
+    recent: tuple[Scored, ...] = ()
 
 
 class RefinementDecided(TrialEvent, frozen=True):

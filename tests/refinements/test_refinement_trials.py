@@ -88,7 +88,7 @@ def test_a_trial_without_a_difference_ends_undecided(mem, play):
     assert mem.refinements.assign().instructions == []
 
 
-def test_an_assignment_counts_once_with_its_first_known_outcome(mem):
+def test_an_assignment_counts_once_with_its_first_episodes_latest_outcome(mem):
     tip, drawn = mem.refinements.propose(TIP), mem.refinements.assign()
     episode = mem.episodes.record("book", assignment=drawn.id)
     assert counted(mem, tip) == 0
@@ -97,7 +97,29 @@ def test_an_assignment_counts_once_with_its_first_known_outcome(mem):
     assert counted(mem, tip) == 1
     mem.episodes.evaluate(episode.id, "failure")
     trial = mem.refinements.get(tip.id).trial
-    assert {trial.given_rate, trial.withheld_rate} == {1, None}
+    assert {trial.given_rate, trial.withheld_rate} == {0, None} and counted(mem, tip) == 1
+
+
+@pytest.mark.parametrize("adopted", [False, True], ids=["trial", "watch"])
+def test_a_verdict_that_comes_after_the_count_gives_the_same_evidence_as_a_prompt_one(store, adopted, monkeypatch):
+    monkeypatch.setattr(assignments, "OPEN_TO_CORRECTION", 5)
+
+    def evidence(user, lag):
+        mem = store.memory(**SCOPE, user=user)
+        tip, verdicts = mem.refinements.propose(TIP), []
+        if adopted:
+            mem.refinements.adopt(tip.id)
+        for task in range(14 + lag):
+            if task < 14:
+                drawn = mem.refinements.assign(seed=task)
+                episode = mem.episodes.record("book", "success", assignment=drawn.id)
+                verdicts.append((episode.id, "failure" if task % 3 else "success"))
+            if task >= lag:
+                mem.episodes.evaluate(*verdicts[task - lag])
+        found = mem.refinements.get(tip.id)
+        return found.status, found.trial, found.watch
+
+    assert evidence("ada", lag=3) == evidence("ben", lag=0)
 
 
 def test_nobody_answers_for_another_users_assignment(store, team, mem):
