@@ -14,7 +14,7 @@ from mnemolog.domain import inheritance, limits, records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.errors import NotFound
+from mnemolog.domain.errors import Conflict, NotFound
 from mnemolog.domain.events import Event
 from mnemolog.domain.ids import new_id, reference
 from mnemolog.domain.labels import Protection
@@ -46,8 +46,11 @@ def is_outline(facts: object) -> bool:
     return isinstance(facts, RecordWritten) and facts.valid_from == OUTLINE_AT
 
 
-def put(batch: Batch, access: Access, name: str, pieces: Sequence[Piece], change: Change) -> None:
-    """Write the chunks that are new, and retract those that went. What `change` leaves unsaid stays as it was."""
+def put(batch: Batch, access: Access, name: str, pieces: Sequence[Piece], change: Change, origin: str = "") -> None:
+    """Write the chunks that are new, and retract those that went. What `change` leaves unsaid stays as it was.
+
+    `origin` is a hash of where the text came from, if that is known.
+    """
     stream = outline_of(batch, access.partition_for(access.default_scope), name)
     last = _live(batch, access, stream)
     outline = _planned(batch, access, name, change, last)
@@ -69,9 +72,12 @@ def put(batch: Batch, access: Access, name: str, pieces: Sequence[Piece], change
         layout.append([record, *lines])
     # A chunk may have been given stricter labels than its document, and any new one may hold its words, edited.
     replaced = [event for left in stored.values() for event in left]
+    if last and origin and body_of(last).metadata.get("origin", origin) != origin:
+        _require_same_document(name, len(replaced), len(body_of(last).metadata["chunks"]))
     inherited = _protections(replaced)
     fresh = {record: _as_strict_as(write, inherited) for record, write in fresh.items()}
-    outline = replace(outline, body=RecordBody(name, name, {"given": given, "chunks": layout}))
+    contents = {"given": given, "chunks": layout, **({"origin": origin} if origin else {})}
+    outline = replace(outline, body=RecordBody(name, name, contents))
     if last is None or _labels(outline) != _labels(_as_write(last)) or outline.body != body_of(last):
         stream = records.commit(batch, access, outline)
         cited = (reference(stream, batch.version(stream)),)
@@ -88,6 +94,15 @@ def remove(batch: Batch, access: Access, name: str) -> None:
             "that it was put in."
         )
     _retract(batch, access, [stream, *(event.envelope.stream for event in _chunks(batch, access, stream))])
+
+
+def _require_same_document(name: str, replaced: int, chunks: int) -> None:
+    """A file that was moved keeps most of its text. One that doesn't is taken for another file of the same name."""
+    if replaced and 2 * replaced >= chunks:
+        raise Conflict(
+            f"Document {name!r} came from another place, and this text would replace much of it. Give name= (--name): "
+            "a new one to keep both, or the one in use to replace it."
+        )
 
 
 def _planned(batch: Batch, access: Access, name: str, change: Change, last: Event | None) -> Write:

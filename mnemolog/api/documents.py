@@ -14,6 +14,7 @@ from mnemolog.api import arguments
 from mnemolog.api.chunking import pieces_of
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.results import Record
+from mnemolog.api.runs.calling import inputs_of
 from mnemolog.api.runs.recorded import recorded
 from mnemolog.api.twins import twin
 from mnemolog.domain import documents, limits
@@ -61,11 +62,16 @@ class Chunk(Struct, frozen=True):
     """Its first and last line in the latest text. The record's metadata has those of the text that it came from."""
 
 
+def _step_inputs(*args: Any, origin: object = None, **kwargs: Any) -> dict[str, Any]:
+    """The origin is left out, so that a run replays on a machine where the files lie elsewhere."""
+    return inputs_of(args, kwargs)
+
+
 class Documents:
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
-    @recorded("documents.put", "write")
+    @recorded("documents.put", "write", _step_inputs)
     def put(
         self,
         name: str,
@@ -77,9 +83,15 @@ class Documents:
         trust: Trust | None = None,
         subjects: Sequence[str] | None = None,
         metadata: dict[str, Any] | None = None,
+        origin: str | None = None,
         idempotency_key: str | None = None,
     ) -> DocumentChange:
-        """Make this the text of a name, in one transaction. Labels and metadata that aren't given stay as they were."""
+        """Make this the text of a name, in one transaction. Labels and metadata that aren't given stay as they were.
+
+        `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
+        from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
+        """
+        place = "" if origin is None else sha256(check_text(origin, "origin").encode()).hexdigest()[:16]
         name, text = check_name(name, "A document's name"), check_text(text, "A document's text")
         limits.enforce(f"Document {name!r}", len(text), documents.CHARACTERS, "characters", "Split it.")
         markdown = _is_markdown(name, format)
@@ -95,7 +107,7 @@ class Documents:
 
         def decide(batch: Batch, access: Access) -> None:
             require_screened(policy, access.rules.secrets)
-            documents.put(batch, access, name, pieces, change)
+            documents.put(batch, access, name, pieces, change, place)
 
         inputs = ("put", name, sha256(text.encode()).hexdigest(), markdown, change)
         events, _ = self._handle.write("documents", decide, idempotency_key, inputs)

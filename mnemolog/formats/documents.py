@@ -54,6 +54,7 @@ def import_documents(
 ) -> ImportedDocuments:
     """Put a file, or each file of a folder as `<name>/<path within it>`. `name` defaults to the file's or folder's.
 
+    Unless `name` is given, it is a `Conflict` if the name belongs to a different file from another place.
     `prune` removes the folder's documents whose files have gone. The other options are those of `documents.put`.
     """
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
@@ -65,7 +66,9 @@ def import_documents(
     arguments.change(**{label: value for label, value in options.items() if label != "format"})
     source = Path(path).expanduser()
     own_name = Path(os.path.abspath(source)).name  # noqa: PTH100 - a link keeps its own name
+    origin = _normal(os.path.realpath(source)) if name is None else None
     name = check_name(_normal(own_name) if name is None else name, "name")
+    options.setdefault("origin", origin)
     if os.path.isdir(source):  # noqa: PTH112 - it never raises, and reading says what is wrong
         return _Folder(memory, source, name.rstrip("/"), encoding, options).put(prune, progress)
     if prune:

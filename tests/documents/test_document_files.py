@@ -97,3 +97,28 @@ def test_import_tells_prose_from_messages_in_a_text_file(cli, tmp_path):  # noqa
     assert "1 message" in imported("session,role,content\ns2,user,hello\n").out
     assert "file.txt is empty" in imported("").err
     assert imported('{"session": "s", "role": ').code == 1
+
+
+def readme_in(folder, text):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "README.md").write_text(f"# About\n\n{text}\n\n# Licence\n\nMIT.\n")
+    return folder / "README.md"
+
+
+@pytest.mark.parametrize("whole_folder", [False, True])
+def test_another_file_of_the_same_name_does_not_replace_a_document_unasked(mem, tmp_path, whole_folder):
+    billing, shipping = (readme_in(tmp_path / topic / "docs", f"All on {topic}.") for topic in ("billing", "shipping"))
+    billing, shipping = (billing.parent, shipping.parent) if whole_folder else (billing, shipping)
+    import_documents(mem, billing)
+    with pytest.raises(mnemolog.Conflict, match="name="):
+        import_documents(mem, shipping)
+    assert mem.search("billing") and not mem.search("shipping")
+    import_documents(mem, shipping, name=shipping.name)
+    assert mem.search("shipping") and not mem.search("billing")
+
+
+def test_a_file_that_was_moved_or_rewritten_is_still_the_same_document(mem, tmp_path):
+    import_documents(mem, readme_in(tmp_path / "old", "All on billing."))
+    assert import_documents(mem, readme_in(tmp_path / "new", "All on billing.")).documents[0].unchanged == 2
+    (tmp_path / "new" / "README.md").write_text("Nothing is as it was.")
+    assert import_documents(mem, tmp_path / "new" / "README.md").documents[0].retracted == 2
