@@ -1,6 +1,7 @@
 """The SQLite files under `derived/`. Any of them may be deleted or damaged at any time."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import apsw
 
 from mnemolog.domain.ids import new_id
-from mnemolog.infrastructure import page_checksums, private_files
+from mnemolog.infrastructure import page_checksums, private_files, wal_frames
 from mnemolog.infrastructure.database import BUSY_SECONDS, Database, Setup, connect
 
 # What a damaged, truncated or foreign file makes SQLite raise.
@@ -29,6 +30,7 @@ class ViewFile(Database):
         self._companions = (f"{path}-wal", f"{path}-shm")
         self._identity: Identity = None
         self._companions_seen: list[Identity] = []
+        self._inspector = wal_frames.Inspector()
 
     def follow_path(self) -> None:
         """Let go of a file that has been deleted, so that every process uses the one that the path names now."""
@@ -49,9 +51,28 @@ class ViewFile(Database):
                 self._identity = identity
         # A write would fill the gap in a WAL that was cut short with zeros, and then no read would notice.
         is_ragged = (wal_bytes - _WAL_HEADER_BYTES) % _FRAME_BYTES  # or empty
-        if identity and wal and is_ragged and self.held is None and self._has_lost_frames():
+        is_due = time.monotonic() >= self._inspector.due_at
+        if (
+            identity
+            and wal
+            and self.held is None
+            and ((is_ragged and self._has_lost_frames()) or (is_due and self._has_changed_frames()))
+        ):
             with self._guard:
                 self._discard()
+
+    def close(self) -> None:
+        """Closing moves the WAL into the file, where a damaged page would be given a valid checksum."""
+        if self._idle and self.held is None:
+            with suppress(apsw.Error, OSError):  # a failing disk must not keep the file open
+                if _identify(self._name) == self._identity and self._has_changed_frames():
+                    self._discard()
+        super().close()
+
+    def _has_changed_frames(self) -> bool:
+        with suppress(*DAMAGE), bad_bytes_as_damage(), self.connection() as db:  # the next read meets other damage
+            return self._inspector.finds_damage(db)
+        return False
 
     def _has_lost_frames(self) -> bool:
         """A writer at work, or a killed one, leaves a ragged end too, but only after the last frame committed."""

@@ -8,6 +8,7 @@ functions outside a transaction, on a connection that has page checksums.
 """
 
 import struct
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ _LITTLE_ENDIAN_MAGIC = b"\x37\x7f\x06\x82"
 _FRAMES_PER_READ = 30
 _SUM_BYTES = 2**16
 _LOOKS = 3
+_INSPECTION_SECONDS = 1.0
+_REST_PER_INSPECTION = 200  # so that inspecting even a very long WAL takes a small share of the time
 
 _Sum = tuple[int, int]
 
@@ -30,6 +33,26 @@ class _Frame(NamedTuple):
     seed: _Sum  # the checksum of the frame before
     total: _Sum
     stored: memoryview
+
+
+class Inspector:
+    """Paces the inspections of one database's WAL, since reading it all before every query would cost too much."""
+
+    def __init__(self) -> None:
+        self.due_at = 0.0
+        """By `time.monotonic`. It stays in the past once damage has been found."""
+
+    def finds_damage(self, db: apsw.Connection) -> bool:
+        began = time.thread_time()
+        self.due_at = time.monotonic() + _INSPECTION_SECONDS  # other threads need not inspect it meanwhile
+        try:
+            is_sound = not is_damaged(db)
+        except BaseException:
+            self.due_at = 0.0
+            raise
+        rest = max(_INSPECTION_SECONDS, (time.thread_time() - began) * _REST_PER_INSPECTION)
+        self.due_at = time.monotonic() + rest if is_sound else 0.0
+        return not is_sound
 
 
 def is_damaged(db: apsw.Connection) -> bool:

@@ -12,8 +12,6 @@ from mnemolog.infrastructure import page_checksums, private_files, wal_frames
 from mnemolog.infrastructure.database import Database, Setup, connect
 
 APPLICATION_ID = int.from_bytes(b"MNLG")
-_INSPECTION_SECONDS = 1.0
-_REST_PER_INSPECTION = 200  # so that inspecting even a very long WAL takes a small share of the time
 
 
 class OlderFormat(Exception):
@@ -23,14 +21,13 @@ class OlderFormat(Exception):
 class LogFile(Database):
     def __init__(self, path: Path, setup: Setup) -> None:
         super().__init__(path, setup, self._check_header)
-        self._inspection_due = 0.0
+        self._inspector = wal_frames.Inspector()
 
     def inspect(self) -> None:
         """Raise `apsw.CorruptError` if the WAL is damaged or the file is cut short. This also happens every second."""
         if self.held is None:
-            self._inspection_due = 0.0
-            with self.connection():
-                pass
+            with self.connection() as db:
+                self._inspect(db)
 
     def abandon(self) -> None:
         """Close without a checkpoint, so that the files of a log that was refused stay as they were found."""
@@ -57,21 +54,18 @@ class LogFile(Database):
 
     def _take(self) -> tuple[apsw.Connection, int]:
         taken = super()._take()
-        if time.monotonic() >= self._inspection_due:
+        if time.monotonic() >= self._inspector.due_at:
             try:
                 self._inspect(taken[0])
             except BaseException:
-                _checkpoint_on_close(taken[0], False)
                 self._give_back(*taken)
                 raise
         return taken
 
     def _inspect(self, db: apsw.Connection) -> None:
-        began = time.thread_time()
-        if wal_frames.is_damaged(db):
+        if self._inspector.finds_damage(db):
+            _checkpoint_on_close(db, False)
             raise apsw.CorruptError("its write-ahead log has changed, or one of its files is cut short")
-        rest = max(_INSPECTION_SECONDS, (time.thread_time() - began) * _REST_PER_INSPECTION)
-        self._inspection_due = time.monotonic() + rest
 
     def _open(self) -> apsw.Connection:
         db = connect(self.path, page_checksums.vfs())

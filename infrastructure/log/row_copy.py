@@ -3,9 +3,7 @@
 `VACUUM INTO` can't do this. It writes the header last, and the pages that are written before it get no checksum.
 """
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import apsw
 
@@ -37,11 +35,8 @@ def new_file(path: Path, page_bytes: int) -> apsw.Connection:
 
 def copy_rows(source: apsw.Connection, target: apsw.Connection) -> None:
     """Call it inside a transaction of the source, which may have any format. The indexes are made anew."""
-    events: Iterable[Any]
-    if source.pragma("user_version") < FORMAT_VERSION:
-        events = ((*row, checksum_of(row[-1])) for row in source.execute("SELECT * FROM events"))
-    else:
-        events = source.execute("SELECT * FROM events")
+    # The rows of format 1 end with the envelope. The header is not asked, because it may be what is damaged.
+    events = (row if len(row) > 5 else (*row, checksum_of(row[4])) for row in source.execute("SELECT * FROM events"))
     with target:
         target.execute(TABLES)
         target.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", events)

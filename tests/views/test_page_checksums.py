@@ -69,6 +69,15 @@ def test_a_wal_cut_short_is_noticed_before_a_write_fills_the_gap(path, filled, a
     assert answers(filled) == before
 
 
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_changed_letter_in_the_wal_of_an_open_view_heals(path, filled, reopen, answers, is_closed):
+    before = answers(filled)
+    damage.misspell(path / "derived/items.sqlite-wal", b"lives in Lisbon")
+    if is_closed:
+        filled.close()
+    assert answers(reopen()) == before
+
+
 def test_the_torn_frame_of_a_killed_writer_costs_no_vector(path, filled, answers):
     before, embedder = answers(filled), filled._engine.derived.embedding.embedder
     with (path / "derived/vectors.sqlite-wal").open("ab") as file:
