@@ -59,6 +59,8 @@ class Owners:
             return stated or self._user
         if self._chosen is not None:
             return self._chosen_user(self._chosen, stated, places)
+        if stated is not None and len(places) == 1 and _has_no_user_id(places[0]):  # most rows: this only saves time
+            return stated
         fields = [field for place in places for field in _user_fields(place)]
         if stated is not None:
             self._require_one_person(stated, fields)
@@ -152,6 +154,17 @@ def _agreed(fields: list[_Field]) -> str | None:
     return next(iter(named), None)
 
 
+def _has_no_user_id(row: Mapping[str, Any]) -> bool:
+    metadata = row.get("metadata")
+    return _are_plain(tuple(row), "metadata") and (not isinstance(metadata, dict) or _are_plain(tuple(metadata), None))
+
+
+@lru_cache(maxsize=16)
+def _are_plain(keys: tuple[object, ...], but_for: str | None) -> bool:
+    """Whether no key, but for the one named, is a `user_id` or may hold one. A file's rows mostly share their keys."""
+    return all(key == but_for or _kind_of(key) not in ("user_id", "description") for key in keys)
+
+
 def _user_fields(place: Mapping[str, Any], prefix: str = "", describes_row: bool = True) -> Iterator[_Field]:
     for key, value in place.items():
         kind = _kind_of(key)
@@ -173,6 +186,11 @@ def _fields_called(wanted: str, place: Mapping[str, Any], prefix: str = "") -> I
                 yield from _fields_called(wanted.removeprefix(_squashed(key)), value, f"{prefix}{key}.")
             elif _kind_of(key) == "description":
                 yield from _fields_called(wanted, value, f"{prefix}{key}.")
+
+
+def is_user_id(key: str) -> bool:
+    """Whether a field of this name is taken to name its row's user."""
+    return _kind_of(key) == "user_id"
 
 
 def _kind_of(key: object) -> Literal["user_id", "doubtful", "description", "other"]:

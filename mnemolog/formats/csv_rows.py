@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.domain.owners import is_user_id
 from mnemolog.formats.csv_cells import Splitter
 from mnemolog.formats.fields import Entry, known_key
 from mnemolog.formats.json_text import parse
@@ -80,6 +81,8 @@ def _fields(columns: list[tuple[str, bool]], cells: list[str]) -> dict[str, Any]
             others[name] = text
         elif text or name == "user":  # an empty user must reach the check that refuses it
             fields[name] = _cell(name, text)
+        elif is_user_id(name):
+            fields.setdefault("user", "")
     if fields.get("content") == "" and fields.get("tool_calls"):
         fields["content"] = None  # a table has no null, and that is what providers send here
     if others:

@@ -120,7 +120,7 @@ class Rows:
         elif "user" in row:
             raise Invalid(
                 "the user is empty, and a message with no user is visible to the whole project. "
-                "Fill it in, or name the user of such rows with --user."
+                "Fill it in, name the user of such rows with --user, or give --shared if they are for everyone."
             )
 
 

@@ -77,7 +77,8 @@ class MessageFile:
                 empty = False
                 if conversation is not None or not accept_plain(row):
                     row = finish(row, conversation)
-                if user := owners.user_of(row.get("user"), row, (conversation and conversation.fields) or {}):
+                places = (row, conversation.fields) if conversation and conversation.fields else (row,)
+                if user := owners.user_of(row.get("user"), *places):
                     row["user"] = user
                 yield row
         except Error as error:

@@ -90,6 +90,7 @@ def test_fields_that_name_nobody_are_left_alone(project):
         ([said(user_id="ada"), said(user_id=" ")], {}, "'user_id' is empty"),
         ([said(user_id="ada", metadata={"user_id": "ben"})], {}, "different users"),
         ([said(user="Sam", user_id="ada"), said(user="Sam", user_id="ben")], {}, "differs between the rows"),
+        ([said(user="Sam", metadata={"userId": n}) for n in (1, 2)], {}, "differs between the rows"),
         ([said(owner="ada")], {"user_field": "onwer"}, "'onwer' is missing"),
         ([said(owner=["ada"])], {"user_field": "owner"}, "as text"),
         ([said(owner="ada")], {"shared": True}, "--user-field owner"),
@@ -159,6 +160,12 @@ def test_records_without_a_user_or_of_several_groups_are_not_published(project, 
     mnemolog.import_memories(project, saved(mixed), shared=True)
     mnemolog.import_memories(project, saved(groups), user_field="group_id")
     assert (readers(), readers("FACTben"), len(readers("NOTICE"))) == (["ada"], ["ben"], 4)
+
+
+def test_a_table_whose_user_ids_are_all_empty_is_not_published(project, readers, saved):
+    with pytest.raises(Invalid, match="line 2: the user is empty"):
+        mnemolog.import_memories(project, saved("session,User ID,role,content\ns,,user,CANARY\n"))
+    assert readers() == []
 
 
 def test_a_langgraph_thread_goes_to_the_user_of_its_configuration(project, readers, tmp_path):
