@@ -165,7 +165,7 @@ def bind_purposes(batch: Batch, access: Access, names: tuple[str, ...]) -> Purpo
 
 
 def dead_token() -> Denied:
-    return Denied("This token is unknown, expired or revoked. Ask for a new one.")
+    return Denied("This token is unknown, expired or revoked, or a restore has suspended it. Ask for a new one.")
 
 
 def _renewed(streams: Streams, known: Access | None, now: int) -> Access | None:

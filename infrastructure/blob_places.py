@@ -1,17 +1,63 @@
-"""Where a store keeps its blobs."""
+"""A folder or a bucket that holds the blobs of one log, with an area for each copy of that log.
 
+    <log id>/                    the area of the first copy that used the place
+    <log id>/copy-<identity>/    the area of each other copy
+    <log id>/copies/<mark>       empty files that say which copy has which area
+
+A restore, an import and a plain copy of a store all keep the log's id. If they shared an area, each would tidy away the
+others' new blobs, and erase blobs that the others still name.
+"""
+
+from hashlib import sha256
 from pathlib import Path
 
+from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Blobs
+from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blobs import FileBlobs
-from mnemolog.infrastructure.bucket import Bucket
+from mnemolog.infrastructure.bucket import Address, Bucket
 from mnemolog.infrastructure.bucket_blobs import BucketBlobs
-from mnemolog.infrastructure.places import Location, place_at
+from mnemolog.infrastructure.destinations import destination_at
+
+FIRST_AREA = ""
+_MARKS = "copies"
 
 
-def blobs_at(location: Location | None, default_folder: Path, log_id: str) -> Blobs:
-    """In a place that others may share they go under the log's id, or tidying one store would delete another's."""
-    place = default_folder if location is None else place_at(location, "The place for blobs")
-    if not isinstance(place, Path):
-        return BucketBlobs(Bucket(place.under(log_id)))
-    return FileBlobs(default_folder if place.resolve() == default_folder.resolve() else place / log_id)
+class BlobPlace:
+    def __init__(self, place: Path | Address, log_id: str) -> None:
+        self._root = place / log_id if isinstance(place, Path) else place.under(log_id)
+        self._files = destination_at(self._root)
+
+    def area(self, identity: str) -> Blobs:
+        """The area of the copy with this identity, or `FIRST_AREA`."""
+        root, name = self._root, f"copy-{identity}"
+        if isinstance(root, Path):
+            return FileBlobs(root / name if identity else root)
+        return BucketBlobs(Bucket(root.under(name) if identity else root))
+
+    def marks(self) -> set[tuple[str, str]]:
+        """Each mark, as the identity of the copy that made it and a word."""
+        names = (key.removeprefix(f"{_MARKS}/").partition(".") for key in self._files.sizes(_MARKS))
+        return {(identity, word) for identity, _, word in names if identity.isalnum()}
+
+    def mark(self, identity: str, word: str) -> None:
+        self._files.put(f"{_MARKS}/{identity}.{word}", b"")
+
+
+def identity_of_folder(folder: Path) -> str:
+    """A name for the store in this folder. It survives renaming the folder, and a copy of the folder has another.
+
+    A copy has the same random id but other inodes. A store that is made later may reuse the inodes, but not the id.
+    """
+    file = folder / "copy-id"
+    try:
+        if not file.exists():
+            private_files.write_once(file, new_id().encode())
+        return identity_from(file.read_bytes(), folder.stat().st_ino, file.stat().st_ino)
+    except OSError as error:
+        raise Unavailable(f"{file} can't be used ({error.strerror}). Check the disk and the permissions.") from error
+
+
+def identity_from(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:24]

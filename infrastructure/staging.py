@@ -1,5 +1,6 @@
 """Making a folder that appears under its name whole, or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,32 +14,72 @@ from mnemolog.infrastructure.syncing import sync
 UNFINISHED = "UNFINISHED"
 """A folder that holds this file is neither a store nor a backup, wherever it is moved."""
 _LOCK = "lock"
+_SCRATCH = "new"
 
 
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
-    """A folder to fill, beside the target. What a killed process left there goes at the next attempt."""
-    # The lock is beside the folder to fill and not in it, because Windows can't rename a folder with an open file.
-    outer = target.with_name(f".{target.name}.partial")
-    staging = outer / "new"
+    """A folder to fill, beside the target. It takes the target's name when the block ends."""
     with _translated(target):
         _require_vacant(target)
-        private_files.make_folder(outer, durable=True)
-        try:
-            with _locked(outer / _LOCK, target):
-                try:
-                    _begin(outer)
-                    _begin(staging)
-                    yield staging
-                    _publish(staging, target)
-                finally:
-                    if staging.exists():
-                        _begin(staging)
-                    _begin(outer)
-                    (outer / UNFINISHED).unlink()
-        finally:
-            with suppress(OSError):  # another process is at work in it
-                outer.rmdir()
+        private_files.make_folder(target.parent, durable=True)
+        with scratch_folder(target) as staging:
+            yield staging
+            _publish(staging, target)
+
+
+@contextmanager
+def scratch_folder(target: Path) -> Iterator[Path]:
+    """A folder beside the target, which is deleted when the block ends.
+
+    Those that killed processes left in the same parent are deleted first, whatever their targets were.
+    """
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(target.parent))
+    for other in target.parent.glob(".?*.partial"):
+        with suppress(OSError):  # in a shared folder, it may be another user's
+            _drop(other)
+    # The lock is beside the folder to fill and not in it, because Windows can't rename a folder with an open file.
+    outer = _outer_for(target)
+    private_files.make_folder(outer, durable=True)
+    try:
+        with _locked(outer / _LOCK, target):
+            try:
+                _begin(outer)
+                _begin(outer / _SCRATCH)
+                yield outer / _SCRATCH
+            finally:
+                _clear(outer)
+    finally:
+        with suppress(OSError):  # another process is at work in it
+            outer.rmdir()
+
+
+def drop_if_abandoned(target: Path) -> bool:
+    """Delete what a killed process left beside a target. Return whether there was anything."""
+    return _drop(_outer_for(target))
+
+
+def _outer_for(target: Path) -> Path:
+    return target.with_name(f".{target.name}.partial")
+
+
+def _drop(outer: Path) -> bool:
+    if outer.is_symlink() or not (outer / UNFINISHED).is_file():
+        return False
+    with locks.holding(outer / _LOCK) as is_abandoned:
+        if is_abandoned:
+            _clear(outer)
+    with suppress(OSError):  # another process is at work in it
+        outer.rmdir()
+    return is_abandoned
+
+
+def _clear(outer: Path) -> None:
+    if (outer / _SCRATCH).exists():
+        _begin(outer / _SCRATCH)
+    _begin(outer)
+    (outer / UNFINISHED).unlink()
 
 
 def _begin(folder: Path) -> None:

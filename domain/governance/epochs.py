@@ -4,16 +4,20 @@ Epochs have a stream of their own, because the head of the log's own stream must
 """
 
 from hashlib import sha256
+from typing import Literal
 
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
 from mnemolog.domain.ports import Streams
+
+Told = Literal["store", "receipts", "nothing"]
 
 
 class LogRestored(Facts, frozen=True):
     TYPE = "log.restored"
     epoch: int
     restored_position: int  # the backup's last event
+    told: Told | None = None  # what it knew of the time since the backup. The first release didn't record this.
 
 
 EVENT_TYPES: tuple[type[Facts], ...] = (LogRestored,)
@@ -29,7 +33,7 @@ def epoch_of(streams: Streams) -> int:
     return head.envelope.facts.epoch if head else 0
 
 
-def begin(batch: Batch, after_epoch: int = 0) -> None:
+def begin(batch: Batch, told: Told, after_epoch: int = 0) -> None:
     """`after_epoch` is the latest that another copy of this log is known to have reached."""
     epoch = max(epoch_of(batch.streams), after_epoch) + 1
-    batch.add(Origin(""), "", stream_of(batch.streams.id), LogRestored(epoch, batch.first_position - 1))
+    batch.add(Origin(""), "", stream_of(batch.streams.id), LogRestored(epoch, batch.first_position - 1, told))

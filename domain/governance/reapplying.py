@@ -3,19 +3,32 @@
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import control
-from mnemolog.domain.governance.holds import HoldBody, HoldPlaced
+from mnemolog.domain.governance.grants import GrantRevoked
+from mnemolog.domain.governance.holds import HoldBody, HoldPlaced, HoldReleased
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import encode
 
 
-def repeat(batch: Batch, event: Event) -> None:
-    """A revocation, or a hold's placing or release, unless it is there already or what it concerns is not."""
-    envelope = event.envelope
-    if batch.version(envelope.tenant) and batch.version(envelope.stream) == envelope.version - 1:
-        origin = Origin(envelope.tenant, envelope.actor if batch.version(envelope.actor) else "")
-        people = tuple(filter(batch.version, envelope.subjects))
-        batch.add(origin, envelope.partition, envelope.stream, envelope.facts, event.payload, people)
+def revoke(batch: Batch, origin: Origin, grant: str, reason: str | None) -> None:
+    """Revoke a grant again, unless it was issued after the backup."""
+    if batch.version(grant):
+        batch.add(origin, origin.tenant, grant, GrantRevoked(), control.reason_payload(reason))
+        control.move(batch, origin)
+
+
+def place(batch: Batch, origin: Origin, hold: str, facts: HoldPlaced, reason: str | None) -> None:
+    """Place a hold again. It has no reason if that was erased after its release."""
+    people = tuple(filter(batch.version, facts.targets[:1])) if facts.selector == "user" else ()
+    payload = encode(HoldBody(hold, reason or "Placed again by a restore"), "A hold")
+    batch.add(origin, origin.tenant, hold, facts, payload, people)
+    control.move(batch, origin)
+
+
+def release(batch: Batch, origin: Origin, hold: str, reason: str | None) -> None:
+    """Release a hold again, unless nothing has told of its placing."""
+    if batch.version(hold) == 1:
+        batch.add(origin, origin.tenant, hold, HoldReleased(), control.reason_payload(reason))
         control.move(batch, origin)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mnemolog.api import transfer
+from mnemolog.api import transfer, unfinished_copies
 from mnemolog.api.handle import Engine
 from mnemolog.api.seals import signers
 from mnemolog.api.wiring import KEYS, LOG_FILE, MANIFEST, keys_in, open_log
@@ -41,17 +41,22 @@ class Backup(Struct, frozen=True):
     key: str
     """The public half of the signing key."""
     holds_key: bool
-    """Whether the private half is in the backup. One that the operator supplies never is."""
+    """Whether the private half is in the backup. It is only if that was asked for."""
     log_sha256: str
 
 
-def take(engine: Engine, target: Path, progress: Progress) -> Backup:
+def take(engine: Engine, target: Path, include_key: bool, progress: Progress) -> Backup:
+    if not isinstance(include_key, bool):
+        raise Invalid("include_key must be True or False.")
+    if include_key and engine.keys.is_supplied:
+        raise Invalid("This store's signing key is supplied by its operator, and is never copied. Leave the key out.")
+    engine.log.require_sound("No backup was made")
     if target.is_relative_to(engine.derived.folder.parent):
         raise Invalid(f"{target} is inside the store, where erasure would not reach it. Name a folder elsewhere.")
     for _ in range(_ATTEMPTS):
         try:
-            with staged_folder(target) as staging:
-                backup = _copy(engine, staging, progress)
+            with unfinished_copies.noted(engine, target), staged_folder(target) as staging:
+                backup = _copy(engine, staging, include_key, progress)
                 private_files.write(staging / MANIFEST, msgspec.json.format(msgspec.json.encode(backup)) + b"\n")
             return backup
         except (Erased, _KeyChanged):
@@ -64,7 +69,8 @@ def unpack(folder: Path, staging: Path) -> Backup:
     backup = described(folder)
     try:
         private_files.copy(folder / _LOG_COPY, staging / LOG_FILE)
-        _copy_keys(folder, staging)
+        if backup.holds_key:
+            _copy_keys(folder, staging)
     except FileNotFoundError as error:
         raise Corrupt(f"The backup is incomplete: {error.filename} is missing. Use another backup.") from None
     if _sha256(staging / LOG_FILE) != backup.log_sha256:
@@ -95,13 +101,16 @@ class _KeyChanged(Exception):
     """The snapshot of the log may name another key than the one that was copied."""
 
 
-def _copy(engine: Engine, staging: Path, progress: Progress) -> Backup:
-    engine.keys.public()  # a store that has never signed gets its key now: a restore must know whom to believe
+def _copy(engine: Engine, staging: Path, include_key: bool, progress: Progress) -> Backup:
+    if include_key:
+        engine.keys.public()  # it makes a key if that is lost, and refuses on a node that lacks the log's
+    # A store that has never signed gets its key now: a restore must know whom to believe.
     key, now = signers.public_key(engine), to_datetime(engine.log.now())
     engine.log.copy_to(staging / _LOG_COPY)
-    _copy_keys(engine.derived.folder.parent, staging)
+    if include_key:
+        _copy_keys(engine.derived.folder.parent, staging)
     holds_key = keys_in(staging).holds(key)
-    if signers.public_key(engine) != key or not (holds_key or engine.keys.is_supplied):
+    if signers.public_key(engine) != key or holds_key != include_key:
         raise _KeyChanged
     with closing(open_log(staging / _LOG_COPY)) as log:
         end, epoch = log.end().position, epoch_of(log)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from mnemolog.api.contents import CHUNK_BYTES, CheckedReader, damaged
 from mnemolog.api.handle import Engine
+from mnemolog.api.placed_blobs import PlacedBlobs
 from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
@@ -18,6 +19,7 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Erased, Unavailable
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName, Streams, read_stream
+from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.replay.loop import Progress
 
@@ -69,6 +71,35 @@ def sweep(engine: Engine) -> int:
     unused, end = set(engine.blobs.names()), engine.log.end().position
     unused.difference_update(name for name, _ in _registered(engine.log, 0, end))
     return engine.blobs.drop_abandoned() + (discard(engine, unused, end) if unused else 0)
+
+
+def settle(engine: Engine) -> None:
+    """For whoever opens the store: take up its area in a shared place now, before another copy erases its blobs.
+
+    A place that can't be reached must not keep the store from opening. The first use of a blob tries again.
+    """
+    if isinstance(engine.blobs, PlacedBlobs):
+        try:
+            engine.blobs.settle()
+        except Unavailable:
+            logs.warning("blob_place_unavailable")
+
+
+def of_other_copies(engine: Engine) -> set[BlobName]:
+    """The blobs that other copies of this log keep in the same place. This store's erasures don't reach them."""
+    areas = engine.blobs.of_other_copies() if isinstance(engine.blobs, PlacedBlobs) else []
+    return {name for area in areas for name in area.names()}
+
+
+def drop_other_copies(engine: Engine) -> int:
+    """Delete the blobs of every other copy of this log in the same place, and return how many there were."""
+    dropped = 0
+    for area in engine.blobs.of_other_copies() if isinstance(engine.blobs, PlacedBlobs) else []:
+        names = list(area.names())
+        for partition in {name.partition for name in names}:
+            area.delete_partition(partition)
+        dropped += len(names) + area.drop_abandoned()
+    return dropped
 
 
 def discard(engine: Engine, unused: Iterable[BlobName], position: int) -> int:

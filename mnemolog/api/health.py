@@ -95,6 +95,7 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
             caveats.append(f"No artifact names {unused:,} of the files in blobs/. store.tidy() deletes them.")
         elif unused:
             problems += _stray_blobs(engine)
+        caveats += _about_other_copies(engine)
         # Not around the blobs: one that is missing is excused by an erasure that any node has made meanwhile.
         with engine.log.current():
             problems += [
@@ -111,6 +112,15 @@ def _note_verdict(engine: Engine, is_damaged: bool, contradicted: int, vouched: 
         note.record(0 if is_damaged else contradicted)
     else:
         note.clear(vouched)
+
+
+def _about_other_copies(engine: Engine) -> list[str]:
+    if not (count := len(blobs.of_other_copies(engine))):
+        return []
+    return [
+        f"Other copies of this log keep {count:,} blobs in the same place, which this store's erasures don't reach. "
+        "If this store has replaced them, store.tidy(other_copies=True) deletes those."
+    ]
 
 
 def _stray_blobs(engine: Engine) -> list[Problem]:

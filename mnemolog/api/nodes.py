@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.api.handle import Engine
+from mnemolog.api.placed_blobs import blobs_at
 from mnemolog.api.presenter import NameCache
 from mnemolog.api.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock
 from mnemolog.api.wiring import Location as Location
@@ -13,7 +14,6 @@ from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import private_files
-from mnemolog.infrastructure.blob_places import blobs_at
 from mnemolog.infrastructure.keys import public_of
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.node_folder import NodeFolder
@@ -82,12 +82,13 @@ def _assemble(
     embedder: Embedder | None,
 ) -> Engine:  # fmt: skip
     from mnemolog.api.node import Node
+    from mnemolog.infrastructure.postgres.identity import identity_of_schema
     from mnemolog.infrastructure.postgres.presence import PostgresPresence
     from mnemolog.infrastructure.postgres.signer import NodeKeys
     from mnemolog.infrastructure.postgres.vectors import SharedVectors
 
     keys, vectors = NodeKeys(folder.path / KEYS, pem, log), SharedVectors(log.server)
     derived = Derived(folder.path / "derived", log, embedder, vectors)
-    files = blobs_at(blobs, folder.path / "blobs", log.id)
+    files = blobs_at(blobs, folder.path / "blobs", log, lambda: identity_of_schema(log.server))
     engine = Engine(log, derived, NameCache(log), PostgresPresence(log.server), files, keys)
     return engine._replace(node=Node(engine, log, keys, vectors, folder, blobs_are_files=in_files))

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
-from mnemolog.api import backups, blobs, health, upkeep
+from mnemolog.api import backups, blobs, health, unfinished_copies, upkeep
 from mnemolog.api.arguments import OMITTED, Omitted, optional_name
 from mnemolog.api.audit import Audit
 from mnemolog.api.feed import hosting
@@ -128,17 +128,29 @@ class Store(Governance, SealMethods, NodeMethods):
             self._engine.node.name_key()
         return super().rotate_key(pem, idempotency_key=idempotency_key)
 
-    def tidy(self) -> int:
-        """Delete the files in `blobs/` that no artifact names, such as those a crash left. Gives how many."""
-        return blobs.sweep(self._engine)
+    def tidy(self, *, other_copies: bool = False) -> int:
+        """Delete blobs that no artifact names, and backups and exports that a crash left unfinished. Returns how many.
+
+        Each restored, imported or copied store keeps its blobs apart from the original's, even in one shared place.
+        `other_copies=True` deletes the blobs of all the others there. Give it once this store has replaced them.
+        """
+        if not isinstance(other_copies, bool):
+            raise Invalid("other_copies must be True or False.")
+        deleted = blobs.sweep(self._engine) + unfinished_copies.drop_abandoned(self._engine)
+        return deleted + (blobs.drop_other_copies(self._engine) if other_copies else 0)
 
     def status(self) -> health.Status:
         """Positions, lag, sizes and missing vectors."""
         return health.status(self._engine)
 
-    def backup(self, folder: str | os.PathLike[str], *, progress: Progress = quiet) -> backups.Backup:
-        """Copy the log, blobs and keys to a new folder, while writers carry on. `mnemolog.restore` reads it."""
-        return backups.take(self._engine, folder_at(folder, "backup"), progress)
+    def backup(
+        self, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
+    ) -> backups.Backup:
+        """Copy the log and blobs to a new folder, while writers carry on. `mnemolog.restore` reads it.
+
+        The private signing key is copied only with `include_key=True`. Whoever has it can forge seals and receipts.
+        """
+        return backups.take(self._engine, folder_at(folder, "backup"), include_key, progress)
 
     def maintain(self, jobs: Sequence[str | upkeep.Job] | None = None, *, progress: Progress = quiet) -> upkeep.Upkeep:
         """Do each job of upkeep once, or those named. One that fails doesn't stop the rest: check `.ok`."""
@@ -248,6 +260,8 @@ def _wire_folder(
 def _started(engine: Engine) -> Store:
     with ExitStack() as on_failure:
         store = on_failure.enter_context(Store(engine))
+        blobs.settle(engine)
+        unfinished_copies.try_to_drop_abandoned(engine)
         if engine.node:
             engine.node.start()
         Eraser(engine).finish_abandoned()

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.api.handle import Engine
+from mnemolog.api.placed_blobs import blobs_at
 from mnemolog.api.presenter import NameCache
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
-from mnemolog.infrastructure.blob_places import blobs_at
+from mnemolog.infrastructure.blob_places import identity_of_folder
 from mnemolog.infrastructure.keys import Keys, read_pem
 from mnemolog.infrastructure.log.remains import has_had_events
 from mnemolog.infrastructure.log.sealed import Sealed
@@ -37,7 +38,7 @@ def wire(
     with ExitStack() as on_failure:
         log = open_log(folder / LOG_FILE, clock, create=not has_had_events(folder / LOG_FILE), first=first)
         on_failure.callback(log.close)
-        files = blobs_at(blobs, folder / "blobs", log.id)
+        files = blobs_at(blobs, folder / "blobs", log, lambda: identity_of_folder(folder))
         on_failure.pop_all()
     return Engine(log, Derived(derived, log, embedder), NameCache(log), FilePresence(folder / "leases"), files, keys)
 

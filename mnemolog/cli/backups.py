@@ -23,13 +23,25 @@ from mnemolog.formats.restoring import restore as restore_store
 commands = Commands()
 _log = Commands("log", "Move a whole log as JSON Lines.", example="log export memory.jsonl")
 _JOB_NAMES = ", ".join(job.name for job in JOBS)
+_Receipts = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="A surviving store, a receipt's file, or a folder of them. Repeatable."),
+]
+_WithoutReceipts = Annotated[
+    bool, typer.Option("--without-receipts", help="Go ahead without any. Whatever was erased since comes back.")
+]
+_Trust = Annotated[list[str] | None, typer.Option(metavar="KEY", help="A public key that the store took up later.")]
 
 
 @commands.add("backup", example="backup backups/monday")
-def backup(call: Call, folder: Annotated[str, typer.Argument(metavar="FOLDER", help="New, or empty.")]) -> None:
-    """Copy the log, blobs and keys, while writers carry on."""
+def backup(
+    call: Call,
+    folder: Annotated[str, typer.Argument(metavar="FOLDER", help="New, or empty.")],
+    include_key: Annotated[bool, typer.Option("--include-key", help="Copy the private signing key too.")] = False,
+) -> None:
+    """Copy the log and blobs, while writers carry on."""
     with _whole(call).store() as store, call.out.progress() as progress:
-        taken = store.backup(folder, progress=progress)
+        taken = store.backup(folder, include_key=include_key, progress=progress)
     call.out.data(taken)
     call.out.say(f"Backed up {counted(taken.position, 'event')} and {counted(taken.blobs, 'blob')} to {folder}.")
 
@@ -38,30 +50,37 @@ def backup(call: Call, folder: Annotated[str, typer.Argument(metavar="FOLDER", h
 def restore(
     call: Call,
     backup: Annotated[Path, typer.Argument(metavar="BACKUP", help="A folder that `backup` made.")],
-    receipts: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATH", help="A receipt's file, a folder of them, or a surviving store. Repeatable."),
-    ] = None,
-    trust: Annotated[
-        list[str] | None, typer.Option(metavar="KEY", help="A public key that the store took up after the backup.")
-    ] = None,
+    receipts: _Receipts = None,
+    without_receipts: _WithoutReceipts = False,
+    trust: _Trust = None,
 ) -> None:
-    """Make a new store from a backup, and erase again what was erased since."""
+    """Make a new store from a backup, and apply again the erasures, revocations, holds and policy since."""
     with call.out.progress() as progress:
         done = restore_store(
-            backup, _whole(call).location, receipts=receipts or (), trust=trust or (), progress=progress
+            backup,
+            _whole(call).location,
+            receipts=receipts or (),
+            without_receipts=without_receipts,
+            trust=trust or (),
+            progress=progress,
         )
     call.out.data(done)
     call.out.say(f"Restored {counted(done.backup.position, 'event')} to {call.shown}, as epoch {done.epoch}.")
-    again = zip((done.erasures, done.revoked, done.holds), ("erasure", "revocation", "hold"), strict=True)
-    call.out.say(f"Applied again: {', '.join(counted(len(found), noun) for found, noun in again)}.")
-    if not receipts:
-        call.out.warn("No --receipts were given, so whatever was erased or revoked after the backup is back.")
+    again = {
+        "erasure": done.erasures,
+        "revocation": done.revoked,
+        "hold": done.holds,
+        "release": done.released,
+        "policy change": done.policies,
+    }
+    call.out.say(f"Applied again: {', '.join(counted(len(found), noun) for noun, found in again.items())}.")
+    for warning in done.warnings:
+        call.out.warn(warning)
 
 
 @_log.add("export", example="log export memory.jsonl")
 def export(call: Call, file: Annotated[str, typer.Argument(metavar="FILE", help="The file to write.")]) -> None:
-    """Write every tenant's events and blobs to one file. Keys are left out."""
+    """Write every tenant's events and blobs to one file. It holds no private key."""
     with _whole(call).store() as store, call.out.progress() as progress:
         done = export_log(store, file, progress=progress)
     call.out.data(done)
@@ -69,12 +88,27 @@ def export(call: Call, file: Annotated[str, typer.Argument(metavar="FILE", help=
 
 
 @_log.add("import", example="log import memory.jsonl --store copy")
-def import_(call: Call, file: Annotated[Path, typer.Argument(metavar="FILE", help="What `log export` wrote.")]) -> None:
-    """Make a new store from an exported log. A bad file makes none."""
+def import_(
+    call: Call,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `log export` wrote.")],
+    receipts: _Receipts = None,
+    without_receipts: _WithoutReceipts = False,
+    trust: _Trust = None,
+) -> None:
+    """Make a new store from an exported log, and apply again the governance since. A bad file makes none."""
     with call.out.progress() as progress:
-        done = import_log(file, _whole(call).location, progress=progress)
+        done = import_log(
+            file,
+            _whole(call).location,
+            receipts=receipts or (),
+            without_receipts=without_receipts,
+            trust=trust or (),
+            progress=progress,
+        )
     call.out.data(done)
     call.out.say(f"Imported {counted(done.events, 'event')} and {counted(done.blobs, 'blob')} to {call.shown}.")
+    for warning in done.warnings:
+        call.out.warn(warning)
 
 
 commands.include(_log)

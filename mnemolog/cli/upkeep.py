@@ -1,4 +1,4 @@
-"""Commands on the whole store: `verify`, `rebuild`, `digest`, `status` and `sync`."""
+"""Commands on the whole store: `verify`, `rebuild`, `digest`, `status`, `sync` and `tidy`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -93,6 +93,25 @@ def status(call: Call) -> None:
     call.out.say()
     rows = [(view.name, view.position, view.lag, decimal(view.size_bytes)) for view in found.views]
     print_table(call.out, Table(("view", "position", "lag", "size"), rows))
+
+
+@commands.add("tidy", example="tidy --other-copies")
+def tidy(
+    call: Call,
+    other_copies: Annotated[
+        bool, typer.Option("--other-copies", help="Also delete the blobs of every other copy of this log.")
+    ] = False,
+) -> None:
+    """Delete blobs that no artifact names, and unfinished backups.
+
+    Give --other-copies only in a store that has replaced all others that use its place for blobs.
+    """
+    if named := [name for name in ("tenant", "project", "user", "agent") if name in call.options.names()]:
+        raise typer.BadParameter("this command acts on the whole store. Leave it out.", param_hint=f"--{named[0]}")
+    with call.store() as store:
+        deleted = store.tidy(other_copies=other_copies)
+    call.out.data({"deleted": deleted})
+    call.out.say(f"Deleted {counted(deleted, 'file')}.")
 
 
 @commands.add("sync", example="sync")

@@ -6,6 +6,7 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
+from mnemolog.api.seals.notes import is_key
 from mnemolog.api.transfer import Blob, Piece
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Corrupt, Invalid
@@ -23,8 +24,12 @@ class _Line(Struct, tag_field="kind", omit_defaults=True):
     pass
 
 
-class _Header(_Line, tag="mnemolog-log"):
+class Header(_Line, tag="mnemolog-log"):
     version: int
+    key: str | None = None
+    """The store's public key, by which an import knows whose receipts to believe."""
+    source: str | None = None
+    """The store's folder, or empty for a store on PostgreSQL. The first release recorded neither this nor the key."""
 
 
 class _Part(_Line, tag="part"):
@@ -58,7 +63,7 @@ class _End(_Line, tag="end"):
     sha256: str
 
 
-_Any = _Header | _Part | _Event | _Blob | _Bytes | _End
+_Any = Header | _Part | _Event | _Blob | _Bytes | _End
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_Any).decode
 
 
@@ -80,8 +85,8 @@ class Tally:
         return _End(self.events, self.blobs, self._hash.hexdigest())
 
 
-def lines(pieces: Iterable[Piece], tally: Tally) -> Iterator[bytes]:
-    yield _encode(_Header(VERSION)) + b"\n"
+def lines(header: Header, pieces: Iterable[Piece], tally: Tally) -> Iterator[bytes]:
+    yield _encode(header) + b"\n"
     for piece in pieces:
         tally.add(piece)
         for line in _of_event(piece) if isinstance(piece, Sealed) else _of_blob(piece):
@@ -89,13 +94,20 @@ def lines(pieces: Iterable[Piece], tally: Tally) -> Iterator[bytes]:
     yield _encode(tally.end()) + b"\n"
 
 
-def pieces(source: Source, tally: Tally) -> Iterator[Piece]:
+def read(source: Source, tally: Tally) -> tuple[Header, Iterator[Piece]]:
+    """The first line of an export, and its pieces, which are read as they are asked for."""
     rest = _lines_of(source)
     header = next(rest, None)
-    if not isinstance(header, _Header):
+    if not isinstance(header, Header):
         raise Invalid("this is not an exported log. Give a file that `mnemolog log export` wrote.")
     if header.version > VERSION:
         raise Invalid(f"the file has version {header.version}, and this release reads {VERSION}. Upgrade Mnemolog.")
+    if header.key is not None and not is_key(header.key):
+        raise Corrupt("the public key has been changed since the export. Export the log again.")
+    return header, _pieces(rest, tally)
+
+
+def _pieces(rest: Iterator[_Any], tally: Tally) -> Iterator[Piece]:
     while not isinstance(line := _next(rest), _End):
         if isinstance(line, _Blob):
             piece: Piece = Blob(BlobName(line.partition, line.name), line.size, _chunks(rest, line.size))

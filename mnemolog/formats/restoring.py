@@ -1,4 +1,4 @@
-"""`mnemolog.restore`, and reading erasures' receipts from files."""
+"""`mnemolog.restore`, and reading receipts from files."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +8,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from mnemolog.api.governance.governance_receipts import GovernanceReceipt
+from mnemolog.api.governance.holds import Hold
 from mnemolog.api.governance.receipts import Erasure
 from mnemolog.api.migrating.migrate import by_way_of_a_folder
 from mnemolog.api.nodes import is_postgres
-from mnemolog.api.restoring.restore import Restored, Witness, restore_from
+from mnemolog.api.restoring.later import Testimony, Witness
+from mnemolog.api.restoring.restore import Restored, restore_from
 from mnemolog.api.store import Store
 from mnemolog.api.store import open as open_store
 from mnemolog.api.twins import twin
@@ -22,7 +25,7 @@ from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.source import Source, size_of
 from mnemolog.replay.loop import Progress, quiet
 
-Receipts = Erasure | Store | str | os.PathLike[str]
+Receipts = Erasure | GovernanceReceipt | Hold | Store | str | os.PathLike[str]
 
 
 def restore(
@@ -30,36 +33,53 @@ def restore(
     target: str | os.PathLike[str],
     *,
     receipts: Receipts | Iterable[Receipts] = (),
+    without_receipts: bool = False,
     trust: Sequence[str] = (),
     signing_key: bytes | str | None = None,
     clock: Clock | None = None,
     progress: Progress = quiet,
 ) -> Restored:
-    """Make a store from a backup, in a new folder or at a URL, and erase again what has been erased since.
+    """Make a store from a backup, in a new folder or at a URL, and apply again the governance that came after it.
 
-    `receipts` are `Erasure`s, JSON files or folders of them, or a surviving store, open or as its path or URL. A store
-    also gives its revocations and holds. `trust` lists public keys that the store began to sign with after the backup.
-    `signing_key` and `clock` are as for `open`.
+    `receipts` says what happened since the backup. It takes a surviving store, open or as its path or URL, and the
+    receipts of erasures, revocations, holds and policy, as objects, JSON files or folders of them. Unless a whole
+    surviving store shows that no other token was revoked, all of the backup's tokens are suspended.
+
+    `without_receipts=True` restores even if nothing says what happened, so whatever was erased since comes back.
+    `trust` lists public keys that the store began to sign with after the backup. `signing_key` and `clock` are as for
+    `open`. Without a key, from there or from the backup, the restored store makes a new one.
+
+    Raises `Invalid` if a receipt is false or nothing says what happened, and `Corrupt` if the backup is damaged.
     """
-    if not isinstance(trust, list | tuple) or not all(isinstance(key, str) for key in trust):
-        raise Invalid("trust must be a list of public keys, each as a receipt's .key gives it.")
-    given = receipts if isinstance(receipts, Iterable) and not isinstance(receipts, str) else [receipts]
-    with by_way_of_a_folder(target, progress) as folder, ExitStack() as opened:
-        witnesses = [found for one in given for found in _witnesses(one, opened)]
-        done = restore_from(backup, folder, witnesses, trust, signing_key, clock, progress)
+    with ExitStack() as opened:
+        testimony = testimony_of(receipts, trust, without_receipts, opened)
+        with by_way_of_a_folder(target, signing_key, progress) as folder:
+            done = restore_from(backup, folder, testimony, signing_key, clock, progress)
     return replace(done, path="") if is_postgres(target) else done
 
 
 arestore = twin(restore)
 
 
+def testimony_of(receipts: object, trust: object, without_receipts: object, opened: ExitStack) -> Testimony:
+    """Check a caller's arguments, and read the files that they name. A store at a URL stays open in `opened`."""
+    if not isinstance(trust, list | tuple) or not all(isinstance(key, str) for key in trust):
+        raise Invalid("trust must be a list of public keys, each as a receipt's .key gives it.")
+    if not isinstance(without_receipts, bool):
+        raise Invalid("without_receipts must be True or False.")
+    given = receipts if isinstance(receipts, Iterable) and not isinstance(receipts, str) else [receipts]
+    return Testimony([found for one in given for found in _witnesses(one, opened)], trust, without_receipts)
+
+
 def _witnesses(given: object, opened: ExitStack) -> Sequence[Witness]:
     if is_postgres(given):
         return [opened.enter_context(open_store(str(given), embedder=None, create=False))]
-    if isinstance(given, Erasure | Store):
+    if isinstance(given, Hold):
+        return [given.receipt]
+    if isinstance(given, Erasure | GovernanceReceipt | Store):
         return [given]
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
-        raise Invalid("Each of receipts must be an Erasure, a store, or the path of a store or of a receipt's file.")
+        raise Invalid("Each of receipts must be a receipt, a store, or the path of a store or of a receipt's file.")
     path = Path(given).expanduser()
     if (path / LOG_FILE).is_file():
         return [path.resolve()]
@@ -74,7 +94,7 @@ def _receipt_files(folder: Path) -> Iterator[Path]:
     return (path for path in found if path.is_file() and not path.name.startswith("."))
 
 
-def _read(path: Path) -> list[Erasure]:
+def _read(path: Path) -> list[Erasure | GovernanceReceipt]:
     """One receipt, an array of them, or one after another."""
     size_of(path)
     source = Source(path, None)
@@ -89,8 +109,13 @@ def _read(path: Path) -> list[Erasure]:
     return found
 
 
-def _receipt(value: object) -> Erasure:
+def _receipt(value: object) -> Erasure | GovernanceReceipt:
+    """With --json, the commands `hold`, `release` and `revoke` print their receipt inside a larger object."""
+    value = value.get("receipt", value) if isinstance(value, dict) else value
     try:
-        return msgspec.json.decode(msgspec.json.encode(value), type=Erasure)  # encoding refuses lone surrogates
+        text = msgspec.json.encode(value)  # encoding refuses lone surrogates
+        if isinstance(value, dict) and "change" in value:
+            return msgspec.json.decode(text, type=GovernanceReceipt)
+        return msgspec.json.decode(text, type=Erasure)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Invalid(f"this is not an erasure's receipt ({error}). Give what `erase --json` printed.") from None
+        raise Invalid(f"this is not a receipt ({error}). Give what `mnemolog receipts --json` printed.") from None

@@ -172,7 +172,7 @@ class Backup(Work):
             assert not (self.root / "restored").exists()
 
     def require_whole(self, backup):
-        mnemolog.restore(backup, self.root / "restored")
+        mnemolog.restore(backup, self.root / "restored", without_receipts=True)
         with opened(self.root / "restored") as restored:
             assert contents(restored) == self.before
         shutil.rmtree(self.root / "restored")

@@ -9,15 +9,17 @@ import pytest
 
 from mnemolog import Invalid
 from mnemolog.domain.ports import BlobName
-from mnemolog.infrastructure.blob_places import blobs_at
+from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
+from mnemolog.infrastructure.places import place_at
 
 ONE, TWO, OTHER = BlobName("aa", "01"), BlobName("aa", "012"), BlobName("aab", "01")
 LARGE = random.Random(1).randbytes(200_000)
 DIES = """
-import os, pathlib, sys
+import os, sys
 from mnemolog.domain.ports import BlobName
-from mnemolog.infrastructure.blob_places import blobs_at
-blobs = blobs_at(sys.argv[1], pathlib.Path("unused"), "10")
+from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
+from mnemolog.infrastructure.places import place_at
+blobs = BlobPlace(place_at(sys.argv[1], "place"), "10").area(FIRST_AREA)
 with blobs.stage([b"abandoned"]), blobs.stage([b"published"]) as staged:
     blobs.publish(staged, BlobName("aa", "01"))
     os._exit(0)
@@ -25,8 +27,8 @@ with blobs.stage([b"abandoned"]), blobs.stage([b"published"]) as staged:
 
 
 @pytest.fixture
-def node(place, tmp_path):
-    return lambda log="10": blobs_at(place, tmp_path / "unused", log)
+def node(place):
+    return lambda log="10": BlobPlace(place_at(place, "place"), log).area(FIRST_AREA)
 
 
 def put(blobs, name, *chunks):

@@ -6,14 +6,15 @@ import pytest
 from mnemolog import Invalid, Unavailable
 from mnemolog.domain.ports import BlobName
 from mnemolog.infrastructure import bucket
-from mnemolog.infrastructure.blob_places import blobs_at
+from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
+from mnemolog.infrastructure.places import place_at
 
 NAME = BlobName("aa", "01")
 
 
 @pytest.fixture
-def at(tmp_path):
-    return lambda place: blobs_at(place, tmp_path, "10")
+def at():
+    return lambda place: BlobPlace(place_at(place, "The place for blobs"), "10").area(FIRST_AREA)
 
 
 def shown(caught):

@@ -83,7 +83,7 @@ def test_a_restored_log_does_not_overwrite_what_it_lost(store, mem, tmp_path):
     store.backup(tmp_path / "backup")
     write(mem, 5)
     end = store.audit.export_events(tmp_path / "lake").position
-    mnemolog.restore(tmp_path / "backup", tmp_path / "restored")
+    mnemolog.restore(tmp_path / "backup", tmp_path / "restored", receipts=store)
     with mnemolog.open(tmp_path / "restored", embedder=None) as restored, pytest.raises(mnemolog.Conflict):
         restored.audit.export_events(tmp_path / "lake")
     assert len(positions(tmp_path / "lake")) == end

@@ -12,9 +12,10 @@ from mnemolog.formats.logs import export_log, import_log
 
 LARGE = b"\0" + random.Random(2).randbytes(150_000)
 DIES = """
-import os, pathlib, sys
-from mnemolog.infrastructure.blob_places import blobs_at
-with blobs_at(sys.argv[1], pathlib.Path("unused"), sys.argv[2]).stage([b"qmarker"]):
+import os, sys
+from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
+from mnemolog.infrastructure.places import place_at
+with BlobPlace(place_at(sys.argv[1], "place"), sys.argv[2]).area(FIRST_AREA).stage([b"qmarker"]):
     os._exit(0)
 """
 
@@ -50,7 +51,7 @@ def test_verify_finds_a_lost_blob_and_tidy_a_stray_one(placed):
 def test_a_backup_and_a_log_export_hold_the_blobs(placed, tmp_path):
     placed.memory().artifacts.put("data", LARGE)
     assert placed.backup(tmp_path / "backup").blobs == export_log(placed, tmp_path / "log.jsonl").blobs == 1
-    mnemolog.restore(tmp_path / "backup", tmp_path / "restored")
+    mnemolog.restore(tmp_path / "backup", tmp_path / "restored", receipts=placed)
     import_log(tmp_path / "log.jsonl", tmp_path / "imported")
     for copy in ("restored", "imported"):
         with mnemolog.open(tmp_path / copy, embedder=None) as store:

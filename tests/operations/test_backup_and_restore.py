@@ -39,12 +39,12 @@ def texts(store, user):
 
 
 def test_a_restore_begins_a_new_epoch_and_keeps_earlier_seals(store, tmp_path, target, opened):
-    seal, taken = store.seal(), store.backup(tmp_path / "b")
-    assert restore(tmp_path / "b", target).epoch == 1
+    seal, taken = store.seal(), store.backup(tmp_path / "b", include_key=True)
+    assert restore(tmp_path / "b", target, receipts=store).epoch == 1
     copy = opened(target)
     added = copy.audit.sql("SELECT type, facts FROM events WHERE position > ?", [taken.position]).fetchall()
     assert [(t, json.loads(f)) for t, f in added] == [
-        ("log.restored", {"epoch": 1, "restored_position": taken.position})
+        ("log.restored", {"epoch": 1, "restored_position": taken.position, "told": "store"})
     ]
     assert copy.verify(against=seal).ok and copy.public_key() == store.public_key()
     assert copy.memory(tenant="acme", user="ada").artifacts.read("map.bin") == b"\xff\x00zanzibar"
@@ -67,7 +67,7 @@ def test_a_backup_beside_a_writer_is_whole(store, mem, tmp_path, target, opened)
     finally:
         stop.set()
         writer.join()
-    restore(tmp_path / "b", target)
+    restore(tmp_path / "b", target, receipts=store)
     assert taken.blobs > 2 and opened(target).verify().ok
 
 
@@ -104,7 +104,7 @@ def test_a_later_erasure_is_applied_again(store, backup, target, tmp_path, opene
     assert files_with(backup, "zanzibar") and not files_with(target.parent, "zanzibar")
     assert (again.id, again.items, again.counts) == (receipt.id, receipt.items, receipt.counts)
     copy = opened(target)
-    assert copy.erasures("request 17") == [again] and again.verify(store.public_key())
+    assert copy.erasures("request 17") == [again] and again.verify(copy.public_key())
     assert texts(copy, "ben") == ["Lives in timbuktu"] and copy.verify().ok
 
 
@@ -189,10 +189,11 @@ def test_a_supplied_key_stays_out_of_a_backup(store, tmp_path, target, files_wit
 
 @pytest.mark.parametrize("part", ["log.backup", "keys/*", "blobs/*/*", "backup.json"])
 @pytest.mark.parametrize("damage", [lambda f: f.write_bytes(f.read_bytes()[:-9]), lambda f: f.unlink()])
-def test_a_damaged_backup_makes_no_store(backup, target, part, damage):
+def test_a_damaged_backup_makes_no_store(store, tmp_path, target, part, damage):
+    store.backup(backup := tmp_path / "backup", include_key=True)
     damage(next(backup.glob(part)))
     with pytest.raises((mnemolog.Corrupt, mnemolog.NotFound)):
-        restore(backup, target)
+        restore(backup, target, receipts=store)
     assert not target.exists()
 
 
@@ -210,8 +211,8 @@ def test_a_restore_that_is_killed_leaves_nothing_that_opens(store, backup, targe
 def test_the_commands_back_up_and_restore(store, cli, target, files_with):
     assert cli.json("backup", "b", "--store", store.path)["blobs"] == 2
     assert cli("backup", "c", "--store", store.path, "--tenant", "acme").code == 2
-    assert "No --receipts" in cli.ok("restore", "b").err
-    assert cli("restore", "b").code == 1
+    assert "is back" in cli.ok("restore", "b", "--without-receipts").err
+    assert "already exists" in cli("restore", "b", "--without-receipts").err
     store.erase(tenant="acme", user="ada")
     assert len(cli.json("restore", "b", "--store", target, "--receipts", store.path)["erasures"]) == 1
     assert not files_with(target, "zanzibar")

@@ -94,7 +94,7 @@ def test_a_nodes_backup_and_export_make_folders_and_other_databases(shell, url, 
     assert PASSWORD not in shell.ok("migrate", "memory", url).out
     monkeypatch.setenv("MNEMOLOG_STORE", url)
     digest = shell.json("digest")
-    assert shell.json("backup", "monday")["holds_key"]
+    assert not shell.json("backup", "monday")["holds_key"]
     assert shell.json("log", "export", "log.jsonl")["blobs"] == 1
     with mnemolog.open(url, embedder=None) as store:
         store.erase(user="ada", reason="request 17")
@@ -102,7 +102,7 @@ def test_a_nodes_backup_and_export_make_folders_and_other_databases(shell, url, 
     for number, call in enumerate((["log", "import", "log.jsonl"], ["restore", "monday"])):
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / f"machine-{number}"))
         monkeypatch.setenv("MNEMOLOG_STORE", with_password(postgres.url()))
-        assert PASSWORD not in shell.ok(*call).out
+        assert PASSWORD not in shell.ok(*call, "--without-receipts").out
         assert (shell.json("digest") == digest) == (call[0] == "log")  # a restore adds an event
         assert shell.json("verify")["ok"] and "Lisbon" in shell.ok("records", "list", "--user", "ada").out
 

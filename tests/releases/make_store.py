@@ -23,8 +23,9 @@ STORES = Path(__file__).parent / "stores"
 def make(work, out):
     clock = Clock()
     kept = _begin(work, out, clock)
-    mnemolog.restore(out / "backup", work / "store", clock=clock)
+    mnemolog.restore(out / "backup", work / "store", without_receipts=True, clock=clock)
     with mnemolog.open(work / "store", embedder=None, clock=clock) as store:
+        store.reinstate(kept["suspended"], actor="admin", reason="checked")
         for chapter in story.CHAPTERS:
             clock.advance(hours=1)
             kept |= chapter(store, clock)

@@ -24,7 +24,7 @@ def before_the_backup(store):
     belief = gone.remember(f"Likes {word}", sources=[said.id])
     gone.artifacts.put("list.txt", f"Buy {word}")
     store.erase(tenant="acme", user=name, reason="request 1")
-    return {"tea": tea.id, "erased": belief.id}
+    return {"tea": tea.id, "erased": belief.id, "suspended": store.grant(**BEN, rights=["read"])}
 
 
 def conversations(store, clock):

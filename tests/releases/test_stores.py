@@ -121,7 +121,7 @@ def test_it_takes_new_writes_and_erasures(released, old):
 def test_its_backup_export_and_evidence_still_read(released):
     folder, kept = released.folder, released.kept
     assert mnemolog.verify_evidence(folder / "evidence.jsonl", kept["early_key"]).ok
-    mnemolog.import_log(folder / "log.jsonl", folder / "imported")
+    mnemolog.import_log(folder / "log.jsonl", folder / "imported", without_receipts=True)
     mnemolog.restore(folder / "backup", folder / "restored", receipts=[folder / "erasure.json"])
     for name, records in (("imported", [kept["tea"]]), ("restored", [])):
         with released.open(name) as store:

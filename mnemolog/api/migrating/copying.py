@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 from mnemolog.api import transfer
 from mnemolog.api.handle import Engine
@@ -21,16 +20,11 @@ _TRANSACTION_EVENTS = 2000
 _TRANSACTION_BYTES = 8 * 2**20
 _NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
 
-
-class Purging(NamedTuple):
-    """What an erasure must reach besides the target's own SQLite file."""
-
-    blobs: bool
-    """False if they are the source's too, whose own erasure deletes them."""
-    database: Callable[[int, list[int]], None] | None = None
+Purging = Callable[[int, list[int]], None]
+"""Applies an erasure to the target's PostgreSQL tables, given its position and those that it purged."""
 
 
-def copy_events(source: Engine, target: Engine, purging: Purging, progress: Progress) -> None:
+def copy_events(source: Engine, target: Engine, purging: Purging | None, progress: Progress) -> None:
     """Up to the source's present end."""
     end = source.log.end().position
     while (after := target.log.end().position) < end:
@@ -89,18 +83,17 @@ def _next_batches(source: Engine, after: int) -> Iterator[tuple[Sealed, Event]]:
                 return
 
 
-def _erase(target: Engine, order: int, facts: BodiesPurged, upto: int, purging: Purging) -> None:
+def _erase(target: Engine, order: int, facts: BodiesPurged, upto: int, purging: Purging | None) -> None:
     for first, last in facts.ranges:
         for events in target.log.between(first - 1, min(last, upto)):
             if held := [event for event in events if event.payload is not None]:
                 _purge(target, order, held, purging)
 
 
-def _purge(target: Engine, order: int, events: list[Event], purging: Purging) -> None:
+def _purge(target: Engine, order: int, events: list[Event], purging: Purging | None) -> None:
     """A blob that another version still names is copied again afterwards."""
-    if purging.blobs:
-        for name in set(filter(None, map(transfer.blob_of, events))):
-            target.blobs.delete(name)
-    if purging.database:
-        purging.database(order, [event.envelope.position for event in events])
+    for name in set(filter(None, map(transfer.blob_of, events))):
+        target.blobs.delete(name)
+    if purging:
+        purging(order, [event.envelope.position for event in events])
     target.log.write(lambda batch: batch.purges.append((order, events)))

@@ -17,6 +17,8 @@ from mnemolog.api.store import open as open_store
 from mnemolog.api.twins import twin
 from mnemolog.api.wiring import Location, folder_at, place_or_default
 from mnemolog.domain.errors import Conflict, Corrupt, Erased, Invalid, Unavailable
+from mnemolog.domain.ids import new_id
+from mnemolog.infrastructure.staging import scratch_folder
 from mnemolog.replay.loop import Progress, quiet
 
 _ROUNDS = 3
@@ -58,29 +60,28 @@ def migrate(
     folder, blobs = folder_at(target if is_leaving else source, "store"), place_or_default(blobs, "MNEMOLOG_BLOBS")
     _require_apart(folder, place_or_default(node, "MNEMOLOG_NODE"), blobs)
     opened = partial(open_store, embedder=None, create=False, signing_key=signing_key)
-    own_blobs = blobs is None or folder_blobs is None or _plain(blobs) != _plain(folder_blobs)
     if is_leaving:
         with opened(source, node=node, blobs=blobs) as store:
-            return _fill(store, targets.in_folder(folder, folder_blobs, store._engine), own_blobs, progress)
+            return _fill(store, targets.in_folder(folder, folder_blobs, store._engine), progress)
     with opened(folder, blobs=folder_blobs or folder / "blobs") as store:
         place = targets.in_postgres(
             str(target), store._engine, lambda url, first: nodes.wire_node(url, node, blobs, signing_key, first=first)
         )
-        return _fill(store, place, own_blobs, progress)
+        return _fill(store, place, progress)
 
 
 amigrate = twin(migrate)
 
 
 @contextmanager
-def by_way_of_a_folder(target: Location, progress: Progress) -> Iterator[Location]:
+def by_way_of_a_folder(target: Location, signing_key: bytes | str | None, progress: Progress) -> Iterator[Location]:
     """Where to make a store. For a URL that is a temporary folder, which is migrated when the block ends."""
     if not nodes.is_postgres(target):
         yield target
         return
-    with tempfile.TemporaryDirectory(prefix="mnemolog-") as temporary:
-        yield Path(temporary) / "store"
-        migrate(Path(temporary) / "store", target, progress=progress)
+    with scratch_folder(Path(tempfile.gettempdir()) / f"mnemolog-{new_id()}") as temporary:
+        yield temporary / "store"
+        migrate(temporary / "store", target, signing_key=signing_key, progress=progress)
 
 
 def _plain(place: Location) -> str:
@@ -93,15 +94,15 @@ def _require_apart(folder: Path, *others: Location | None) -> None:
             raise Invalid(f"{other} is inside the store {folder}. Give the node and its blobs places of their own.")
 
 
-def _fill(source: Store, place: AbstractContextManager[Target], own_blobs: bool, progress: Progress) -> Migrated:
+def _fill(source: Store, place: AbstractContextManager[Target], progress: Progress) -> Migrated:
     with place as target:
         with Store(target.open()) as copy:
-            done = _copy(source, copy, copying.Purging(own_blobs, target.purge), progress)
+            done = _copy(source, copy, target.purge, progress)
         target.publish()
         return done
 
 
-def _copy(source: Store, copy: Store, purging: copying.Purging, progress: Progress) -> Migrated:
+def _copy(source: Store, copy: Store, purging: copying.Purging | None, progress: Progress) -> Migrated:
     theirs, ours = source._engine, copy._engine
     home, before = ours.derived.folder.parent, ours.log.end().position
     for _ in range(_ROUNDS):

@@ -18,6 +18,7 @@ _UNSEALED = (
     "or that nobody has cut off or rewritten the log on purpose."
 )
 _UNPINNED = "The seal's signature was checked with the store's own keys. Give a public key kept elsewhere to pin it."
+_UNTOLD = "At event {:,} the log was restored without receipts, so data that had been erased may be back."
 _MOST_PROBLEMS = 20
 
 
@@ -56,6 +57,8 @@ class SealCheck:
                 self._check_key(envelope)
             elif isinstance(facts, LogRestored):
                 self._restores.append((facts.epoch, facts.restored_position))
+                if facts.told == "nothing":
+                    self._caveats.append(_UNTOLD.format(envelope.position))
             elif isinstance(facts, BodiesPurged) and envelope.position > size:
                 self._erased_since[envelope.stream] = None
             if envelope.position == self._tree.size + 1:  # past an unreadable event there is no tree

@@ -87,12 +87,14 @@ def back_up_and_restore(world):
     chosen, keywords = governance.target(world, world.pick(["items", "session", "user"]))
     backup, path = world.folder / "backup", world.folder / world.marker()
     records.remember_in_session(world)
-    world.store.backup(backup)
+    world.store.backup(backup, include_key=True)
     world.memory(world.owner()).remember("word that is lost")
     receipt = governance.erase(world, chosen, keywords)
-    mnemolog.restore(backup, path, receipts=[world.pick([receipt, world.store])], clock=world.clock)
+    restored = mnemolog.restore(backup, path, receipts=[world.pick([receipt, world.store])], clock=world.clock)
     shutil.rmtree(backup)
     _move_to(world, path)
+    for grant in restored.suspended:
+        world.store.reinstate(grant)
 
 
 def export_and_import(world):

@@ -1,0 +1,126 @@
+"""Applying, to an older copy of a log, the governance that came after it."""
+
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mnemolog.api.governance.eraser import Eraser
+from mnemolog.api.governance.governance_receipts import GovernanceReceipt
+from mnemolog.api.governance.receipts import Erasure
+from mnemolog.api.handle import Engine
+from mnemolog.api.restoring.key_chain import continue_chain
+from mnemolog.api.restoring.later import Later
+from mnemolog.api.store import Store
+from mnemolog.domain.batch import Batch, Origin
+from mnemolog.domain.governance import control, epochs, erasures, reapplying, suspension
+from mnemolog.domain.governance.control import PolicySet
+from mnemolog.domain.governance.erasures import ErasureStarted
+from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
+from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
+from mnemolog.infrastructure import logs
+from mnemolog.replay.loop import Progress
+
+
+class Reapplied(NamedTuple):
+    """The fields mean what they do in `Restored`."""
+
+    erasures: tuple[Erasure, ...]
+    revoked: tuple[str, ...]
+    holds: tuple[str, ...]
+    released: tuple[str, ...]
+    policies: tuple[str, ...]
+    suspended: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def is_needed(engine: Engine, later: Later) -> bool:
+    """Whether there is anything to apply again, or any token to suspend."""
+    log = engine.log
+    return bool(later.erasures() or later.changes() or (later.doubts() and suspension.live_grants(log, log.now())))
+
+
+def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> Reapplied:
+    """Begin a new epoch, and bring the store's governance up to date. `key` was its public key when it was copied."""
+    engine, log = store._engine, store._engine.log
+    start, due = log.end().position, later.erasures()
+    latest = max((survivor.epoch for survivor in later.survivors), default=0)
+    log.write(partial(epochs.begin, after_epoch=latest, told=later.told))
+    key_warning = continue_chain(engine, key, later)
+    _repeat_changes(engine, later.changes(), due)
+    erased = store.finish_erasures()
+    for done, receipt in enumerate(due, 1):
+        erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""]))
+        progress("Erasing again", done, len(due))
+    if later.doubts():
+        log.write(partial(suspension.suspend, issued=suspension.live_grants(log, log.now())))
+    kinds = (GrantRevoked, HoldPlaced, HoldReleased, PolicySet, GrantSuspended)
+    revoked, held, released, policies, suspended = (_streams_with(engine, start, kind) for kind in kinds)
+    if suspended:
+        logs.warning("tokens_suspended", count=len(suspended))
+    warnings = (*warnings_about(later, len(suspended)), *filter(None, [key_warning]))
+    return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
+
+
+def warnings_about(later: Later, suspended: int) -> list[str]:
+    """What the operator must know about the limits of the testimony."""
+    warnings = []
+    if later.told == "nothing":
+        warnings.append("Without receipts, whatever was erased since is back, and later holds and policy are lost.")
+    elif later.told == "receipts":
+        warnings.append("An erasure, a hold or a change of policy whose receipt was not given has been undone.")
+    if suspended:
+        warnings.append(
+            f"{' '.join(later.doubts())} So any token may have been revoked since, and all are suspended "
+            f"({suspended:,}). Reinstate those that are still good: see `mnemolog reinstate`."
+        )
+    return warnings
+
+
+def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[Erasure]) -> None:
+    """Releases come last, because a hold may be known only from the erasures that it blocked."""
+    for receipt in changes:
+        if receipt.change != "release":
+            engine.log.write(partial(_repeat, receipt=receipt))
+    for hold, (tenant, items) in _kept_by_holds(due).items():
+        engine.log.write(partial(reapplying.hold_again, tenant=tenant, hold=hold, items=items))
+    for receipt in changes:
+        if receipt.change == "release":
+            engine.log.write(partial(_repeat, receipt=receipt))
+
+
+def _repeat(batch: Batch, receipt: GovernanceReceipt) -> None:
+    origin = Origin(receipt.tenant_id, receipt.actor_id if batch.version(receipt.actor_id) else "")
+    if receipt.change == "revocation":
+        reapplying.revoke(batch, origin, receipt.id, receipt.reason)
+    elif receipt.change == "release":
+        reapplying.release(batch, origin, receipt.id, receipt.reason)
+    elif receipt.hold is not None:
+        reapplying.place(batch, origin, receipt.id, receipt.hold, receipt.reason)
+    elif receipt.policy is not None:
+        control.set_rules(batch, origin, receipt.policy, receipt.reason)
+
+
+def _kept_by_holds(receipts: list[Erasure]) -> dict[str, tuple[str, list[str]]]:
+    kept: dict[str, tuple[str, list[str]]] = {}
+    for receipt in receipts:
+        for hold, items in receipt.kept.items():
+            kept.setdefault(hold, (receipt.tenant_id, []))[1].extend(items)
+    return kept
+
+
+def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...]) -> Erasure:
+    """It respects the holds that kept something the first time, and no others: those had been released."""
+    log, eraser, erasure = engine.log, Eraser(engine), receipt.id or ""
+    facts = ErasureStarted(receipt.selector, receipt.targets, tuple(filter(log.version, holds)))
+    # An item may have been tied to the targets only by a version that is newer than the backup.
+    reached = set(erasures.tally(event.envelope for event in eraser.events_at(eraser.plan(facts).take()))[1])
+    missed = (item for item in receipt.items if item not in reached and reapplying.first_event(log, item))
+    facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
+    log.write(lambda batch: erasures.fence(batch, Origin(receipt.tenant_id), erasure, facts, receipt.reason))
+    return eraser.finish(erasure)
+
+
+def _streams_with(engine: Engine, after: int, kind: type) -> tuple[str, ...]:
+    added = (event.envelope for events in engine.log.between(after, engine.log.end().position) for event in events)
+    return tuple(dict.fromkeys(envelope.stream for envelope in added if isinstance(envelope.facts, kind)))
