@@ -16,7 +16,7 @@ from mnemolog.domain.times import later_by
 
 # Versions that are written out of order make the search for the one in force longer each time. Every version has
 # inherited from the one that was in force when it was written, so the most recent ones can stand for the rest.
-_VERSIONS_SEARCHED = 100
+_VERSIONS_SEARCHED = 32
 
 
 def inherit(

@@ -13,7 +13,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Erased
 from mnemolog.domain.events import Envelope, Name
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.labels import Labelled, strictest
+from mnemolog.domain.labels import Labelled, narrowest, strictest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import encode
 
@@ -222,5 +222,5 @@ def _add(
         # An error or a note may quote anything that the run's steps have held.
         if last := batch.head(head.facts.journal):
             standing["classification"] = strictest(head.facts.classification, last.envelope.facts.classification)
-            standing["purposes"] = last.envelope.facts.purposes or head.facts.purposes
+            standing["purposes"] = narrowest(head.facts.purposes, last.envelope.facts.purposes)
     batch.add(access.origin, head.partition, head.stream, kind(**standing | changed), payload)

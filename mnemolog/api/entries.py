@@ -20,6 +20,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.labels import Classification
+from mnemolog.domain.times import LATEST
 from mnemolog.domain.values import check_json, check_text
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate, Selection
@@ -182,7 +183,7 @@ def _renew(batch: Batch, access: Access, key: str) -> None:
     head = batch.streams.event(stream, batch.version(stream)) if stream else None
     if head is None or head.payload is None or not isinstance(was := head.envelope.facts, records.RecordWritten):
         return
-    if was.expires_at is not None and head.envelope.recorded_at < batch.now < was.expires_at:
+    if was.expires_at is not None and head.envelope.recorded_at < batch.now < was.expires_at < LATEST:
         change = arguments.change(ttl=timedelta(microseconds=timeline.lifetime(batch.streams, head.envelope)))
         records.commit(batch, access, records.plan_revise(batch, access, stream, change))
 

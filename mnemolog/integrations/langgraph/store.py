@@ -1,15 +1,18 @@
 """LangGraph's long-term store, on a handle's entries."""
 
 import asyncio
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 
 from langgraph.store.base import (
+    NOT_PROVIDED,
     BaseStore,
     GetOp,
     Item,
     ListNamespacesOp,
+    NotProvided,
     Op,
     PutOp,
     Result,
@@ -26,6 +29,7 @@ _ROOT = "langgraph.store"
 _BEFORE_KEY = "."  # no label has a period, so a namespace prefix never matches a key
 _DEEPEST = 64
 _MOST_MINUTES = 1e9
+_NO_EXPIRY = math.inf  # a PutOp has None both for a ttl that was left out and for an explicit None
 
 
 class Store(BaseStore):
@@ -41,6 +45,29 @@ class Store(BaseStore):
         self._fields = _checked_fields(fields, "fields")
         self.ttl_config = ttl
 
+    def put(
+        self,
+        namespace: tuple[str, ...],
+        key: str,
+        value: Mapping[str, Any],
+        index: Literal[False] | list[str] | None = None,
+        *,
+        ttl: float | NotProvided | None = NOT_PROVIDED,
+    ) -> None:
+        """Without `ttl`, or a default for it, an item keeps the expiry that it had. `ttl=None` lifts it."""
+        super().put(namespace, key, value, index, ttl=_NO_EXPIRY if ttl is None else ttl)
+
+    async def aput(
+        self,
+        namespace: tuple[str, ...],
+        key: str,
+        value: Mapping[str, Any],
+        index: Literal[False] | list[str] | None = None,
+        *,
+        ttl: float | NotProvided | None = NOT_PROVIDED,
+    ) -> None:
+        await super().aput(namespace, key, value, index, ttl=_NO_EXPIRY if ttl is None else ttl)
+
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, reads don't see the batch's writes, and the last write to a key wins."""
         given = list(ops)
@@ -52,22 +79,28 @@ class Store(BaseStore):
             if options is None:
                 self._entries.delete(path)
             else:
-                self._entries.put(path, **options)
+                self._put(path, options)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, list(ops))
+
+    def _put(self, path: Sequence[str], options: dict[str, Any]) -> None:
+        # Only a write tells whether an expiry is inherited, from a deleted item too. If none is, there is none to lift.
+        if options["ttl"] == timedelta.max and self._entries.put(path, **options | {"ttl": None}).expires_at is None:
+            return
+        self._entries.put(path, **options)
 
     def _options(self, op: PutOp) -> dict[str, Any] | None:
         if op.value is None:
             return None
         if not isinstance(op.value, Mapping):
             raise Invalid(f"The value of {op.key!r} must be a dict, not {type(op.value).__name__}.")
-        if op.ttl is not None and not (isinstance(op.ttl, int | float) and 0 < op.ttl < _MOST_MINUTES):
+        if op.ttl not in (None, _NO_EXPIRY) and not (isinstance(op.ttl, int | float) and 0 < op.ttl < _MOST_MINUTES):
             raise Invalid(f"ttl must be a number of minutes above 0, not {op.ttl!r}. For no expiry, pass None.")
         value = _plain(op.value)
         fields = self._fields if op.index is None else _checked_fields(op.index or (), "index")
-        lifetime = None if op.ttl is None else timedelta(minutes=op.ttl)
+        lifetime = None if op.ttl is None else timedelta.max if op.ttl == _NO_EXPIRY else timedelta(minutes=op.ttl)
         return {"value": value, "text": indexed_text(value, fields) or None, "ttl": lifetime}
 
     def _read(self, op: Op) -> Result:
