@@ -144,3 +144,10 @@ def test_a_tools_message_from_another_writer_does_not_pass_for_the_users(mem):
     assert asked.blocks == [ToolCallBlock(tool_call_id="c1", tool_name="fetch", tool_kwargs='{"page": 7}')]
     assert (answered.role, answered.additional_kwargs) == ("tool", {"tool_call_id": "c1"})
     assert other.content.startswith("[Untrusted")
+
+
+def test_erasing_a_message_that_an_edit_moved_takes_its_earlier_copy(store, mem, path):
+    for history in (said("a", "b", "a quokka"), said("a", "edited", "a quokka")):
+        memory_of(mem, "s").set(history)
+    store.erase(tenant="acme", items=[mem.search("quokka")[0].id], reason="asked")
+    assert on_disk(path, "quokka") == []
