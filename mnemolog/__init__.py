@@ -26,6 +26,7 @@ from mnemolog.api.learning.lessons import Pattern
 from mnemolog.api.learning.pruning import Pruning
 from mnemolog.api.learning.reading import Episode, Evaluation
 from mnemolog.api.learning.recalling import Recall
+from mnemolog.api.losses import AcceptedLoss, aaccept_loss, accept_loss
 from mnemolog.api.membership import NodeStatus
 from mnemolog.api.memory import Memory
 from mnemolog.api.migrating.migrate import Migrated, amigrate, migrate
@@ -87,6 +88,7 @@ from mnemolog.projections.search.options import Signal
 
 __all__ = [
     "REPORTS",
+    "AcceptedLoss",
     "ActivityDay",
     "Artifact",
     "Assignment",
@@ -180,6 +182,8 @@ __all__ = [
     "Unavailable",
     "Upkeep",
     "Verification",
+    "aaccept_loss",
+    "accept_loss",
     "aconnect",
     "aexport_log",
     "afollow",

@@ -55,6 +55,30 @@ def wire_node(
     return engine
 
 
+def open_after_loss(url: str, node: Location | None, clock: Clock) -> "PostgresLog":
+    """Open a node's log even if PostgreSQL has lost events that the node has seen."""
+    try:
+        from mnemolog.infrastructure.postgres.opening import open_log
+        from mnemolog.infrastructure.postgres.roster import Roster
+    except ImportError as error:
+        raise Unavailable(f"PostgreSQL needs the `postgres` extra ({error}). Install mnemolog[postgres].") from None
+
+    node = place_or_default(node, "MNEMOLOG_NODE")
+    chosen = None if node is None else folder_at(node, "node")
+    with ExitStack() as on_failure:
+        log = open_log(url, lambda log_id: _join(url, chosen or _usual(log_id)), clock, False, after_loss=True)
+        on_failure.callback(log.close)
+        if log.lost_tail():
+            # Lost positions are used again, so what the node confirmed of them must not pass for new erasures.
+            folder = NodeFolder(chosen or _usual(log.id))
+            folder.note_scrubbed(0)
+            roster = Roster(log.server, folder.id, folder.name)
+            roster.remove(folder.id)
+            roster.report(0)
+        on_failure.pop_all()
+    return log
+
+
 def _usual(log_id: str) -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "mnemolog" / log_id
 

@@ -1,4 +1,4 @@
-"""Commands on the whole store: `verify`, `rebuild`, `digest`, `status`, `sync` and `tidy`."""
+"""Commands on the whole store: `verify`, `accept-loss`, `rebuild`, `digest`, `status`, `sync` and `tidy`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +49,19 @@ def print_verdict(out: Terminal, verdict: mnemolog.Verification, *, indent: int 
         out.say(f"Position {problem.position}: {problem.text}" if problem.position else problem.text, indent=indent + 2)
     for caveat in verdict.caveats:
         out.say(caveat, "dim", indent=indent)
+
+
+@commands.add("accept-loss", example="accept-loss --store ./memory")
+def accept_loss(call: Call) -> None:
+    """Go on with a log that has lost its newest events.
+
+    The decision is recorded in the log, and every token is suspended. Stop all that uses the store first.
+    """
+    done = mnemolog.accept_loss(call.location)
+    call.out.data(done)
+    call.out.say(f"Event {done.lost_position:,} is lost. Epoch {done.epoch} goes on from event {done.kept_position:,}.")
+    call.out.say(f"Suspended {counted(len(done.suspended), 'grant')}. Reinstate those that were not revoked.")
+    call.out.remark("Erasures and legal holds may be among the lost events. Make them again.")
 
 
 @commands.add("rebuild", example="rebuild items")

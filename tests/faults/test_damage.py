@@ -134,29 +134,29 @@ def outcomes(opened, original):
     return found
 
 
-def is_reported(store, **against):
+def is_reported(store):
     with suppress(Corrupt):
-        return not store.verify(**against).ok
+        return not store.verify().ok
     return True
 
 
 @pytest.mark.parametrize("harm", HARMS)
-def test_damage_to_the_log_that_changes_any_answer_is_reported(original, trials, harm):
-    for trial in trials(original.closed, *((1, 1) if harm is damage.delete else (1, 30)), [harm]):
+@pytest.mark.parametrize(("state", "name"), [("closed", "log.sqlite"), ("crashed", "log.sqlite-wal")])
+def test_damage_to_the_log_changes_no_answer_and_is_reported_if_it_stops_one(original, trials, state, name, harm):
+    for trial in trials(getattr(original, state), *((1, 1) if harm is damage.delete else (1, 30)), [harm]):
         with trial as (path, rng, _):
-            harm(path / "log.sqlite", rng)
+            harm(path / name, rng)
             try:
                 opened = Opened(path)
-            except Error as error:  # a changed version in the header can't be told from a later release's
-                if not isinstance(error, Corrupt) and "has format version" not in str(error):
-                    raise
+            except Corrupt:
                 continue
             with opened:
-                reported, found = is_reported(opened.store, against=original.seal), outcomes(opened, original)
-                assert reported or set(found.values()) == {"right"}, found
+                found = outcomes(opened, original)
+                assert "wrong" not in found.values(), found
+                assert "refused" not in found.values() or is_reported(opened.store)
                 with suppress(Corrupt):
                     opened.store.rebuild()
-                    assert opened.store.digest() == original.answers["digest"] or reported
+                    assert opened.store.digest() == original.answers["digest"]
 
 
 def test_a_changed_body_misleads_no_read_and_stops_a_rebuild(original, tmp_path):
@@ -164,8 +164,8 @@ def test_a_changed_body_misleads_no_read_and_stops_a_rebuild(original, tmp_path)
     damage.misspell(path / "log.sqlite", b"ada takes tram 0")
     with Opened(path) as opened:
         assert "wrong" not in outcomes(opened, original).values()
-        assert "its body does not match" in opened.store.verify().problems[0].text
-        with pytest.raises(Corrupt, match="its body does not match"):
+        assert "a page is not as it was written" in opened.store.verify().problems[0].text
+        with pytest.raises(Corrupt, match="a page is not as it was written"):
             opened.store.rebuild()
 
 
@@ -187,14 +187,3 @@ def test_a_damaged_key_still_signs_as_before_or_is_reported(original, trials):
                 verdict = opened.store.verify()
                 said = " ".join([*verdict.caveats, *(problem.text for problem in verdict.problems)])
                 assert "signing key" in said or original.seal.verify(opened.store.public_key())
-
-
-def test_a_damaged_wal_of_the_log_loses_only_a_tail_and_a_seal_shows_it(original, trials):
-    """SQLite can't tell it from a commit that a power cut tore, and drops all that follows."""
-    for trial in trials(original.crashed, 1, 20):
-        with trial as (path, rng, harm):
-            harm(path / "log.sqlite-wal", rng)
-            with Opened(path) as opened:
-                verdict = opened.store.verify()
-                assert verdict.ok and any("seal" in caveat for caveat in verdict.caveats)
-                assert opened.store.verify(against=original.seal).ok == (verdict.events >= original.seal.size)

@@ -334,7 +334,7 @@ def test_damage_deep_in_the_copy_is_reported_and_heals_on_the_next_open(node, tm
 
 
 @pytest.mark.parametrize("written_since", [0, 5])
-def test_a_database_restored_to_an_earlier_point_is_reported(node, db, tmp_path, written_since):
+def test_a_database_restored_to_an_earlier_point_is_reported(node, db, url, tmp_path, written_since):
     store = node("one")
     say(store, "kept")
     point = store.status().position
@@ -348,7 +348,13 @@ def test_a_database_restored_to_an_earlier_point_is_reported(node, db, tmp_path,
             call(store)
     assert "no longer has it" in store.verify().problems[0].text
     store.close()
-    shutil.rmtree(tmp_path / "one" / "derived")
+    if written_since:
+        shutil.rmtree(tmp_path / "one" / "derived")
+        for _ in range(2):  # fetching the other history must not make the node forget
+            with pytest.raises(Corrupt, match="no longer has it"):
+                node("one")
+    assert mnemolog.accept_loss(url, node=tmp_path / "one").lost_position == point + 1
+    assert node("one").verify().ok
     assert said(node("one")) == ["kept", *["since"] * written_since]
 
 

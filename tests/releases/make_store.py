@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 import mnemolog
+from mnemolog.domain.governance import upgrades
 from mnemolog.formats.runs import export_run
 from tests.fakes import Clock
 from tests.releases import story
@@ -24,7 +25,9 @@ def make(work, out):
     clock = Clock()
     kept = _begin(work, out, clock)
     mnemolog.restore(out / "backup", work / "store", without_receipts=True, clock=clock)
+    _lose_a_tail(work / "store", clock)
     with mnemolog.open(work / "store", embedder=None, clock=clock) as store:
+        store._engine.log.write(upgrades.announce)  # only a log on PostgreSQL that is older than its release has this
         store.reinstate(kept["suspended"], actor="admin", reason="checked")
         for chapter in story.CHAPTERS:
             clock.advance(hours=1)
@@ -53,6 +56,14 @@ def _begin(work, out, clock):
         receipt = store.erase(tenant="acme", items=[kept["tea"]], reason="request 2")
         (out / "erasure.json").write_bytes(msgspec.json.encode(receipt) + b"\n")
     return kept
+
+
+def _lose_a_tail(path, clock):
+    older = (path / "log.sqlite").read_bytes()
+    with mnemolog.open(path, embedder=None, clock=clock) as store:
+        store.memory(**story.ADA).remember("This is lost")
+    (path / "log.sqlite").write_bytes(older)
+    mnemolog.accept_loss(path, clock=clock)
 
 
 def _crash(path, clock):

@@ -8,6 +8,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.catalog import EVENT_TYPES
+from mnemolog.domain.events import FORMAT_VERSION
 from mnemolog.formats.runs import replay_file
 from tests.fakes import Clock
 from tests.releases import agents
@@ -55,6 +56,11 @@ def test_the_stores_hold_every_type_of_event(tmp_path):
             log = store._engine.log
             held |= {topic for (topic,) in log.rows("SELECT DISTINCT topic FROM events")}
     assert sorted({facts.TOPIC for facts in EVENT_TYPES} - held) == [], "Commit a new store that has these."
+
+
+def test_a_store_has_the_present_format():
+    headers = [(STORES / name / "store" / "log.sqlite").read_bytes()[:100] for name in RELEASED]
+    assert FORMAT_VERSION in [int.from_bytes(header[60:64]) for header in headers], "Commit a store of this format."
 
 
 def test_it_verifies_and_rebuilds(released, old):

@@ -95,6 +95,7 @@ def _require_apart(folder: Path, *others: Location | None) -> None:
 
 
 def _fill(source: Store, place: AbstractContextManager[Target], progress: Progress) -> Migrated:
+    source._engine.log.require_sound("Nothing was migrated")
     with place as target:
         with Store(target.open()) as copy:
             done = _copy(source, copy, target.purge, progress)

@@ -9,6 +9,7 @@ from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.epochs import LogRestored
 from mnemolog.domain.governance.erasures import BodiesPurged
+from mnemolog.domain.governance.losses import LossAccepted
 from mnemolog.domain.governance.seals import KeySet, LogSealed
 from mnemolog.domain.merkle import Frontier, peak_ranges
 from mnemolog.infrastructure.log.checks import Problem
@@ -19,6 +20,7 @@ _UNSEALED = (
 )
 _UNPINNED = "The seal's signature was checked with the store's own keys. Give a public key kept elsewhere to pin it."
 _UNTOLD = "At event {:,} the log was restored without receipts, so data that had been erased may be back."
+_LOSS = "At event {:,} the owner accepted a loss of events, so data that they had erased may be back."
 _MOST_PROBLEMS = 20
 
 
@@ -41,6 +43,7 @@ class SealCheck:
         self._diverged = False
         self._chain: list[KeySet] = []
         self._restores: list[tuple[int, int]] = []  # the epoch that began, and the last event that was kept
+        self._losses: list[LossAccepted] = []
         self._erased_since: dict[str, None] = {}
         self._problems: list[Problem] = []
         self._caveats: list[str] = []
@@ -59,6 +62,9 @@ class SealCheck:
                 self._restores.append((facts.epoch, facts.restored_position))
                 if facts.told == "nothing":
                     self._caveats.append(_UNTOLD.format(envelope.position))
+            elif isinstance(facts, LossAccepted):
+                self._losses.append(facts)
+                self._caveats.append(_LOSS.format(envelope.position))
             elif isinstance(facts, BodiesPurged) and envelope.position > size:
                 self._erased_since[envelope.stream] = None
             if envelope.position == self._tree.size + 1:  # past an unreadable event there is no tree
@@ -136,6 +142,12 @@ class SealCheck:
                 return (
                     f" The log says that it was restored from a backup of {kept:,} events, which began epoch {epoch}. "
                     f"The seal is from epoch {seal.epoch}, and what it covers after event {kept:,} was lost."
+                )
+        for loss in self._losses:
+            if loss.epoch > seal.epoch:
+                return (
+                    f" The log says that its owner accepted a loss of events, which began epoch {loss.epoch}. "
+                    f"The seal is from epoch {seal.epoch}."
                 )
         return ""
 
