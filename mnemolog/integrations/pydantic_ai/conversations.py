@@ -68,7 +68,7 @@ class ConversationStore(conversation_store.ConversationStore):
             raise ConversationConflict(name)
         added = await self._append(sessions[0], new_entries) if new_entries else []
         last = stored.get("last")
-        value = {"record": fields, "sessions": sessions, "last": added[-1] if added else last}
+        value: dict[str, Any] = {"record": fields, "sessions": sessions, "last": added[-1] if added else last}
         try:
             if waiting := fields["deferred_tool_requests"]:
                 value |= {"record": fields | {"deferred_tool_requests": None}, "paused": uuid4().hex}
