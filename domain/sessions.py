@@ -33,6 +33,7 @@ class MessageAppended(Trusted, frozen=True):
     at: int | None = None  # None: when it was recorded
     receipt: str = ""  # the read that the author had seen
     imported: bool = False  # if so, the envelope's cause is the import
+    restates: int = 0  # the version of an old LangGraph checkpoint that this is part of. It then ages from `at`.
 
 
 class MessagePopped(Facts, frozen=True):

@@ -7,6 +7,7 @@ from itertools import chain
 import msgspec
 
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.checkpoints.words import content_only
 from mnemolog.domain.encodings.binary import charset_of, displayable
 from mnemolog.domain.encodings.readings import decoded_parts, may_be_encoded
 from mnemolog.domain.errors import Erased
@@ -23,6 +24,7 @@ _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 def body_texts(payload: bytes) -> list[str]:
     """A body's values without our own field names, or "ada" would match the "metadata" of every item."""
+    payload = content_only(payload)
     stored = " ".join(bytes(raw).decode() for field, raw in _fields(payload).items() if field not in _OURS)
     parts = decoded_parts(msgspec.json.decode(payload)) if may_be_encoded(payload) else ()
     return [stored, *map(_as_text, parts)]

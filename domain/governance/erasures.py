@@ -20,10 +20,11 @@ from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import encode
 
 Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pruning"]
-Doubt = Literal["read", "run", "wrote", "named", "outside", "missed"]
+Doubt = Literal["read", "run", "wrote", "named", "outside", "missed", "unreadable"]
 """Why an item is listed to review. Its writer had `read` erased text; an erased `run` wrote it; the person `wrote` it,
 but for or with someone else; they are `named` in it; or it would have gone, but lies `outside` the erasure's project;
-or it would go today, but an erasure of format 1 `missed` it.
+or it would go today, but an erasure of format 1 `missed` it; or it is an `unreadable` value of a LangGraph thread that
+something was erased from.
 """
 _KINDS = {
     "message.appended": "message", "session.started": "session", "items.read": "query", "name.bound": "name",

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from mnemolog.api import arguments
+from mnemolog.api import arguments, old_threads
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.records import write_record
 from mnemolog.api.results import Message, Record
@@ -16,6 +16,7 @@ from mnemolog.api.twins import twin
 from mnemolog.domain import limits, message_retraction, records, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.checkpoints.items import SESSION_PREFIX
 from mnemolog.domain.errors import Erased, Invalid, LimitExceeded
 from mnemolog.domain.labels import Classification, Scope, Trust
 from mnemolog.domain.messages import NewMessage, as_fields, new_message
@@ -115,6 +116,9 @@ class Session:
         selection = arguments.selection(valid_at=valid_at, known_at=known_at)
 
         def query(access: Access) -> Reading[list[Message]]:
+            if after is None and self.name.startswith(SESSION_PREFIX):
+                log = self._handle.log
+                old_threads.restate(log, filter(None, [log.lookup(sessions.session_name(access.home, self.name))]))
             gate = Gate(access, selection)
             found = (_layered if access.layers else _page)(self, access, gate, after, before, most, last is not None)
             return Reading(list(map(self._handle.present(access).message, found)), found)

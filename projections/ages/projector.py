@@ -122,7 +122,8 @@ def _add(db: apsw.Connection, events: list[Event]) -> None:
             form, source = getattr(e.facts, "form", None) or kind, e.sources[0].partition(".")[0] if e.sources else ""
             writer = e.facts.agent if isinstance(e.facts, EpisodeRecorded) else e.actor
             whose = (form, isinstance(e.facts, ProposalMade), source, e.grant, writer)
-            rows.append((e.position, item, e.tenant, kind, scope, e.partition, level, e.recorded_at, parent, *whose))
+            at = e.facts.at if isinstance(e.facts, MessageAppended) and e.facts.restates else e.recorded_at
+            rows.append((e.position, item, e.tenant, kind, scope, e.partition, level, at, parent, *whose))
             versions += [(e.position, item)] if kind in ("record", "artifact") else []
     db.executemany(_INSERT, rows)
     db.executemany("INSERT INTO versions VALUES (?, ?)", versions)

@@ -28,6 +28,7 @@ from mnemolog.replay.erasure.quotations import Quotations, copies_of
 from mnemolog.replay.erasure.readers import Readers
 from mnemolog.replay.erasure.step_copies import StepCopies
 from mnemolog.replay.erasure.support import Support
+from mnemolog.replay.erasure.thread_copies import ThreadCopies
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
@@ -64,6 +65,7 @@ class Closure:
         self._readers = Readers(log, self._links, self._whole.__contains__)
         self._step_copies = StepCopies(log, self._links, self._readers, self._boundary, self._whole.__contains__)
         self._adapter_copies = AdapterCopies(log, self._streams_in, facts.follows_lineage)
+        self.threads = ThreadCopies(log, facts.targets, facts.follows_lineage)
         self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None)
         self._originals: list[tuple[str, int]] = []  # those that `_quotations` has yet to be given
         self._noted = 0
@@ -106,6 +108,8 @@ class Closure:
 
     def to_review(self) -> tuple[ToReview, ...]:
         """The items that are linked to what is erased, but are neither erased nor kept by a hold."""
+        for envelope in self.threads.unreadable():
+            self._review.add(envelope, "unreadable")
         return self._review.listed(self._has)
 
     def _absorb(self, event: Event) -> None:
@@ -254,9 +258,10 @@ class Closure:
         return bool(self._wanted)
 
     def _find_adapter_copies(self) -> bool:
-        for envelope in self._adapter_copies.find(self._single, lambda e: bool(self._protection.holds_on(e))):
-            if not self._has(envelope):
-                self._want_copy(envelope)
+        for copies in (self._adapter_copies, self.threads):
+            for envelope in copies.find(self._single, lambda e: bool(self._protection.holds_on(e))):
+                if not self._has(envelope):
+                    self._want_copy(envelope)
         return bool(self._wanted)
 
     def _streams_in(self, partition: str) -> list[str]:

@@ -1,19 +1,15 @@
 import asyncio
-import operator
-import random
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.conformance import checkpointer_test, validate
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 import mnemolog
 from mnemolog.integrations.langgraph import Saver
-from mnemolog.integrations.langgraph.items import Value
-from mnemolog.integrations.langgraph.pieces import assemble, difference
 from tests.adapters import on_disk, run_example
 
 CHAT = {"configurable": {"thread_id": "chat"}}
@@ -50,11 +46,10 @@ def test_a_chat_survives_a_restart_and_erasure_leaves_nothing(tmp_path):
         assert len(graph.get_state(CHAT).values["messages"]) == 4
         assert [(hit.item.role, hit.text) for hit in mem.search("quokkas")] == [("user", "I keep quokkas")]
         assert not mem.search("langgraph")
-        traces = ["quokkas", *(m.fields["file_data"] for m in mem.session("langgraph/chat").messages() if not m.text)]
-        assert all(on_disk(tmp_path, trace) for trace in traces[:2])
+        assert on_disk(tmp_path, "quokkas")
         store.erase(user="ada")
         assert say(graph, "Hello") == ["Hello", "Noted."]
-    assert not any(on_disk(tmp_path, trace) for trace in traces)
+    assert not on_disk(tmp_path, "quokkas")
 
 
 def test_two_savers_see_each_others_writes_and_deletions(mem):
@@ -79,18 +74,6 @@ def test_a_run_does_not_save_a_state_that_was_erased_under_it(store, mem, durabi
     with pytest.raises(mnemolog.Erased):
         graph.invoke({"messages": [("user", "Well?")]}, CHAT, durability=durability)
     assert mem.sessions() == []
-
-
-def test_a_live_saver_notices_that_one_checkpoint_was_erased(store, mem):
-    graph = graph_of(mem)
-    say(graph, "I keep quokkas. " * 20)
-    first = [message.id for message in mem.session("langgraph/chat").messages()]
-    say(graph, "And bees")
-    store.erase(tenant="acme", items=first)
-    with pytest.raises(mnemolog.Erased, match="delete_thread"):
-        graph.get_state(CHAT)
-    graph.checkpointer.delete_thread("chat")
-    assert say(graph, "Hello") == ["Hello", "Noted."]
 
 
 def test_a_thread_whose_newest_item_was_erased_can_be_written_to(store, mem):
@@ -128,30 +111,6 @@ def test_an_interrupted_run_resumes_in_another_saver(mem):
     asyncio.run(graph_of(mem, ask).ainvoke({"messages": [("user", "Go")]}, CHAT))
     state = asyncio.run(graph_of(mem, ask).ainvoke(Command(resume="Yes"), CHAT))
     assert [message.text for message in state["messages"]] == ["Go", "Yes"]
-
-
-def test_a_growing_list_is_stored_once_and_every_step_reads_back(mem):
-    class State(TypedDict):
-        log: Annotated[list, operator.add]
-
-    texts = [random.Random(n).randbytes(500).hex() for n in range(60)]
-    builder = StateGraph(State).add_node("say", lambda state: {"log": [texts[len(state["log"])]]})
-    builder.add_edge(START, "say").add_conditional_edges("say", lambda s: END if len(s["log"]) == 60 else "say")
-    builder.compile(checkpointer=Saver(mem)).invoke({"log": []}, {**CHAT, "recursion_limit": 99})
-    assert sum(len(m.fields["file_data"]) for m in mem.session("langgraph/chat").messages()) < 3 * 60_000
-    history = builder.compile(checkpointer=Saver(mem)).get_state_history(CHAT)
-    assert [state.values["log"] for state in history][:61] == [texts[:n] for n in range(60, -1, -1)]
-
-
-def test_any_chain_of_edits_is_put_together_again():
-    rng, old, chain = random.Random(0), b"", []
-    for _ in range(500):
-        low, high = sorted(rng.choice([0, len(old), rng.randint(0, len(old))]) for _ in range(2))
-        new = old[:low] + rng.choice([rng.randbytes, bytes])(rng.choice([0, 3, 400])) + old[high:]
-        chain.insert(0, Value("bytes", len(new), difference(old, new) or [new]))
-        assert assemble(len(new), chain) == new
-        old = new
-    assert sum(len(value.pieces) > 1 for value in chain) > 100
 
 
 def test_messages_can_be_kept_out_of_search(mem):

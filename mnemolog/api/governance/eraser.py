@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api import blobs
+from mnemolog.api import blobs, old_threads
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.handle import Engine
 from mnemolog.domain.artifacts import ArtifactRegistered
@@ -40,6 +40,18 @@ class Eraser:
         self._log = engine.log
 
     def plan(self, facts: ErasureStarted, purged: Iterable[Event] = ()) -> Closure:
+        """For retention, raises `Stale` if it had to restate a thread: the new messages may be overdue as well."""
+        closure = self._closure(facts, purged)
+        try:
+            old_threads.restate(self._log, closure.threads.unconverted())
+        except Stale:
+            if not facts.follows_lineage:
+                raise
+            with self._log.current():
+                closure.grow(self._log.end().position)
+        return closure
+
+    def _closure(self, facts: ErasureStarted, purged: Iterable[Event]) -> Closure:
         lineage = self._engine.derived.lineage
         position = self._log.end().position
         lineage.query(lambda db: None)

@@ -1,5 +1,6 @@
 """Finding text anywhere in a tenant, to draw up a list for erasure."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from mnemolog.api import old_threads
 from mnemolog.api.arguments import OMITTED
 from mnemolog.api.blobs import open_blob
 from mnemolog.api.contents import CHUNK_BYTES
@@ -59,8 +61,12 @@ class FindMethods(Scoped):
         def query(access: Access) -> Reading[list[Found]]:
             found: dict[str, Match] = {}
             if access.place.tenant:
-                for match in matches(handle.log, wanted, partial(is_visible, access), partial(_chunks, handle.engine)):
-                    found.setdefault(item_of(match.events[0]), match)
+                visible = partial(is_visible, access)
+                threads = old_threads.survey(handle.log, visible)
+                _warn_of_unreadable(threads.unreadable)
+                for match in matches(handle.log, wanted, visible, partial(_chunks, handle.engine)):
+                    if match.events[0].position not in threads.duplicates:
+                        found.setdefault(item_of(match.events[0]), match)
             ordered = sorted(found.values(), key=lambda match: match.events[0].position)
             answer = [found_item(handle, handle.present(access), match) for match in ordered]
             spans = spans_of((envelope.stream, envelope.version) for match in ordered for envelope in match.events)
@@ -69,6 +75,15 @@ class FindMethods(Scoped):
         return handle.read("find", query)[0]
 
     afind = twin(find)
+
+
+def _warn_of_unreadable(sessions: list[str]) -> None:
+    if sessions:
+        warnings.warn(
+            f"find could not look inside the LangGraph threads with the session ids {', '.join(sessions)}. The first "
+            "release stored them through an encrypting or custom serializer. Check them with that, or erase them.",
+            stacklevel=1,
+        )
 
 
 def _checked(terms: object) -> tuple[str, ...]:

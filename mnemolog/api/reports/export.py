@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from mnemolog.api import old_threads
 from mnemolog.api.reports.contents import Contents
 from mnemolog.api.reports.holdings import Holding, holdings, run_of, session_of
 from mnemolog.api.reports.inquiry import Inquiry, kind_of
 from mnemolog.api.reports.report import Definition, Findings, Parameter
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.checkpoints.conversion import is_old_checkpoint
+from mnemolog.domain.checkpoints.words import is_unreadable
 from mnemolog.domain.governance.erasures import item_of
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.receipts import ItemsRead
@@ -19,6 +22,7 @@ from mnemolog.domain.times import to_datetime
 
 def _find(inquiry: Inquiry, user: str) -> Findings:
     everything = holdings(inquiry, user)
+    old_threads.restate(inquiry.log, {h.event.envelope.stream for h in everything if is_old_checkpoint(h.event)})
     held = [h for h in everything if isinstance(h.event.envelope.facts, Labelled | SessionStarted | ItemsRead)]
     review, contents, rows = _Review(inquiry.lookup("person", user), held), Contents(inquiry), []
     for one in held:
@@ -70,6 +74,8 @@ class _Review:
             yield "tool result"
         if isinstance(facts, StepEvent):  # any step may have been handed a tool's result
             yield "tool result" if (envelope.stream, facts.step) in self._tool_steps else "recorded step"
+        if is_unreadable(held.event.payload):
+            yield "unreadable"
         if set(envelope.subjects) - {self._person}:
             yield "about others"
 

@@ -18,25 +18,30 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     DeltaChannelHistory,
     get_checkpoint_metadata,
+    writes_sort_key,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 import mnemolog
-from mnemolog.integrations.langgraph import chat
-from mnemolog.integrations.langgraph.index import Index
-from mnemolog.integrations.langgraph.items import Dropped, Saved, Written
-from mnemolog.integrations.langgraph.threads import Threads
-
-_COPY_MESSAGES = 5000
-_COPY_BYTES = 16 * 2**20
+from mnemolog.domain.checkpoints import items
+from mnemolog.domain.checkpoints.index import Index, Write
+from mnemolog.domain.checkpoints.items import Dropped, Saved, Value
+from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, is_readable, typed_of
+from mnemolog.domain.checkpoints.writer import Draft, Put, PutWrites
+from mnemolog.integrations.langgraph.threads import Thread, Threads, batches, is_old_checkpoint, labels_of
 
 
 class Saver(BaseCheckpointSaver[Any]):
     """Keeps each thread in the session `langgraph/<thread_id>`.
 
-    With `searchable`, the state's chat messages are also added as plain messages. That is the default, unless
-    `serde` encrypts. Deleting and pruning retract; `store.erase` is what removes the bytes.
+    Deleting and pruning retract; `store.erase` is what removes the bytes. A thread goes on without whichever of its
+    messages and values have been erased or have expired.
+
+    Args:
+        mem: The handle whose sessions hold the threads.
+        serde: LangGraph's serializer. It may load anything, but saving raises `Invalid` if it encrypts or pickles,
+            because erasure and secret screening have to read what is stored.
+        searchable: Whether the state's chat messages are also added as plain messages. By default they are.
     """
 
     def __init__(
@@ -46,14 +51,13 @@ class Saver(BaseCheckpointSaver[Any]):
             raise mnemolog.Invalid(f"Saver takes a memory, such as store.memory(user=...), not {type(mem).__name__}.")
         super().__init__(serde=serde)
         self._threads = Threads(mem)
-        self._searchable = not isinstance(serde, EncryptedSerializer) if searchable is None else searchable
+        self._searchable = searchable is None or searchable
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         name, namespace, checkpoint = _address(config)
         with self._threads.use(name) as thread:
-            index = thread.refresh()
-            saved = index.find(namespace, checkpoint)
-            return self._tuple(index, saved) if saved else None
+            saved = thread.refresh().find(namespace, checkpoint)
+            return self._tuple(thread, saved) if saved else None
 
     def list(
         self,
@@ -63,7 +67,7 @@ class Saver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """Newest first. Leaves out any checkpoint that is built on an erased one."""
+        """Newest first."""
         given, end = (config or {}).get("configurable", {}), _address(before)[2] if before else None
         namespace, only = given.get("checkpoint_ns"), given.get("checkpoint_id")
         found = []
@@ -73,9 +77,10 @@ class Saver(BaseCheckpointSaver[Any]):
                     (saved.id, thread.name, saved.namespace)
                     for saved in thread.refresh().checkpoints()
                     if namespace in (None, saved.namespace) and (not only or only == saved.id)
-                    if (not end or saved.id < end) and self._matches(saved, filter)
+                    if (not end or saved.id < end) and self._matches(thread.index, saved, filter)
                 ]
-        yield from islice(self._loaded(sorted(found, reverse=True)), None if limit is None else max(limit, 0))
+        loaded = (self.get_tuple(_config(name, space, id)) for id, name, space in sorted(found, reverse=True))
+        yield from islice((each for each in loaded if each), None if limit is None else max(limit, 0))
 
     def put(
         self,
@@ -85,24 +90,28 @@ class Saver(BaseCheckpointSaver[Any]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         name, namespace, parent = _address(config)
-        dump, state, own = self.serde.dumps_typed, checkpoint["channel_values"], checkpoint["id"]
-        values = {channel: dump(value) for channel, value in state.items()}
-        rest = dump({key: value for key, value in checkpoint.items() if key not in ("id", "channel_values")})
-        described = dump(get_checkpoint_metadata(config, metadata))
+        state, own = checkpoint["channel_values"], checkpoint["id"]
+        rest = {key: value for key, value in checkpoint.items() if key not in ("id", "channel_values")}
+        described = self._dump(rest), self._dump(get_checkpoint_metadata(config, metadata))
+        put = Put(namespace, own, parent, *described, {channel: self._dump(value) for channel, value in state.items()})
 
-        def plan(index: Index) -> builtins.list[Any]:
+        def fill(draft: Draft) -> bool:
             thread.require_kept(namespace, parent, own)
-            token, packed = index.pack(index.saved.get((namespace, parent or "")), values)
-            changed = (state[channel] for channel, value in packed.items() if not isinstance(value, bytes))
-            saved = Saved(namespace, own, parent, token, rest, described, packed)
-            held = thread.held.get((namespace, own), [])
-            early = [*index.writes(saved), *(write for written in held for write in written.writes)]
-            unstated = (self.serde.loads_typed(value) for _, channel, value in early if channel not in state)
-            return [*(chat.unseen(changed, unstated, index.said) if self._searchable else ()), saved, *held]
+            before = thread.writer.parent((namespace, parent or ""))
+            draft.put(put, before)
+            early = [(write.channel, write.value) for write in _writes(thread.index, namespace, own)]
+            early += (write for held in thread.held.get((namespace, own), []) for write in draft.put_writes(held))
+            if self._searchable:
+                draft.say_state(namespace, before)
+                draft.say_writes(value for channel, value in early if channel not in state)
+            return True
 
         with self._threads.use(name) as thread:
-            thread.write(plan)
+            if metadata.get("source") == "update":
+                thread.writer.forget_run(namespace)
+            thread.save(fill)
             thread.held.pop((namespace, own), None)
+            thread.renew((namespace, own))
         return _config(name, namespace, own)
 
     def put_writes(
@@ -112,22 +121,23 @@ class Saver(BaseCheckpointSaver[Any]):
         if not checkpoint:
             raise mnemolog.Invalid("put_writes() needs a config with a checkpoint_id, such as put() returns.")
         dumped = [
-            (WRITES_IDX_MAP.get(channel, place), channel, self.serde.dumps_typed(value))
+            (WRITES_IDX_MAP.get(channel, place), channel, self._dump(value))
             for place, (channel, value) in enumerate(writes)
         ]
+        put = PutWrites(namespace, checkpoint, task_id, task_path, dumped)
 
-        def plan(index: Index) -> builtins.list[Any]:
+        def fill(draft: Draft) -> bool:
             thread.require_kept(namespace, checkpoint)
-            written = Written(namespace, checkpoint, task_id, task_path, dumped)
-            if thread.hold(written):
-                return []
+            if thread.hold(put):
+                return False
+            written = draft.put_writes(put)
             # The messages of writes that overtake their checkpoint are left to it, to keep the chat in order.
-            saved = thread.index.saved.get((namespace, checkpoint)) if self._searchable else None
-            unstated = (value for channel, value in writes if saved and channel not in saved.values)
-            return [*chat.unseen((), unstated, thread.index.said), written]
+            if self._searchable and (saved := thread.index.saved.get((namespace, checkpoint))):
+                draft.say_writes(value for channel, value in written if channel not in saved.values)
+            return True
 
         with self._threads.use(name) as thread:
-            thread.write(plan)
+            thread.save(fill)
 
     def delete_thread(self, thread_id: str) -> None:
         with self._threads.use(thread_id) as thread:
@@ -139,16 +149,16 @@ class Saver(BaseCheckpointSaver[Any]):
         runs = set(_ids(run_ids, "run_ids"))
 
         def of_runs(index: Index) -> builtins.list[Saved]:
-            return [s for s in index.checkpoints() if str(self.serde.loads_typed(s.metadata).get("run_id")) in runs]
+            return [s for s in index.checkpoints() if str(self._metadata(index, s).get("run_id")) in runs]
 
         for name in self._threads.names() if runs else ():
             self._drop(name, of_runs)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         with self._threads.use(source_thread_id) as source:
-            messages = source.session.messages()
+            messages = [m.fields | labels_of(m) for m in source.session.messages() if not is_old_checkpoint(m)]
         with self._threads.use(target_thread_id) as target:
-            for batch in _batches(messages) if target.name != source.name else ():
+            for batch in batches(messages) if target.name != source.name else ():
                 target.session.extend(batch)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
@@ -165,22 +175,9 @@ class Saver(BaseCheckpointSaver[Any]):
     ) -> Mapping[str, DeltaChannelHistory]:
         """Walks through pruned ancestors too, which is why pruning can't break a `DeltaChannel`."""
         name, namespace, checkpoint = _address(config)
-        load, unseeded = self.serde.loads_typed, set(channels)
-        history: dict[str, DeltaChannelHistory] = {channel: {"writes": []} for channel in channels}
         with self._threads.use(name) as thread:
-            index = thread.refresh()
-            target = index.find(namespace, checkpoint)
-            for saved in index.ancestors(target) if target else ():
-                for task, channel, value in reversed(index.writes(saved)):
-                    if channel in unseeded:
-                        history[channel]["writes"].append((task, channel, load(value)))
-                for channel in unseeded & saved.values.keys():
-                    history[channel]["seed"] = load(index.value(saved, channel))
-                if not (unseeded := unseeded - saved.values.keys()):
-                    break
-        for entry in history.values():
-            entry["writes"].reverse()
-        return history
+            target = thread.refresh().find(namespace, checkpoint)
+            return {channel: self._delta_history(thread.index, target, channel) for channel in channels}
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         """A thread that was copied from one of LangGraph's own savers counts in strings."""
@@ -188,36 +185,69 @@ class Saver(BaseCheckpointSaver[Any]):
             return f"{int(current.partition('.')[0]) + 1:032}"
         return (current or 0) + 1
 
-    def _matches(self, saved: Saved, wanted: dict[str, Any] | None) -> bool:
-        metadata = self.serde.loads_typed(saved.metadata) if wanted else {}
+    def _dump(self, value: object) -> Typed:
+        typed = self.serde.dumps_typed(value)
+        if not is_readable(typed) or (typed[0] in ("bytes", "bytearray") and typed[1] != value):
+            raise mnemolog.Invalid(
+                f"The serializer gave {typed[0]!r} data for a {type(value).__name__}, which erasure and secret "
+                "screening can't read, so nothing was saved. Use a serializer that writes MessagePack or JSON, "
+                "without encryption or pickle_fallback. To protect the files, encrypt the disk."
+            )
+        return typed
+
+    def _load(self, value: Value, shape: Shape) -> Any:
+        return self.serde.loads_typed(typed_of(value[0], shape.raw))
+
+    def _metadata(self, index: Index, saved: Saved) -> Any:
+        shape = Loader(index).value(saved.metadata)
+        return self._load(saved.metadata, shape) if shape else {}
+
+    def _matches(self, index: Index, saved: Saved, wanted: dict[str, Any] | None) -> bool:
+        metadata = self._metadata(index, saved) if wanted else {}
         return all(metadata.get(key) == value for key, value in (wanted or {}).items())
 
-    def _loaded(self, found: Sequence[tuple[str, str, str]]) -> Iterator[CheckpointTuple]:
-        for checkpoint, name, namespace in found:
-            try:
-                loaded = self.get_tuple(_config(name, namespace, checkpoint))
-            except mnemolog.Erased:
-                continue
-            if loaded:
-                yield loaded
-
-    def _tuple(self, index: Index, saved: Saved) -> CheckpointTuple:
-        load = self.serde.loads_typed
-        checkpoint = load(saved.checkpoint)
+    def _tuple(self, thread: Thread, saved: Saved) -> CheckpointTuple | None:
+        shapes, loader = thread.writer.load(saved), Loader(thread.index)
+        if shapes.checkpoint is None:
+            return None
+        checkpoint = self._load(saved.checkpoint, shapes.checkpoint)
         checkpoint["id"] = saved.id
-        checkpoint["channel_values"] = {channel: load(index.value(saved, channel)) for channel in saved.values}
+        checkpoint["channel_values"] = {
+            channel: self._load(saved.values[channel], shape) for channel, shape in shapes.values.items()
+        }
+        writes = ((write, loader.value(write.value)) for write in _writes(thread.index, saved.namespace, saved.id))
         return CheckpointTuple(
-            _config(index.thread, saved.namespace, saved.id),
+            _config(thread.name, saved.namespace, saved.id),
             checkpoint,
-            load(saved.metadata),
-            _config(index.thread, saved.namespace, saved.parent) if saved.parent else None,
-            [(task, channel, load(value)) for task, channel, value in index.writes(saved)],
+            self._metadata(thread.index, saved),
+            _config(thread.name, saved.namespace, saved.parent) if saved.parent else None,
+            [(write.task, write.channel, self._load(write.value, shape)) for write, shape in writes if shape],
         )
+
+    def _delta_history(self, index: Index, target: Saved | None, channel: str) -> DeltaChannelHistory:
+        writes: builtins.list[Write] = []
+        seeds: builtins.list[Value] = []
+        oldest = target
+        for oldest in index.ancestors(target) if target else ():
+            writes += (each for each in _writes(index, oldest.namespace, oldest.id)[::-1] if each.channel == channel)
+            if channel in oldest.values:
+                seeds.append(oldest.values[channel])
+                break
+        writes.reverse()
+        is_cut = bool(oldest and oldest.parent and not seeds)
+        shapes = Loader(index).history([*seeds, *(write.value for write in writes)], is_cut)
+        loaded = zip(writes, shapes[len(seeds) :], strict=True)
+        history: DeltaChannelHistory = {
+            "writes": [(write.task, channel, self._load(write.value, shape)) for write, shape in loaded if shape]
+        }
+        if seeds and shapes[0]:
+            history["seed"] = self._load(seeds[0], shapes[0])
+        return history
 
     def _drop(self, name: str, choose: Callable[[Index], Sequence[Saved]]) -> None:
         with self._threads.use(name) as thread:
             if chosen := [(saved.namespace, saved.id) for saved in choose(thread.refresh())]:
-                thread.write(lambda index: [Dropped(chosen)])
+                thread.write(lambda: [items.structure_message([Dropped(chosen)])])
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)
@@ -285,14 +315,5 @@ def _all_but_latest(index: Index) -> list[Saved]:
     return [live[checkpoint] for live in index.live.values() for checkpoint in sorted(live)[:-1]]
 
 
-def _batches(messages: list[mnemolog.Message]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
-    size = 0
-    for message in messages:
-        batch.append(message.fields)
-        size += len(message.fields.get("file_data", "")) + len(message.text.encode())
-        if len(batch) == _COPY_MESSAGES or size > _COPY_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _writes(index: Index, namespace: str, checkpoint: str) -> list[Write]:
+    return sorted(index.writes(namespace, checkpoint), key=lambda w: writes_sort_key(w.path, w.task, w.place))

@@ -2,61 +2,93 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import mnemolog
-from mnemolog.integrations.langgraph import items
-from mnemolog.integrations.langgraph.index import Index, Key
+import msgspec
 
-Plan = Callable[[Index], list[items.Item | dict[str, Any]]]
-_PREFIX = "langgraph/"
+import mnemolog
+from mnemolog.domain.checkpoints import first_release, items
+from mnemolog.domain.checkpoints.index import Index, Key
+from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
+from mnemolog.domain.times import to_micros
+
+Fields = dict[str, Any]
 _KEPT_THREADS = 256
 _KEPT_BYTES = 64 * 2**20
 _WRITE_ATTEMPTS = 100
+_BATCH_MESSAGES = 5000
+_BATCH_BYTES = 16 * 2**20
 
 
 class Thread:
     def __init__(self, mem: mnemolog.Memory, name: str) -> None:
         self.name, self.lock = name, threading.Lock()
-        self.session = mem.session(_PREFIX + name)
-        self.index = Index(name)
+        self.session = mem.session(items.SESSION_PREFIX + name)
+        self.writer = Writer()
         self.size_bytes = self.users = 0
-        self.held: dict[Key, list[items.Written]] = {}
+        self.held: dict[Key, list[PutWrites]] = {}
         self._mem, self._last, self._count = mem, "", 0
         self._lost: set[Key] = set()
+        self._labels: dict[str, Fields] = {}
+
+    @property
+    def index(self) -> Index:
+        return self.writer.index
 
     def refresh(self) -> Index:
         """Take in what others have added. If anything has gone, by erasure or deletion, start again."""
         if self._last:
             try:
-                self._take(self.session.messages(after=self._last))
+                added = self.session.messages(after=self._last)
             except mnemolog.Invalid:  # the session was erased, so the id is no longer one of its own
                 return self._reload()
-            if [info.messages for info in self._mem.sessions(name=self.session.name)] == [self._count]:
-                return self.index
+            if not any(map(is_old_checkpoint, added)):  # only a read of the whole session restates those
+                self._take(added)
+                if [info.messages for info in self._mem.sessions(name=self.session.name)] == [self._count]:
+                    return self.index
         return self._reload()
 
-    def write(self, plan: Plan) -> None:
+    def save(self, fill: Callable[[Draft], bool]) -> None:
+        """Store what `fill` puts in a draft, if it returns True. It is called again if the session has changed."""
+        drafts: list[Draft] = []
+
+        def plan() -> list[Fields]:
+            drafts[:] = [self.writer.draft()]
+            return drafts[0].messages() if fill(drafts[0]) else []
+
+        self.write(plan)
+        self.writer.commit(drafts[0])
+
+    def renew(self, key: Key) -> None:
+        """Keep the state of a checkpoint that has just been saved from ageing out before the checkpoint does."""
+
+        def plan() -> list[Fields]:
+            if not self.writer.renewal(key):
+                return []
+            self.refresh()  # what has been erased since the last read must not be stored again
+            return [each | self._labels.get(items.token_of(each) or "", {}) for each in self.writer.renewal(key)]
+
+        if self.writer.is_due_renewal(key[0]):
+            self.write(plan)
+            self.writer.commit_renewal(key[0])
+
+    def write(self, plan: Callable[[], list[Fields]]) -> None:
         """Append what `plan` makes of the index, provided that the session is still as the index has it."""
-        expected: str | None = self._last
+        is_checked = True
         for _ in range(_WRITE_ATTEMPTS):
-            planned = plan(self.index)
-            messages = [each if isinstance(each, dict) else items.to_message(each) for each in planned]
-            if not messages:
-                return
             try:
-                stored = self.session.extend(messages, expected_last=expected)
+                for batch in batches(plan()):
+                    self._take(self.session.extend(batch, expected_last=self._last if is_checked else None))
+                return
             except mnemolog.Conflict:
-                if expected is None:
+                if not is_checked:
                     raise
+                expected = self._last
                 self.refresh()
                 # With nothing new to see, the newest message is an erased one, whose id no read gives.
-                expected = None if self._last == expected else self._last
-            else:
-                self._take(stored)
-                return
+                is_checked = self._last != expected
         raise mnemolog.Unavailable(f"Other writers kept changing thread {self.name!r}. Try again.")
 
     def require_kept(self, namespace: str, checkpoint: str | None, child: str | None = None) -> None:
@@ -70,28 +102,42 @@ class Thread:
                 "wasn't saved. Invoke the graph again."
             )
 
-    def hold(self, written: items.Written) -> bool:
+    def hold(self, writes: PutWrites) -> bool:
         """Writes can come before their checkpoint. After an erasure, only its parent tells if they may be stored."""
-        key = written.namespace, written.id
+        key = writes.namespace, writes.id
         if not self._lost or key in self.index.saved or key in self.refresh().saved:
             return False
-        self.held.setdefault(key, []).append(written)
+        self.held.setdefault(key, []).append(writes)
         return True
 
     def _reload(self) -> Index:
-        messages, known = self.session.messages(), self.index.saved
-        self.index, self._last, self._count, self.size_bytes = Index(self.name), "", 0, 0
-        self._take(messages)
-        self._lost |= known.keys() - self.index.saved.keys()
-        return self.index
+        messages, index = self.session.messages(), Index()
+        newest = next(
+            (m for m in reversed(messages) if is_old_checkpoint(m) or m.fields.get("type") == items.STRUCTURE), None
+        )
+        if newest and is_old_checkpoint(newest):
+            raise mnemolog.Unavailable(
+                f"Thread {self.name!r} is in the first release's format, and the store hasn't converted it. "
+                "Upgrade the server, or read the thread once outside a replay or a fork."
+            )
+        for message in messages:
+            index.take(message.fields, message.id, to_micros(message.at, "at"))
+        self._lost |= self.index.saved.keys() - index.saved.keys()
+        self.writer.start_again(index)
+        self._last, self._count, self.size_bytes, self._labels = "", 0, 0, {}
+        self._count_in(messages)
+        return index
 
     def _take(self, messages: list[mnemolog.Message]) -> None:
         for message in messages:
-            if item := items.from_message(message.fields, message.id):
-                self.index.apply(item)
-                self.size_bytes += len(message.fields["file_data"])
-            elif isinstance(said := message.fields.get("id"), str):
-                self.index.said.add(said)
+            self.index.take(message.fields, message.id, to_micros(message.at, "at"))
+        self._count_in(messages)
+
+    def _count_in(self, messages: list[mnemolog.Message]) -> None:
+        for message in messages:
+            if (labels := labels_of(message)) and (token := items.token_of(message.fields)):
+                self._labels[token] = labels
+            self.size_bytes += _size_bytes(message.fields)
             self._last, self._count = message.id, self._count + 1
 
 
@@ -103,8 +149,9 @@ class Threads:
         self._kept: OrderedDict[str, Thread] = OrderedDict()
 
     def names(self) -> list[str]:
-        names = (info.name for info in self._mem.sessions() if info.messages and info.name.startswith(_PREFIX))
-        return list(dict.fromkeys(name.removeprefix(_PREFIX) for name in names))
+        prefix = items.SESSION_PREFIX
+        names = (info.name for info in self._mem.sessions() if info.messages and info.name.startswith(prefix))
+        return list(dict.fromkeys(name.removeprefix(prefix) for name in names))
 
     @contextmanager
     def use(self, thread_id: object) -> Iterator[Thread]:
@@ -132,3 +179,31 @@ class Threads:
                 return
             if not (thread.users or thread.held):
                 size -= self._kept.pop(name).size_bytes
+
+
+def is_old_checkpoint(message: mnemolog.Message) -> bool:
+    return first_release.item_of(message.fields) is not None
+
+
+def labels_of(message: mnemolog.Message) -> Fields:
+    """The labels that a copy of a message has to be given."""
+    labels = {"purposes": message.purposes, "subjects": message.subjects}
+    stricter = {"classification": message.classification} if message.classification != "internal" else {}
+    return {name: list(names) for name, names in labels.items() if names} | stricter
+
+
+def batches(messages: Iterable[Fields]) -> Iterator[list[Fields]]:
+    batch: list[Fields] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += _size_bytes(message)
+        if len(batch) == _BATCH_MESSAGES or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _size_bytes(fields: Fields) -> int:
+    return len(msgspec.json.encode(fields))

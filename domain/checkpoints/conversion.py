@@ -1,0 +1,141 @@
+"""Restating a thread of the first release as parts, so that one message can be erased from it.
+
+The old checkpoints stay, as duplicates, until anything in their session is erased or expires. Then they all go.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from mnemolog.domain import limits
+from mnemolog.domain.batch import Batch, Origin
+from mnemolog.domain.bodies import body_of
+from mnemolog.domain.checkpoints import first_release, items, trees
+from mnemolog.domain.checkpoints.packer import Label
+from mnemolog.domain.checkpoints.writer import Put, PutWrites, Writer
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.messages import MessageBody
+from mnemolog.domain.ports import Streams
+from mnemolog.domain.sessions import MessageAppended, MessagePopped, SessionCleared, SessionEnded, SessionStarted
+from mnemolog.domain.values import encode
+
+_LARGEST_BYTES = 16 * limits.STEP_BYTES  # the first release compressed, so it took values above today's limit
+
+
+class Restated(NamedTuple):
+    fields: dict[str, Any]
+    original: Envelope[MessageAppended]
+    at: int
+    is_retracted: bool
+
+
+def is_old_checkpoint(event: Event) -> bool:
+    return event.payload is not None and event.payload.startswith(first_release.BODY_START)
+
+
+def is_restated(event: Event) -> bool:
+    return isinstance(event.envelope.facts, MessageAppended) and bool(event.envelope.facts.restates)
+
+
+def is_thread(streams: Streams, stream: str) -> bool:
+    first = streams.event(stream, 1)
+    named = body_of(first) if first and isinstance(first.envelope.facts, SessionStarted) else None
+    return bool(named and named.name.startswith(items.SESSION_PREFIX))
+
+
+def needs_restating(session: Sequence[Event]) -> bool:
+    waiting = filter(is_old_checkpoint, session[_last_restated(session) :])
+    return any(first_release.item_of(body_of(event).message) for event in waiting)
+
+
+def restated(session: Sequence[Event]) -> list[Restated]:
+    """What today's saver would have stored, at the same times, for each old checkpoint that hasn't been restated."""
+    if not needs_restating(session):
+        return []
+    done = _last_restated(session)
+    live, values = set(_live_versions(session)), first_release.Values()
+    threads = {is_live: _Thread() for is_live in (True, False)}
+    found: list[Restated] = []
+    for event in session:
+        envelope = event.envelope
+        if event.payload is None or not isinstance(envelope.facts, MessageAppended):
+            continue
+        fields, thread = body_of(event).message, threads[is_live := envelope.version in live]
+        if (item := first_release.item_of(fields)) is None:
+            thread.writer.index.note_plain(fields)
+            continue
+        state = values.of(item) if isinstance(item, first_release.Saved) else {}
+        for message, first in thread.restate(item, state, envelope) if envelope.version > done else ():
+            found.append(Restated(message, first, envelope.recorded_at, not is_live))
+    return found
+
+
+def append(batch: Batch, session: Sequence[Event], messages: Sequence[Restated]) -> None:
+    """Each message keeps its original's labels, author and age. A session that had ended is ended again."""
+    last = session[-1].envelope
+    newest = max(_live_versions(session), default=0)
+    for message in messages:
+        old = message.original
+        origin = Origin(old.tenant, old.actor, old.grant, old.cause)
+        facts = replace(old.facts, at=message.at, restates=old.version)
+        payload = encode(MessageBody(message.fields), "A checkpoint", _LARGEST_BYTES)
+        version = batch.add(origin, old.partition, old.stream, facts, payload, old.subjects)
+        if message.is_retracted:
+            batch.add(origin, old.partition, old.stream, MessagePopped(version, newest))
+        else:
+            newest = version
+    if isinstance(last.facts, SessionEnded):
+        batch.add(Origin(last.tenant, last.actor), last.partition, last.stream, SessionEnded())
+
+
+class _Thread:
+    def __init__(self) -> None:
+        self.writer = Writer()
+        self._firsts: dict[str, Envelope[Any]] = {}
+
+    def restate(
+        self, item: first_release.Item, state: dict[str, tuple[str, bytes]], envelope: Envelope[Any]
+    ) -> Iterator[tuple[dict[str, Any], Envelope[Any]]]:
+        """Each new message, with the old one that first held its content."""
+        if isinstance(item, first_release.Dropped):
+            yield items.structure_message([items.Dropped(item.checkpoints)]), envelope
+            return
+        draft = self.writer.draft()
+        if isinstance(item, first_release.Written):
+            draft.put_writes(PutWrites(item.namespace, item.id, item.task, item.path, item.writes))
+        else:
+            put = Put(item.namespace, item.id, item.parent, item.checkpoint, item.metadata, state)
+            draft.put(put, self.writer.parent((item.namespace, item.parent or "")))
+            for channel, value in item.values.items():
+                if channel not in state and isinstance(value, first_release.Changes):  # it can still be found
+                    draft.packer.opaque(trees.encode(value.own_bytes), Label(channel), None, unreadable=False)
+        yield from self._stored(draft.messages(), envelope)
+        self.writer.commit(draft)
+        if isinstance(item, first_release.Saved) and self.writer.is_due_renewal(item.namespace):
+            yield from self._stored(self.writer.renewal((item.namespace, item.id)), envelope)
+            self.writer.commit_renewal(item.namespace)
+
+    def _stored(
+        self, messages: list[dict[str, Any]], envelope: Envelope[Any]
+    ) -> Iterator[tuple[dict[str, Any], Envelope[Any]]]:
+        for message in messages:
+            self.writer.index.take(message, envelope.reference, envelope.recorded_at)
+            token = items.token_of(message)
+            yield message, self._firsts.setdefault(token, envelope) if token else envelope
+
+
+def _last_restated(session: Sequence[Event]) -> int:
+    return max((event.envelope.version for event in session if is_restated(event)), default=0)
+
+
+def _live_versions(session: Sequence[Event]) -> list[int]:
+    live: dict[int, None] = {}
+    for envelope in (event.envelope for event in session):
+        if isinstance(envelope.facts, MessageAppended):
+            live[envelope.version] = None
+        elif isinstance(envelope.facts, MessagePopped):
+            live.pop(envelope.facts.popped, None)
+        elif isinstance(envelope.facts, SessionCleared):
+            live.clear()
+    return list(live)

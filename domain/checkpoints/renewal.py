@@ -1,0 +1,100 @@
+"""Storing again what a new checkpoint still uses of older messages, so that retention doesn't take it from the thread.
+
+Retention counts a message's age from when it was stored. That is right for a chat message, which is never renewed.
+Other state is as young as the last checkpoint that holds it.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from msgspec.structs import replace
+
+from mnemolog.domain.checkpoints import items
+from mnemolog.domain.checkpoints.index import Index, StoredPart
+from mnemolog.domain.checkpoints.items import Ancestor, Cells, Node, Record, Run, Saved, Written
+
+MINUTE_MICROS = 60 * 10**6
+_DAY_MICROS = 24 * 60 * MINUTE_MICROS
+_SMALL_PARTS, _SMALL_BYTES = 32, 2**15
+_NOTHING: items.Value = "null", None
+_SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a chat message by chance
+
+
+def renewal(index: Index, saved: Saved) -> list[dict[str, Any]]:
+    """The messages to append. A small state is renewed after a minute, and any other after a day."""
+    small = _Renewal(index, saved, index.now - MINUTE_MICROS)
+    chosen = small if small.is_small() else _Renewal(index, saved, index.now - _DAY_MICROS)
+    structure = [items.structure_message(chosen.records)] if chosen.records else []
+    return [*(items.part_message(stored.part) for stored in chosen.parts.values()), *structure]
+
+
+class _Renewal:
+    def __init__(self, index: Index, saved: Saved, before: int) -> None:
+        self._index, self._before = index, before
+        self.parts: dict[str, StoredPart] = {}
+        self.records: list[Record] = []
+        self._cells: dict[tuple[str, int], Node] = {}
+        self._visit([*items.nodes_of(saved), *self._delta_history(saved)])
+        places = enumerate(sorted(self._cells))
+        for _, group in groupby(places, lambda pair: (pair[1][0], pair[1][1] - pair[0])):
+            adjacent = [place for _, place in group]
+            self.records.append(Cells(*adjacent[0], tuple(self._cells[place] for place in adjacent)))
+
+    def is_small(self) -> bool:
+        count = len(self.parts) + len(self.records) + len(self._cells)
+        return count <= _SMALL_PARTS and sum(len(stored.raw) for stored in self.parts.values()) <= _SMALL_BYTES
+
+    @cached_property
+    def _chat_texts(self) -> set[str]:
+        return {stored.chat.text for stored in self._index.parts.values() if stored.chat}
+
+    def _visit(self, waiting: list[Node | Run]) -> None:
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, Run):
+                waiting += self._cells_of(node)
+            elif not isinstance(node, str):
+                waiting += items.children(node)
+            elif (stored := self._index.parts.get(node)) and stored.stored_at < self._before and self._is_state(stored):
+                self.parts[node] = stored
+
+    def _cells_of(self, run: Run) -> Iterator[Node]:
+        cells = self._index.cells.get(run.series, {})
+        for place in filter(cells.__contains__, range(run.start, run.stop)):
+            node, stored_at = cells[place]
+            if not _is_message(node):  # a message's cell is never older than the message
+                yield node
+                if stored_at < self._before:
+                    self._cells[run.series, place] = node
+
+    def _is_state(self, stored: StoredPart) -> bool:
+        """A value that only repeats a chat message ages with that message."""
+        tree = stored.part.tree
+        is_copy = type(tree) is str and len(tree) >= _SHORTEST_COPY and tree in self._chat_texts
+        return not is_copy and not _is_message(stored.part.token)
+
+    def _delta_history(self, saved: Saved) -> list[Node]:
+        """A `DeltaChannel`'s value is its last snapshot and the writes since, so those are its state."""
+        unseeded, nodes = set(saved.deltas) - saved.values.keys(), []
+        for ancestor in self._index.ancestors(saved):
+            if not unseeded:
+                break
+            key = ancestor.namespace, ancestor.id
+            for write in self._index.writes(*key):
+                if write.channel in unseeded:
+                    nodes.append(write.value[1])
+                    if write.stored_at < self._before:
+                        entry = write.place, write.channel, write.value
+                        self.records.append(Written(*key, write.task, write.path, (entry,)))
+            seeds = {channel: ancestor.values[channel] for channel in unseeded & ancestor.values.keys()}
+            nodes += (node for _, node in seeds.values())
+            if self._index.saved_at[key] < self._before:
+                self.records.append(Ancestor(replace(ancestor, checkpoint=_NOTHING, metadata=_NOTHING, values=seeds)))
+            unseeded -= seeds.keys()
+        return nodes
+
+
+def _is_message(node: Node) -> bool:
+    return isinstance(node, str) and node.startswith(items.MESSAGE)
