@@ -19,6 +19,8 @@ LONG = (
     "tests/faults/",
     "tests/governance/test_erasing_interrupted.py",
     "tests/governance/test_erasing_public_data.py",
+    "tests/governance/test_expiry.py::test_nor_does_any_way_out",
+    "tests/governance/test_expiry.py::test_the_first_read_after",
     "tests/governance/test_governance_commands.py",
     "tests/object_storage/",
     "tests/operations/test_upkeep_jobs.py::test_two_processes",

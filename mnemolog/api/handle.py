@@ -1,10 +1,12 @@
 """The two paths that every call takes: a command to the log, or a query through the gate and then a receipt."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from mnemolog.api.expiry_port import Expiry, NoExpiry, SweepFirst
 from mnemolog.api.presenter import NameCache, Presenter
 from mnemolog.api.runs import run_labels
 from mnemolog.api.runs.port import CALL, Port, RunStore, Seen
@@ -49,6 +51,7 @@ class Engine(NamedTuple):
     reranker: Reranker | None = None
     node: "Node | None" = None
     """Only with a log on PostgreSQL."""
+    expiry: Expiry = NoExpiry()
 
 
 class Reading(Generic[T]):
@@ -110,7 +113,18 @@ class Handle(Port):
             access.demand(*rights_for(operation, "write"))
         except Refusal as refusal:
             raise self.refused(operation, refusal) from None
-        return access
+        return self.swept(operation, access)
+
+    def swept(self, operation: Operation, access: Access) -> Access:
+        """Destroy whatever is overdue within a call's reach, and give the access with which the call goes on."""
+        if not self.engine.expiry.must_sweep(operation, access):
+            return access
+        self.engine.expiry.sweep_for(operation, access)
+        return self.access()
+
+    def inspecting(self) -> "Handle":
+        """The same handle for a call that must destroy nothing, and that shows no content."""
+        return Handle(self.engine._replace(expiry=NoExpiry()), self.address)
 
     def present(self, access: Access) -> Presenter:
         return Presenter(self.engine.names, access)
@@ -137,12 +151,14 @@ class Handle(Port):
         within = call.within if call else None
         inherited = run_labels.for_write(self, operation) if inherits else None
 
-        def command(batch: Batch) -> None:
+        def command(is_swept: bool, batch: Batch) -> None:
             plain = gate.to_write(batch, self.address, known=self._known)
             access = plain if within is None else runs.enter(batch.streams, plain, within)
             if inherited:
                 access = msgspec.structs.replace(access, run_labels=inherited(batch.streams))
             access.demand(*rights_for(operation, "write"))
+            if not is_swept and self.engine.expiry.must_sweep(operation, access):
+                raise SweepFirst(access)
             claim = _without_secrets(given, asked) if given and access.rules.secrets == "redact" else given
             earlier = idempotency.earlier_outcome(batch, access, claim) if claim else None
             decided.append((plain, access, earlier))
@@ -160,13 +176,18 @@ class Handle(Port):
                     idempotency.record_claim(batch, access, claim)
 
         try:
-            events = self.log.write(command, durable=durable)
+            try:
+                events = self.log.write(partial(command, False), durable=durable)
+            except SweepFirst as first:
+                self.engine.expiry.sweep_for(operation, first.access)
+                events = self.log.write(partial(command, True), durable=durable)
         except Refusal as refusal:
             raise self.refused(operation, refusal) from None
         self._known, access, earlier = decided[-1]
         if call and call.saw:
             with self.log.current():
                 call.saw(_seen(self.log, within, (event.envelope.facts for event in earlier or events)))
+        self.engine.expiry.take_turn(operation, access.now)
         return earlier or events, self.present(access)
 
     def read(self, operation: Operation, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
@@ -194,6 +215,8 @@ class Handle(Port):
     def _answer(self, operation: Operation, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
         access = self.access()
         access.demand(*rights_for(operation, "read"))
+        self.engine.expiry.take_turn(operation, access.now)
+        access = self.swept(operation, access)
         reading, call = query(access), CALL.get()
         purposes = runs.inherited(self.log, call.within, reading.labels(self.log)) if call and call.saw else ()
         receipt = self._receipt(access, operation, reading)

@@ -36,6 +36,8 @@ class Status(Struct, frozen=True):
     views: tuple[ViewStatus, ...]
     embedder: str | None
     missing_vectors: int | None
+    sweep_error: str | None = None
+    """Why this process last failed to destroy overdue content. None once it has succeeded again."""
 
 
 class Verification(Struct, frozen=True):
@@ -74,6 +76,7 @@ def _status(engine: Engine) -> Status:
         views=views,
         embedder=embedding.embedder.name if embedding else None,
         missing_vectors=embedding.missing() + embedding.rejected() if embedding else None,
+        sweep_error=engine.expiry.error,
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ from mnemolog.api.arguments import OMITTED, Omitted, optional_name
 from mnemolog.api.audit import Audit
 from mnemolog.api.feed import hosting
 from mnemolog.api.governance.eraser import Eraser
+from mnemolog.api.governance.expiry import AutomaticExpiry
 from mnemolog.api.governance.grants import authorized
 from mnemolog.api.governance.methods import Governance
 from mnemolog.api.governance.receipts import Erasure
@@ -140,7 +141,7 @@ class Store(Governance, SealMethods, NodeMethods):
         return deleted + (blobs.drop_other_copies(self._engine) if other_copies else 0)
 
     def status(self) -> health.Status:
-        """Positions, lag, sizes and missing vectors."""
+        """Positions, lag, sizes, missing vectors, and any failure to destroy overdue content."""
         return health.status(self._engine)
 
     def backup(
@@ -150,6 +151,8 @@ class Store(Governance, SealMethods, NodeMethods):
 
         The private signing key is copied only with `include_key=True`. Whoever has it can forge seals and receipts.
         """
+        with suppress(Unavailable):  # it has been logged, and a store in trouble needs its backup most
+            self._engine.expiry.sweep_all()
         return backups.take(self._engine, folder_at(folder, "backup"), include_key, progress)
 
     def maintain(self, jobs: Sequence[str | upkeep.Job] | None = None, *, progress: Progress = quiet) -> upkeep.Upkeep:
@@ -171,6 +174,7 @@ class Store(Governance, SealMethods, NodeMethods):
     def close(self) -> None:
         for scheduler in self._schedulers:
             scheduler.close()
+        self._engine.expiry.close()
         if self._engine.node:
             self._engine.node.close()
         self._engine.derived.close()
@@ -238,7 +242,7 @@ def open(
         engine = _wire_folder(folder_at(path, "store"), blobs, signing_key, _embedder(embedder), clock, create)
     else:
         raise Invalid("node= is for a log on PostgreSQL. A store in a folder keeps everything there: leave it out.")
-    return _started(engine._replace(reranker=reranker))
+    return _started(engine._replace(reranker=reranker, expiry=AutomaticExpiry(engine)))
 
 
 aopen = twin(open)

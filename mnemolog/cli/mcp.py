@@ -40,7 +40,9 @@ def mcp(
     serve = _server()
     with call.store(create=token is None) as store, _granted(call, store, token, clearance or "personal") as held:
         narrowing = {key: name for key, name in names.items() if key not in ("tenant", "actor")}
-        serve(store.authorize(held, **narrowing, all_users=all_users))
+        memory = store.authorize(held, **narrowing, all_users=all_users)
+        store.scheduler(["retention"])  # a client may leave this process idle for days
+        serve(memory)
 
 
 def _server() -> Callable[[mnemolog.Memory], None]:

@@ -52,6 +52,7 @@ class Transferred(Struct, frozen=True):
 def export_log(store: Store, path: str | os.PathLike[str], *, progress: Progress = quiet) -> Transferred:
     """Write every tenant's events and blobs to a JSON Lines file, while writers carry on. It holds no private key."""
     target = _file_for(store, path)
+    store._engine.expiry.sweep_all()
     folder = "" if store._engine.node else str(store.path).encode(errors="replace").decode()
     for _ in range(_ATTEMPTS):
         tally, end = Tally(), store._engine.log.end().position

@@ -97,6 +97,8 @@ class LogStatus(Struct):
     position: int
     views: list[ViewLag]
     embedder: str | None
+    sweep_failing: bool = False
+    """Whether the server's last attempt to destroy overdue content failed. Its log says why."""
 
 
 def routes(gateway: Gateway) -> list[Any]:
@@ -143,7 +145,7 @@ def _me(memory: Memory) -> Me:
 
 
 def _auditor(memory: Memory) -> Memory:
-    if not memory._handle.admitted("report").is_tenant_wide:
+    if not memory._handle.inspecting().admitted("report").is_tenant_wide:
         error = Denied("This needs a token for the whole tenant, with the 'audit' and 'all_users' rights.")
         raise memory._handle.refused("report", Refusal(error, "right"))
     return memory
@@ -184,4 +186,5 @@ def _status(gateway: Gateway, memory: Memory, given: Nothing) -> Answer[LogStatu
     """The log's position, and how far each view is behind it."""
     status = gateway.store.status()
     views = [ViewLag(view.name, view.position, view.lag) for view in status.views]
-    return Answer(LogStatus(status.log_id, status.format, status.position, views, status.embedder))
+    sweep_failing = status.sweep_error is not None
+    return Answer(LogStatus(status.log_id, status.format, status.position, views, status.embedder, sweep_failing))

@@ -9,7 +9,7 @@ import apsw
 
 from mnemolog.domain.catalog import EVENT_TYPES, topics_other_than
 from mnemolog.domain.events import Event
-from mnemolog.domain.governance.control import PolicySet
+from mnemolog.domain.governance.control import PolicySet, Rules
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.learning.contracts import ContractsSet
@@ -63,8 +63,12 @@ class LifetimesProjector:
                 if facts.expires_at is not None:
                     row = (e.position, e.stream, e.version, e.tenant, e.partition, e.recorded_at, facts.expires_at)
                     db.execute("INSERT INTO lifetimes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            elif isinstance(facts, ContractsSet) or facts.rules.retention or facts.rules.ceiling_micros:
+            elif isinstance(facts, ContractsSet) or (isinstance(facts, PolicySet) and _limits_age(facts.rules)):
                 db.execute("INSERT OR IGNORE INTO governed VALUES (?)", (e.tenant,))
+
+
+def _limits_age(rules: Rules) -> bool:
+    return bool(rules.retention or rules.ceiling_micros)
 
 
 def tenants_to_sweep(db: apsw.Connection, now: int) -> list[str]:

@@ -32,12 +32,13 @@ def test_what_is_written_after_a_trigger_waits_for_the_next(ada, sweep):
     assert ada.contracts.trigger(GO).removed == (later,)
 
 
-def test_a_trigger_does_no_other_retention_and_an_unknown_one_nothing(agent, ada, clock):
+def test_a_trigger_does_no_other_retention_and_an_unknown_one_nothing(store, agent, ada, clock):
     agent.contracts.set(kind="record", keep="1d")
     overdue = ada.remember("Old")
     clock.advance(days=2)
     assert ada.contracts.trigger("other") == contracts.Reset((), (), ())
-    assert [c.category for c in ada.contracts.trigger(GO).contracts] == ["drafts"] and ada.records() == [overdue]
+    assert [c.category for c in ada.contracts.trigger(GO).contracts] == ["drafts"]
+    assert [receipt.items for receipt in store.apply_retention(dry_run=True)] == [(overdue.id,)]
 
 
 def test_a_category_is_spared_its_kinds_reset_even_if_its_contract_ends_later(agent, ada, sweep):

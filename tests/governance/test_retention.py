@@ -86,9 +86,15 @@ def test_a_record_ages_from_its_newest_version(store, mem, clock):
 def test_a_change_just_before_the_purge_saves_the_record(store, mem, clock, monkeypatch, race):
     mem.set_policy(ceiling=DAY)
     record, plan = mem.remember("Oslo"), Eraser.plan
-    clock.advance(days=2)
+    clock.advance(days=1)
+
+    def revise_a_moment_before_it_is_due():
+        clock.advance(seconds=-1)
+        mem.revise(record.id, "Lima")
+        clock.advance(seconds=1)
+
     changes = {
-        "revise": lambda: mem.revise(record.id, "Lima"),
+        "revise": revise_a_moment_before_it_is_due,
         "hold": lambda: mem.hold(items=[record.id], reason="case 4"),
         "policy": lambda: mem.set_policy(ceiling=None),
     }

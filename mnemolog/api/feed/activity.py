@@ -39,7 +39,7 @@ class ActivityDay(Struct, frozen=True):
 def activity_of(handle: Handle, days: object) -> list[ActivityDay]:
     if isinstance(days, bool) or not isinstance(days, int) or not 1 <= days <= MOST_DAYS:
         raise Invalid(f"days must be a whole number from 1 to {MOST_DAYS}.")
-    access = handle.admitted("report")
+    access = handle.inspecting().admitted("report")
     since = (access.now // _DAY_MICROS - days + 1) * _DAY_MICROS
     counts, kinds = _counts(handle, access, since), ActivityDay.__struct_fields__[1:]
     return [

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import apsw
 
+from mnemolog.api.expiry_port import Expiry
 from mnemolog.api.feed.events import ERASED, PUBLIC_TYPES, FeedEvent, Publisher
 from mnemolog.api.handle import Engine
 from mnemolog.api.twins import twin
@@ -47,8 +48,9 @@ class Projector(Protocol):
 class Projection:
     """A registered projector's tables. Get one from `Store.register`."""
 
-    def __init__(self, view: HostedView) -> None:
+    def __init__(self, view: HostedView, expiry: Expiry) -> None:
         self._view = view
+        self._expiry = expiry
         self.name = view.name
 
     def __repr__(self) -> str:
@@ -67,6 +69,7 @@ class Projection:
             finally:
                 db.pragma("query_only", False)
 
+        self._expiry.sweep_all()
         return self._view.query(read)
 
     def position(self) -> int:
@@ -81,7 +84,7 @@ def register(engine: Engine, projector: Projector) -> Projection:
     fitted = _Fitted(projector, engine.log)
     view = HostedView(fitted, engine.derived.folder, engine.log, erases=fitted.erase is not None)
     engine.derived.host(view)
-    return Projection(view)
+    return Projection(view, engine.expiry)
 
 
 class _Fitted:

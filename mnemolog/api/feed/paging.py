@@ -51,7 +51,7 @@ def _reader(handle: Handle) -> Access:
         access.demand("read")
     except Refusal as refusal:
         raise handle.refused("feed", refusal) from None
-    return access
+    return handle.swept("feed", access)
 
 
 class _Scan:

@@ -105,7 +105,7 @@ class Patterns:
         if idempotency_key is not None:
             check_name(idempotency_key, "idempotency_key")
         ages = duration_micros(older_than, "older_than"), duration_micros(recalled_within, "recalled_within")
-        return pruning.prune(self._handle, *ages, dry_run)
+        return pruning.prune(self._handle.inspecting() if dry_run else self._handle, *ages, dry_run)
 
     alearn = twin(learn)
     alist = twin(list)

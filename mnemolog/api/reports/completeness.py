@@ -92,4 +92,5 @@ COMPLETENESS = Definition(
     PERIOD,
     {"check": "text", "ok": "boolean", "item": "text", "at": "time", "detail": "text"},
     _find,
+    sweeps=False,
 )

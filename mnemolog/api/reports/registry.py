@@ -41,6 +41,7 @@ _CHECKS: dict[ParameterType, Callable[[Any, str], Any]] = {
 def run(handle: Handle, name: str, given: Mapping[str, Any]) -> Report:
     report = REPORTS[check_choice(name, "The report", tuple(REPORTS))]
     arguments = _checked(report, given)
+    handle = handle if report.sweeps and report.appends else handle.inspecting()
 
     def query(access: Access) -> Reading[Findings]:
         targets.require_whole_tenant(access)

@@ -75,6 +75,8 @@ class Definition(Struct, frozen=True):
     """Takes an `Inquiry`, and the parameters that were given."""
     appends: bool = True
     """Whether it leaves a receipt. Nothing should be added to a log that is suspected of damage."""
+    sweeps: bool = True
+    """Whether overdue content is destroyed first. Only a report that shows no content may do without."""
 
 
 def _json(value: object) -> str | None:
