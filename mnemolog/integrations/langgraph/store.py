@@ -87,7 +87,7 @@ class Store(BaseStore):
 
     def _put(self, path: Sequence[str], options: dict[str, Any]) -> None:
         # Only a write tells whether an expiry is inherited, from a deleted item too. If none is, there is none to lift.
-        without_ttl = {name: value for name, value in options.items() if name != "ttl"}
+        without_ttl: dict[str, Any] = {name: value for name, value in options.items() if name != "ttl"}
         if options["ttl"] == timedelta.max and self._entries.put(path, **without_ttl).expires_at is None:
             return
         self._entries.put(path, **options)
