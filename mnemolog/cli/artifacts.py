@@ -95,7 +95,8 @@ def get(
 
 def _save(content: BinaryIO, path: Path, force: bool) -> None:
     """The file appears only once all of it has passed the check."""
-    if os.path.lexists(path) and not (force and path.is_file()):
+    # A link is never replaced: it may be the system's own, as /dev/stdout is.
+    if os.path.lexists(path) and not (force and path.is_file() and not path.is_symlink()):
         raise mnemolog.Conflict(f"{path} exists. Choose another --output, or give --force to replace a regular file.")
     try:
         with private_files.replacing(path) as file:

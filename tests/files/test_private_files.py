@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mnemolog
+from mnemolog.cli import main
 from mnemolog.infrastructure import private_files
 from mnemolog.projections.audit import segments
 from tests.files.outputs import make_every_output
@@ -65,6 +66,19 @@ def test_an_export_that_fails_leaves_the_earlier_file_and_no_other(tmp_path):
         file.write(b"half")
         raise OSError("the disk is full")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("export", "earlier")]
+
+
+def test_an_output_never_replaces_a_link_or_a_pipe(tmp_path):
+    with mnemolog.open(tmp_path / "store", embedder=None) as store:
+        store.memory().artifacts.put("a", "content")
+    (tmp_path / "theirs").write_text("theirs")
+    (tmp_path / "link").symlink_to("theirs")
+    os.mkfifo(tmp_path / "pipe")
+    for name in ("link", "pipe"):
+        command = ["artifacts", "get", "a", "--force", "--store", str(tmp_path / "store"), "--embedder", "none"]
+        assert main([*command, "--output", str(tmp_path / name)]) == 1
+    assert (tmp_path / "link").read_text() == "theirs" and (tmp_path / "pipe").is_fifo()
+    assert exposed(tmp_path) == {"theirs", "link", "pipe"}
 
 
 def test_no_module_makes_a_file_in_its_own_way():
