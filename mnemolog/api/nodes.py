@@ -11,9 +11,10 @@ from mnemolog.api.presenter import NameCache
 from mnemolog.api.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock
 from mnemolog.api.wiring import Location as Location
 from mnemolog.domain.errors import Unavailable
-from mnemolog.domain.ports import Embedder
+from mnemolog.domain.ports import Blobs, Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.keys import public_of
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.node_folder import NodeFolder
@@ -106,6 +107,7 @@ def _assemble(
     embedder: Embedder | None,
 ) -> Engine:  # fmt: skip
     from mnemolog.api.node import Node
+    from mnemolog.infrastructure.postgres.blobs import PostgresBlobs
     from mnemolog.infrastructure.postgres.identity import identity_of_schema
     from mnemolog.infrastructure.postgres.presence import PostgresPresence
     from mnemolog.infrastructure.postgres.signer import NodeKeys
@@ -113,6 +115,8 @@ def _assemble(
 
     keys, vectors = NodeKeys(folder.path / KEYS, pem, log), SharedVectors(log.server)
     derived = Derived(folder.path / "derived", log, embedder, vectors)
-    files = blobs_at(blobs, folder.path / "blobs", log, lambda: identity_of_schema(log.server))
+    files: Blobs = PostgresBlobs(log.server, FileBlobs(folder.path / "blobs"))
+    if blobs is not None:
+        files = blobs_at(blobs, folder.path / "blobs", log, lambda: identity_of_schema(log.server), earlier=files)
     engine = Engine(log, derived, NameCache(log), PostgresPresence(log.server), files, keys)
     return engine._replace(node=Node(engine, log, keys, vectors, folder, blobs_are_files=in_files))

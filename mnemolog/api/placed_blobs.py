@@ -28,12 +28,21 @@ _FIRST, _OWN, _FILLED = "first", "own", "filled"
 _NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
 
 
-def blobs_at(location: Location | None, own_folder: Path, log: "SqliteLog", identity: Callable[[], str]) -> Blobs:
-    """The blobs of a store. `identity` tells this copy of the log from others, and is asked only for a shared place."""
+def blobs_at(
+    location: Location | None,
+    own_folder: Path,
+    log: "SqliteLog",
+    identity: Callable[[], str],
+    earlier: Blobs | None = None,
+) -> Blobs:
+    """The blobs of a store. `identity` tells this copy of the log from others, and is asked only for a shared place.
+
+    `earlier` is where the store keeps blobs when it has no shared place, if that is not just `own_folder`.
+    """
     place = own_folder if location is None else place_at(location, "The place for blobs")
     if isinstance(place, Path) and place.resolve() == own_folder.resolve():
         return FileBlobs(own_folder)
-    return PlacedBlobs(BlobPlace(place, log.id), FileBlobs(own_folder), log, identity)
+    return PlacedBlobs(BlobPlace(place, log.id), earlier or FileBlobs(own_folder), log, identity)
 
 
 class PlacedBlobs:
