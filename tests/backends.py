@@ -155,7 +155,9 @@ def as_a_node(folder, postgres):
     url, plain = postgres.url(), mnemolog.open
 
     def redirected(path, **options):
-        return plain(url, node=folder, **options) if str(path) == str(folder) else plain(path, **options)
+        # Some tests look at the blobs' files. Those in tests/postgres cover blobs in the database.
+        own = {"node": folder, "blobs": folder / "blobs"}
+        return plain(url, **own | options) if str(path) == str(folder) else plain(path, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mnemolog, "open", redirected)
