@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from mnemolog.domain import (
     artifacts,
+    carried_keys,
     events,
     forming,
     idempotency,
@@ -24,6 +25,7 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     events.LogCreated,
     names.NameBound,
     idempotency.KeyUsed,
+    carried_keys.KeyCarried,
     sessions.SessionStarted,
     sessions.MessageAppended,
     sessions.MessagePopped,

@@ -66,7 +66,7 @@ def plan_revise(batch: Batch, access: Access, record_id: object, change: Change)
     if change.text is None:
         facts = replace(facts, valid_from=start(envelope), valid_until=was.valid_until)
         # Unchanged text still comes from where it came from, and an erasure of that source must reach it.
-        sources = envelope.sources
+        sources = timeline.still_citable(batch, envelope.sources)
     base = Write(envelope.partition, facts, body_of(last), envelope.subjects, sources, envelope.stream)
     return replace(_planned(batch, access, base, change), overrules=change.text is None)
 
@@ -89,7 +89,8 @@ def plan_forget(
     cited = tuple(dict.fromkeys(cause.reference for cause in causes))
     facts = RecordForgotten(was.classification, was.scope, was.session, cited, purposes=was.purposes, trust=was.trust)
     shown = next((e for e in timeline.standing(batch.streams, head) if isinstance(e.facts, RecordWritten)), head)
-    last = None if access.objection(shown) else batch.streams.event(head.stream, shown.version)
+    is_hidden = access.objection(shown) or timeline.has_expired(shown, batch.now)
+    last = None if is_hidden else batch.streams.event(head.stream, shown.version)
     body = (body_of(last) if last else None) or RecordBody("")
     return Write(
         head.partition,
@@ -149,7 +150,7 @@ def commit(batch: Batch, access: Access, write: Write) -> str:
         batch.add(access.origin, write.partition, stream, facts, payload, write.subjects, write.sources)
     elif isinstance(facts, RecordForgotten) and write.reason:
         payload = encode(RetractionBody(write.reason), "The reason", limits.RECORD_BYTES)
-        causes = tuple(cause for cause in facts.because if timeline.is_present(batch.streams, cause))
+        causes = timeline.still_citable(batch, facts.because)
         batch.add(access.origin, write.partition, stream, facts, payload, (), causes)
     else:
         batch.add(access.origin, write.partition, stream, facts)

@@ -98,7 +98,7 @@ def restoration(batch: Batch, access: Access, record_id: object, version: int | 
     access.require(batch.streams, held.reference, "record")
     wanted = access.require(batch.streams, reference(head.stream, version), "version").envelope
     facts = _copy(wanted, held, undoes, batch.now)
-    sources = tuple(source for source in wanted.sources if timeline.is_present(batch.streams, source))
+    sources = timeline.still_citable(batch, wanted.sources)
     body = body_of(timeline.with_body(batch.streams, wanted))
     return Write(head.partition, facts, body, wanted.subjects, sources, head.stream, overrules=True)
 

@@ -130,3 +130,10 @@ def is_present(streams: Streams, source: str) -> bool:
     """Whether retention has left something that was once cited."""
     event = streams.event(*split_reference(source))
     return event is not None and event.payload is not None
+
+
+def still_citable(batch: Batch, sources: Iterable[str]) -> tuple[str, ...]:
+    """Those of some earlier sources that a new version may cite again: the ones neither destroyed nor expired."""
+    cited = (batch.streams.event(*split_reference(source)) for source in sources)
+    present = (event.envelope for event in cited if event and event.payload is not None)
+    return tuple(envelope.reference for envelope in present if not has_expired(envelope, batch.now))

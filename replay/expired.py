@@ -1,15 +1,15 @@
 """Which versions of records and proposals are past their `ttl`, and may be destroyed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.governance.holds import Protection
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.ports import Log, read_stream
-from mnemolog.domain.record_events import RecordWritten
 from mnemolog.projections.ages import lifetimes
 from mnemolog.projections.ages.lifetimes import Lifetime
 from mnemolog.projections.ages.queries import Age
@@ -53,20 +53,11 @@ class Expired:
         due = list(filter(self._is_due, self._view.query(partial(lifetimes.versions_of, item=item))))
         if not due:
             return None  # another process has purged it
-        numbers = {version.version for version in due}
-        outlived = self._has_a_version(item, lambda number: number not in numbers)
-        if outlived:
-            return None
+        outlived = has_a_version(self._log, item, {version.position for version in due})
         events = read_stream(self._log, item) if self._holds else ()
         holds = tuple(sorted({hold for event in events for hold in protection.holds_on(event.envelope)}))
         only = tuple(reference(item, version.version) for version in due) if outlived else ()
         return Due(self._age(due[-1]), self._due_at(due[-1]), seen, len(due), "hold" if holds else None, holds, only)
-
-    def _has_a_version(self, item: str, wanted: Callable[[int], bool]) -> bool:
-        """Newest first, since that is nearly always the one that lives longest."""
-        numbers = filter(wanted, range(self._log.version(item), 0, -1))
-        events = filter(None, (self._log.event(item, number) for number in numbers))
-        return any(e.payload is not None and isinstance(e.envelope.facts, RecordWritten | ProposalMade) for e in events)
 
     def _age(self, version: Lifetime) -> Age:
         (event,) = self._log.read(version.item, after=version.version - 1, limit=1)

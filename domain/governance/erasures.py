@@ -11,12 +11,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from mnemolog.domain import carried_keys
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Envelope, Event, Facts
 from mnemolog.domain.governance import control
 from mnemolog.domain.governance.control import Reason
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.ports import Streams
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.values import encode
 
 Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pruning"]
@@ -53,6 +55,11 @@ class ErasureStarted(Facts, frozen=True):
     @property
     def follows_lineage(self) -> bool:
         return self.selector not in ("retention", "pruning")
+
+    @property
+    def taken_alone(self) -> frozenset[str]:
+        """The events that go without the rest of their streams. Only retention takes single versions of a record."""
+        return frozenset(target for target in self.targets if "." in target and self.selector == "retention")
 
 
 class BodiesPurged(Facts, frozen=True):
@@ -139,14 +146,26 @@ def name_check(tenant: str, name: str) -> str:
 
 
 def purge(batch: Batch, started: Envelope[Any], events: Iterable[Event]) -> None:
-    """Moving the control stream makes every read in flight start again, and every cached name stale."""
+    """Moving the control stream makes a read in flight check itself again, and every cached name stale."""
     present = sorted((event for event in events if event.payload is not None), key=lambda e: e.envelope.position)
     if present:
-        counts, items = tally(event.envelope for event in present)
+        alone = started.facts.taken_alone
+        counts, items = tally(_not_yet_counted(batch.streams, started.stream, present), alone)
         ranges = ranges_of(event.envelope.position for event in present)
         batch.add(origin_of(started), started.partition, started.stream, BodiesPurged(ranges, counts, items))
         batch.purge(present)
         control.move(batch, origin_of(started))
+        carried_keys.carry(batch, origin_of(started), present, alone)
+
+
+def _not_yet_counted(streams: Streams, erasure: str, purged: list[Event]) -> list[Envelope[Any]]:
+    """A large erasure can take a record's versions in several lists. The record counts in the first of them."""
+    envelopes = [event.envelope for event in purged]
+    records = {e.stream for e in envelopes if isinstance(e.facts, RecordWritten)}
+    begun = records - {e.stream for e in envelopes if e.version == 1}
+    lists = (event.envelope.facts for event in read_stream(streams, erasure)) if begun else ()
+    counted = begun.intersection(item for facts in lists if isinstance(facts, BodiesPurged) for item in facts.items)
+    return [e for e in envelopes if not (e.stream in counted and isinstance(e.facts, RecordWritten))]
 
 
 def finish(batch: Batch, started: Envelope[Any], facts: ErasureFinished) -> None:
@@ -166,19 +185,27 @@ def kind_of(envelope: Envelope[Any]) -> str | None:
     family = envelope.facts.TYPE.partition(".")[0]
     if envelope.facts.TYPE in _KINDS:
         return _KINDS[envelope.facts.TYPE]
-    return (
-        family
-        if family not in ("run", "step", "artifact") and (envelope.version == 1 or envelope.facts.ALONE)
-        else None
-    )
+    # Any version stands for its record, since the first may have expired and gone already.
+    starts_an_item = envelope.version == 1 or envelope.facts.ALONE or isinstance(envelope.facts, RecordWritten)
+    return family if starts_an_item and family not in ("run", "step", "artifact") else None
 
 
 def item_of(envelope: Envelope[Any]) -> str:
     return envelope.reference if envelope.facts.ALONE else envelope.stream
 
 
-def tally(envelopes: Iterable[Envelope[Any]]) -> tuple[dict[str, int], tuple[str, ...]]:
-    counted = [(kind, item_of(envelope)) for envelope in envelopes if (kind := kind_of(envelope))]
+def tally(
+    envelopes: Iterable[Envelope[Any]], alone: frozenset[str] = frozenset()
+) -> tuple[dict[str, int], tuple[str, ...]]:
+    """A record's version that is in `alone` is listed by its own reference, because the record itself stays."""
+    counted: list[tuple[str, str]] = []
+    records: set[str] = set()
+    for envelope in envelopes:
+        if not envelope.facts.ALONE and envelope.reference in alone:
+            counted.append(("version", envelope.reference))
+        elif (kind := kind_of(envelope)) and item_of(envelope) not in records:
+            counted.append((kind, item_of(envelope)))
+            records.update([envelope.stream] if kind == "record" else [])
     items = dict.fromkeys(item for kind, item in counted if kind not in _UNLISTED)
     return dict(sorted(Counter(kind for kind, _ in counted).items())), tuple(items)
 

@@ -1,11 +1,15 @@
 """The checks that every command's events pass, whatever the command, before they are sealed."""
 
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
+from mnemolog.domain import timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch, Draft
-from mnemolog.domain.errors import Erased, Invalid
+from mnemolog.domain.errors import Erased, Invalid, NotFound
+from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance import authors
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.ids import split_reference
@@ -34,6 +38,8 @@ def check(batch: Batch, access: Access) -> None:
             stream, version = split_reference(source)
             # A journal's own earlier values are covered by its worker's check of the control stream.
             cited = None if stream == draft.stream else batch.streams.event(stream, version)
+            if cited and _has_expired(cited.envelope, batch.now):
+                raise NotFound(f"The source {source} has expired, and nothing can be derived from it.")
             if cited and cited.envelope.body_hash and cited.payload is None:
                 raise Erased(f"The source {source} has been erased, and nothing can be derived from it.")
 
@@ -46,6 +52,11 @@ def screened_body(payload: bytes, policy: Secrets, what: str) -> bytes:
     if any(clean.get(name) != body.get(name) for name in ("key", "name")):
         raise Invalid(f"{what} has what looks like a secret in its name or key, which can't be redacted. Rename it.")
     return encode(clean, what, 2 * len(payload) + 2**10) if screen.changed else payload
+
+
+def _has_expired(cited: Envelope[Any], now: int) -> bool:
+    """A task has an expiry too, but it is that of a claim on it."""
+    return cited.facts.TYPE.startswith(("record.", "proposal.")) and timeline.has_expired(cited, now)
 
 
 def _screened(draft: Draft, policy: Secrets) -> Draft:

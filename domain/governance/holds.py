@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.carried_keys import KeyCarried
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Envelope, Event, Facts, Name
 from mnemolog.domain.governance import authors, control, targets
@@ -115,7 +116,8 @@ class Protection:
         # A chunk's first version cites only its document. A promoted copy is of another type, and stands alone.
         is_chunk = type(facts) is RecordWritten and facts.form == "document" and envelope.version == 1
         documents = [parse_reference(source)[0] for source in envelope.sources] if is_chunk else []
-        within = (envelope.stream, envelope.partition, run, getattr(facts, "session", ""))
+        record = facts.record if isinstance(facts, KeyCarried) else ""
+        within = (envelope.stream, envelope.partition, run, getattr(facts, "session", ""), record)
         return {*within, *documents, *envelope.subjects} - {""}
 
 

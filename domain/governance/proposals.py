@@ -161,7 +161,7 @@ def _write_of(batch: Batch, made: Event) -> Write:
     if was.action != "retract":
         # Retention may have taken a source while the proposal waited. The proposal still says what it was.
         others = (source for source in envelope.sources if split_reference(source)[0] != was.record)
-        kept = (source for source in others if timeline.is_present(batch.streams, source))
+        kept = timeline.still_citable(batch, others)
         write = replace(write, facts=_version_of(was), subjects=envelope.subjects, sources=(envelope.reference, *kept))
     labelled = replace(write.facts, purposes=was.purposes, trust=was.trust, loosened=was.loosened)
     return replace(write, facts=labelled, record=was.record, expected_version=was.expected_version)

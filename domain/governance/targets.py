@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain import access as gate
 from mnemolog.domain.access import Access, Refusal
+from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.errors import Denied, NotFound
 from mnemolog.domain.events import Envelope, Name
 from mnemolog.domain.governance.erasures import Selector, item_of
@@ -81,7 +82,7 @@ def _item(streams: Streams, access: Access, item: str) -> Envelope[Any]:
         raise access.not_found(item, "item")
     if version is None and first.facts.TYPE.startswith("step."):
         raise access.not_found(item, "item")
-    if found and found.payload is None:
+    if found and found.payload is None and not (version is None and has_a_version(streams, stream)):
         raise NotFound(f"{item} has already been erased, or holds no content. Nothing was changed.")
     if access.is_above_its_grant(envelope.partition):
         access.demand("promote")

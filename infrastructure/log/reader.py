@@ -9,6 +9,7 @@ import apsw
 import msgspec
 from eventsourcing.persistence import EventStore, IntegrityError
 
+from mnemolog.domain import carried_keys
 from mnemolog.domain.errors import Corrupt, Error, Unavailable
 from mnemolog.domain.events import START, Event, Mark, Name
 from mnemolog.domain.times import EARLIEST
@@ -80,10 +81,11 @@ class LogReader:
         if rows or len(name.text) > _UNSPILLED_NAME_CHARACTERS:
             # The name may be there with zeros for its end. It would then be the last that sorts before this one.
             self._name_rows("parent = ? AND kind = ? AND name <= ? ORDER BY name DESC LIMIT 1", *name)
-        return ""
+        return carried_keys.record_with(self, name)
 
     def named(self, parent: str, kind: str) -> dict[str, str]:
-        return {name: stream for _, _, name, stream in self._name_rows("parent = ? AND kind = ?", parent, kind)}
+        bound = {name: stream for _, _, name, stream in self._name_rows("parent = ? AND kind = ?", parent, kind)}
+        return bound | carried_keys.records_under(self, parent, kind)
 
     def names_of_kinds(self, kinds: tuple[str, ...]) -> list[tuple[str, str, str, str]]:
         """Rows of the name index: parent, kind, name, stream."""

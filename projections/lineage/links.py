@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from mnemolog.domain.carried_keys import KeyCarried
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.authors import writers_of
 from mnemolog.domain.governance.erasures import ItemsKept
@@ -95,6 +96,8 @@ def _parents(envelope: Envelope[Any]) -> set[str]:
         parents |= {facts.source, facts.target}
     elif isinstance(facts, EpisodeEvaluated):
         parents.add(facts.episode)
+    elif isinstance(facts, KeyCarried):
+        parents.add(facts.record)
     if facts.TYPE.startswith("step.") or isinstance(facts, ItemsRead):
         parents.add(envelope.cause)
     return parents

@@ -43,6 +43,7 @@ class Closure:
         self._index = index
         self._position = position
         self._follows = facts.follows_lineage
+        self._partly_taken = {split_reference(target)[0] for target in facts.taken_alone}
         self._protection = Protection(log, facts.holds)
         self._later: defaultdict[str, list[Link]] = defaultdict(list)
         self._whole: set[str] = set()
@@ -145,7 +146,7 @@ class Closure:
                 continue  # a target of an erasure that is being applied to an older backup
             if stream not in self._targets and self._boundary.excludes(event.envelope):
                 self._leave(event.envelope)
-            elif version is None or not event.envelope.facts.ALONE:
+            elif version is None or not (event.envelope.facts.ALONE or stream in self._partly_taken):
                 self._take_stream(stream)
             else:
                 self._take_event(event)
@@ -185,7 +186,8 @@ class Closure:
                 self._readers.note_read(receipt.envelope)
         # Without lineage, only what would dangle, or would keep a hash of the content, goes with it.
         is_derived = link.relation in (Relation.ABOUT, Relation.SOURCE, Relation.READ)
-        if self._follows or not is_derived or link.stream == link.target:
+        would_dangle = link.stream == link.target and link.target not in self._partly_taken
+        if self._follows or not is_derived or would_dangle:
             whole = link.relation in (Relation.RUN, Relation.PART, Relation.TRACE)
             self._wanted.append((link.stream, None if whole else link.version))
 

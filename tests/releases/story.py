@@ -63,6 +63,10 @@ def records(store, clock):
     coat = mem.remember("Ada owns a coat", ttl=timedelta(days=30))
     mem.forget(coat.id, reason="given away")
     mem.restore(coat.id)
+    mem.remember("Ada parks in bay 4", key="bay", ttl=timedelta(seconds=1))
+    mem.remember("Ada parks in bay 7", key="bay", ttl=timedelta(days=30))
+    clock.advance(seconds=1)
+    store.apply_retention()  # the first version goes, and the record keeps its key
     mem.remember("Ada pays by invoice", key="billing", classification="restricted", purposes=["billing"])
     mem.promote(mem.session("s1").remember("The depot closes at five").id, scope="project")
     mem.link(city.id, coat.id, "explains")

@@ -19,6 +19,7 @@ from mnemolog.api.presenter import Presenter
 from mnemolog.api.twins import twin
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
+from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt, item_of
@@ -124,6 +125,7 @@ def found_item(handle: Handle, present: Presenter, match: Match) -> Found:
     run = envelope.stream if kind == "run" else getattr(facts, "run", envelope.cause)
     # A hold can have kept a later version from the erasure that took the first.
     is_whole = facts.ALONE or ((first := handle.log.event(envelope.stream, 1)) and first.payload is not None)
+    is_whole = is_whole or has_a_version(handle.log, envelope.stream)  # a record's first version can expire alone
     project, user, agent = (present.name(owners.get(role, "")) for role in ("project", "member", "agent"))
     return Found(
         item_of(envelope) if is_whole else envelope.reference, kind, project, user, agent, present.name(session),

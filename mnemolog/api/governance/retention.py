@@ -171,7 +171,7 @@ class _Pass:
         facts, access = self._request(dues), self.access
         closure = self._eraser.plan(facts)
         envelopes = (event.envelope for event in self._eraser.events_at(closure.take()))
-        counts, items = erasures.tally(envelopes)
+        counts, items = erasures.tally(envelopes, facts.taken_alone)
         kept = {entry.hold: entry.items for entry in self._kept(dues, closure.kept())}
         head = (None, self._handle.log.id, access.place.tenant, None, facts.selector, facts.targets)
         return Erasure(*head, to_datetime(access.now), counts, items, kept)
