@@ -16,6 +16,7 @@ from mnemolog.api.governance.expiry import AutomaticExpiry
 from mnemolog.api.governance.grants import authorized
 from mnemolog.api.governance.methods import Governance
 from mnemolog.api.governance.receipts import Erasure
+from mnemolog.api.governance.resumption import resume_all
 from mnemolog.api.handle import Engine, Handle
 from mnemolog.api.membership import NodeMethods
 from mnemolog.api.memory import Memory
@@ -92,8 +93,9 @@ class Store(Governance, SealMethods, NodeMethods):
         return Memory(authorized(self._engine, token, all_users, **names))
 
     def finish_erasures(self) -> list[Erasure]:
-        """Complete any erasure that a crash or a long read left open. Opening a store tries this too."""
-        return [Eraser(self._engine).finish(erasure) for erasure in open_erasures(self._engine.log)]
+        """Complete any erasure that a crash or a long read left open, or whose hold ended without resuming it."""
+        finished = [Eraser(self._engine).finish(erasure) for erasure in open_erasures(self._engine.log)]
+        return finished + resume_all(self._engine)
 
     def sync(self, *, progress: Progress = quiet) -> None:
         """Wait until all that has been written is indexed and embedded. `Unavailable` if the embedder fails."""

@@ -6,7 +6,8 @@ from mnemolog.domain.events import Event
 from mnemolog.domain.sessions import MessageAppended
 from mnemolog.projections.lineage.links import Link, Relation, links_of
 
-_READING = f"({Relation.READ:d}, {Relation.TRACE:d})"
+# A read adds links of these kinds, and must not change the digest. Its query has an author.
+_READING = f"({Relation.READ:d}, {Relation.TRACE:d}, {Relation.AUTHOR:d})"
 
 
 class LineageProjector:

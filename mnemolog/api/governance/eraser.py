@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api import blobs, old_threads
+from mnemolog.api import blobs, unfinished_copies, old_threads
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.handle import Engine
 from mnemolog.domain.artifacts import ArtifactRegistered
@@ -98,6 +98,7 @@ class Eraser:
         """Clear the views, the log's old pages and these positions' blobs. Gives a file that a reader holds."""
         self._engine.names.clear()
         self._engine.blobs.drop_abandoned()
+        unfinished_copies.try_to_drop_abandoned(self._engine)
         for partition in {event.envelope.partition for event in self.events_at(purged, _WITHOUT_BLOBS)}:
             blobs.discard_erased(self._engine, partition)
         return self._engine.derived.scrub(wait_seconds) or self._log.scrub(wait_seconds)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mnemolog.api import blobs
 from mnemolog.api.governance import resumption, review
 from mnemolog.api.governance.eraser import Eraser
 from mnemolog.api.governance.erasure_list import erasures_of, with_reference
@@ -47,11 +48,17 @@ def _find(inquiry: Inquiry, reference: str, user: str | None = None) -> Findings
     # An erasure that was resumed has handed what it kept on to its successor.
     last = (row for row in rows if not resumption.is_resumed(inquiry.log, row["erasure"]))
     held = sum(_is_stored(inquiry, item) for item in {item for row in last for item in row["kept"]})
+    targets = {target for event in started for target in event.envelope.facts.targets}
+    elsewhere = sum(
+        not targets.isdisjoint((name.partition, _tenant_of(inquiry, name.partition)))
+        for name in blobs.of_other_copies(inquiry.engine)
+    )
     summary = {
-        "ok": all(row["ok"] for row in rows) and not held and not known and matches is not False,
+        "ok": all(row["ok"] for row in rows) and not held and not elsewhere and not known and matches is not False,
         "erasures": len(rows),
         "still_held": held,
         "to_review": len({item for row in rows for item in row["to_review"]}),
+        "blobs_in_other_copies": elsewhere,
         "name_known": known,
         "name_matches": matches,
     }
@@ -63,6 +70,11 @@ def _erasures(inquiry: Inquiry) -> list[Event]:
     tenant = inquiry.access.place.tenant
     events = erasures_of(inquiry.engine, tenant)
     return events if tenant else [event for event in events if inquiry.name(event.envelope.tenant) is None]
+
+
+def _tenant_of(inquiry: Inquiry, partition: str) -> str:
+    first = inquiry.log.event(partition, 1)
+    return first.envelope.tenant if first else ""
 
 
 def _was_of(started: Event, user: str) -> bool:

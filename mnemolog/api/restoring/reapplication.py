@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from mnemolog.api.governance import resumption
 from mnemolog.api.governance.eraser import Eraser
 from mnemolog.api.governance.governance_receipts import GovernanceReceipt
 from mnemolog.api.governance.receipts import Erasure
@@ -18,6 +19,7 @@ from mnemolog.domain.governance.control import PolicySet
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
+from mnemolog.domain.names import name_of
 from mnemolog.infrastructure import logs
 from mnemolog.replay.loop import Progress
 
@@ -48,10 +50,11 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     log.write(partial(epochs.begin, after_epoch=latest, told=later.told))
     key_warning = continue_chain(engine, key, later)
     _repeat_changes(engine, later.changes(), due)
-    erased = store.finish_erasures()
+    erased = [Eraser(engine).finish(erasure) for erasure in erasures.open_erasures(log)]
     for done, receipt in enumerate(due, 1):
         erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""]))
         progress("Erasing again", done, len(due))
+    erased += resumption.resume_all(engine)  # last, since a receipt may have brought the resumed erasure itself
     if later.doubts():
         log.write(partial(suspension.suspend, issued=suspension.live_grants(log, log.now())))
     kinds = (GrantRevoked, HoldPlaced, HoldReleased, PolicySet, GrantSuspended)
@@ -112,12 +115,18 @@ def _kept_by_holds(receipts: list[Erasure]) -> dict[str, tuple[str, list[str]]]:
 def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...]) -> Erasure:
     """It respects the holds that kept something the first time, and no others: those had been released."""
     log, eraser, erasure = engine.log, Eraser(engine), receipt.id or ""
-    facts = ErasureStarted(receipt.selector, receipt.targets, tuple(filter(log.version, holds)))
+    in_backup = tuple(filter(log.version, holds))
+    facts = ErasureStarted(
+        receipt.selector, receipt.targets, in_backup, receipt.project_id or "", receipt.resumes or ""
+    )
+    name = name_of(log, receipt.targets[0]) if receipt.selector == "user" else None
+    check = erasures.name_check(receipt.tenant_id, name) if name else ""
+    origin = Origin(receipt.tenant_id, receipt.actor_id if receipt.actor_id and log.version(receipt.actor_id) else "")
     # An item may have been tied to the targets only by a version that is newer than the backup.
     reached = set(erasures.tally(event.envelope for event in eraser.events_at(eraser.plan(facts).take()))[1])
     missed = (item for item in receipt.items if item not in reached and reapplying.first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
-    log.write(lambda batch: erasures.fence(batch, Origin(receipt.tenant_id), erasure, facts, receipt.reason))
+    log.write(lambda batch: erasures.fence(batch, origin, erasure, facts, receipt.reason, check))
     return eraser.finish(erasure)
 
 
