@@ -100,6 +100,8 @@ def _compressed(data: bytes, charset: str | None) -> Decoded | None:
     if not plain or (container == _ZLIB and not whole and printable_share(data) > 0.8):
         return None  # some ordinary text starts with zlib's two bytes
     inner = _pickled(plain, Final) or _text(plain, charset, Final)
+    if len(plain) > _INFLATED_BYTES:
+        return Decoded(inner.value)  # writing it back would lose the part that was not read
     return Decoded(inner.value, lambda value: zlib.compress(_encoded(inner, value), wbits=container))
 
 
