@@ -11,6 +11,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 
 from mnemolog.domain.runs.withheld import Withheld
 
+__all__ = []  # for the adapters only
+
 REDACTED = "[redacted]"
 # These are credentials even in a tool's arguments, when they are sent.
 ALWAYS = frozenset(

@@ -10,6 +10,8 @@ from itertools import pairwise
 import mnemolog
 from mnemolog.domain.ids import split_reference
 
+__all__ = []  # for the adapters only
+
 # The ids of the tool calls that a message makes, and of those that it answers.
 CallIds = Callable[[mnemolog.Message], tuple[Iterable[str], Iterable[str]]]
 _FIRST_VERSION = 2  # a session's first event is its start
