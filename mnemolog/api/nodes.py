@@ -10,7 +10,7 @@ from mnemolog.api.placed_blobs import blobs_at
 from mnemolog.api.presenter import NameCache
 from mnemolog.api.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock
 from mnemolog.api.wiring import Location as Location
-from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.domain.ports import Blobs, Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import private_files
@@ -78,6 +78,16 @@ def open_after_loss(url: str, node: Location | None, clock: Clock) -> "PostgresL
             roster.report(0)
         on_failure.pop_all()
     return log
+
+
+def require_new_node(log_id: str) -> None:
+    """For a restored or imported log, whose default node folder is the same as its original's."""
+    node = place_or_default(None, "MNEMOLOG_NODE")
+    folder = _usual(log_id) if node is None else folder_at(node, "node")
+    if any(folder.glob("derived/*.sqlite")):
+        raise Conflict(
+            f"{folder} is already the folder of a node, and no store was made. Name a new folder in MNEMOLOG_NODE."
+        )
 
 
 def _usual(log_id: str) -> Path:

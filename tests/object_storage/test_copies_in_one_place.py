@@ -107,6 +107,9 @@ def test_a_migration_and_a_restore_onto_postgres_get_areas_of_their_own(live, po
         token = original.grant(user="ben")
         original.backup(tmp_path / "backup")
         original.revoke(token)
+        monkeypatch.setenv("MNEMOLOG_NODE", str(tmp_path / "a"))
+        with pytest.raises(mnemolog.Conflict, match="new folder"):
+            mnemolog.restore(tmp_path / "backup", second, receipts=original)
         monkeypatch.setenv("MNEMOLOG_NODE", str(tmp_path / "b"))
         monkeypatch.setenv("MNEMOLOG_BLOBS", place)
         done = mnemolog.restore(tmp_path / "backup", second, receipts=original)

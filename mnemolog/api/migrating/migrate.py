@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from mnemolog.api.migrating.targets import Target
 from mnemolog.api.store import Store
 from mnemolog.api.store import open as open_store
 from mnemolog.api.twins import twin
-from mnemolog.api.wiring import Location, folder_at, place_or_default
+from mnemolog.api.wiring import LOG_FILE, Location, folder_at, open_log, place_or_default
 from mnemolog.domain.errors import Conflict, Corrupt, Erased, Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.infrastructure.staging import scratch_folder
@@ -81,6 +81,8 @@ def by_way_of_a_folder(target: Location, signing_key: bytes | str | None, progre
         return
     with scratch_folder(Path(tempfile.gettempdir()) / f"mnemolog-{new_id()}") as temporary:
         yield temporary / "store"
+        with closing(open_log(temporary / "store" / LOG_FILE)) as log:
+            nodes.require_new_node(log.id)
         migrate(temporary / "store", target, signing_key=signing_key, progress=progress)
 
 
