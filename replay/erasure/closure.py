@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from mnemolog.domain.events import Envelope, Event
@@ -52,6 +52,7 @@ class Closure:
         self._dependents: dict[str, dict[int, list[Link]]] = {}
         self._steps: dict[str, dict[int, list[int]]] = {}
         self._names: list[Envelope[Any]] = []
+        self._sessions_started: dict[str, Envelope[SessionStarted]] = {}  # by the person, in shared partitions
         self._kept: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._needed: set[str] = set()
         self._copies: set[int] = set()
@@ -99,7 +100,10 @@ class Closure:
         """
         positions = sorted(self._pending, key=lambda position: (position not in self._copies, position))[:most]
         self._pending.difference_update(positions)
-        return positions if most else positions + [name.position for name in self._names if not self._is_needed(name)]
+        if most:
+            return positions
+        names = [*self._names, *filter(self._is_emptied, self._sessions_started.values())]
+        return positions + [name.position for name in names if not self._is_needed(name)]
 
     def size(self) -> int:
         return len(self._pending)
@@ -239,6 +243,18 @@ class Closure:
         self._needed.update((envelope.stream, envelope.partition, getattr(envelope.facts, "session", "")))
         self._needed.update(envelope.subjects)
 
+    def _is_emptied(self, session: Envelope[SessionStarted]) -> bool:
+        """Whether nothing else will be left in a session, so that its name is of no use to anyone."""
+        if session.stream in self._whole:
+            return False  # its name is among the others already
+        messages = islice(read_stream(self._log, session.stream), 1, None)
+        parts = self._links(session.stream, Relation.RUN, Relation.ABOUT)
+        return (
+            not self._protection.holds_on(session)
+            and all(event.payload is None or self._has(event.envelope) for event in messages)
+            and all(link.stream in self._whole for link in parts)
+        )
+
     def _is_needed(self, name: Envelope[Any]) -> bool:
         shared = isinstance(name.facts, NameBound) and name.facts.kind not in ("person", "member")
         return name.stream in self._needed or (shared and bool(self._kept))
@@ -317,6 +333,9 @@ class Closure:
 
     def _consider(self, authorship: Authorship, event: Event) -> None:
         envelope = event.envelope
+        is_own_session = isinstance(envelope.facts, SessionStarted) and envelope.actor == authorship.person
+        if is_own_session and event.payload is not None and not self._boundary.is_in_another_project(envelope):
+            self._sessions_started[envelope.stream] = envelope
         if self._has(envelope) or (tie := authorship.tie(event)) is None:
             return
         if self._boundary.is_in_another_project(envelope):

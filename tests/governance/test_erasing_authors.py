@@ -37,7 +37,8 @@ def test_what_they_wrote_in_shared_places_is_exported_and_erased(store, mem):
     others = [group.append("user", "stays", name="ben"), group.append("tool", "stays", name="ada", tool_call_id="c")]
     store.memory(**SCOPE).remember("hello")
     ada.search("hello qquery")
-    marks = ["qquery", "qproject", "qglobal", "qproposal", "qagent", "qgroup", "qspeaker", "qpopped"]
+    ada.session("qalone").append("user", "hello")
+    marks = ["qalone", "qquery", "qproject", "qglobal", "qproposal", "qagent", "qgroup", "qspeaker", "qpopped"]
 
     export = store.audit.export("ada", tenant="acme")
     assert [mark for mark in [*marks, "notes.txt", "stays"] if mark not in export.to_json()] == ["stays"]
