@@ -1,7 +1,6 @@
 """Taking a serialized value apart, into parts and the structure that names them."""
 
-from collections import ChainMap
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Sequence
 from contextlib import suppress
 from secrets import token_urlsafe
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from mnemolog.domain.checkpoints.chat import Chat
 from mnemolog.domain.checkpoints.index import Index
 from mnemolog.domain.checkpoints.items import Constant, Elements, Entries, Fields, Node, Object, Part, Pieces, Row
 from mnemolog.domain.checkpoints.series import Layout
-from mnemolog.domain.checkpoints.shapes import Shape
+from mnemolog.domain.checkpoints.shapes import Shape, history_after
 
 Known = dict[Hashable, str]
 """The tokens of parts that needn't be stored again."""
@@ -33,14 +32,6 @@ def message_key(message: Chat, raw: bytes, history: int) -> Hashable:
     return raw if message.id else (history, raw)
 
 
-def histories(raws: Sequence[bytes]) -> Iterator[int]:
-    """For each element of a list, a hash of those before it."""
-    history = 0
-    for raw in raws:
-        yield history
-        history = hash((history, raw))
-
-
 class Packer:
     """Packs the values of one write to the session. It changes nothing that it is given, because the write may fail.
 
@@ -50,7 +41,9 @@ class Packer:
 
     def __init__(self, index: Index, messages: Known, recent: Known) -> None:
         self._index = index
-        self.messages, self.recent = ChainMap({}, messages), ChainMap({}, recent)
+        self._old_messages, self._old_recent = messages, recent
+        self.messages: Known = {}
+        self.recent: Known = {}
         self.layout = Layout(index)
         self.parts: dict[str, Part] = {}
 
@@ -77,9 +70,13 @@ class Packer:
         ]
         return Shape(trees.raw_list(raws), Row(tuple(member.node for member in members)), members)
 
-    def described(self, raw: bytes, constants: Container[str], before: Shape | None) -> Shape:
+    def described(self, raw: bytes, constants: frozenset[str], before: Shape | None) -> Shape:
         """A dict of LangGraph's own, to which a caller can add: a checkpoint or its metadata."""
-        return self._map(raw, before, constants) if trees.form_of(raw) == "map" else self.pack(raw, Label(""), before)
+        if trees.form_of(raw) != "map":
+            return self.pack(raw, Label("checkpoint"), before)
+        if (tree := trees.as_plain_json(raw)) is not None and constants.issuperset(tree):
+            return Shape(raw, Constant(tree))
+        return self._map(raw, before, constants)
 
     def opaque(self, raw: bytes, label: Label, before: Shape | None, *, unreadable: bool) -> Shape:
         """Bytes in an encoding that can't be taken apart."""
@@ -94,17 +91,21 @@ class Packer:
 
     def _whole(self, raw: bytes, label: Label, history: int = 0) -> Shape:
         """One part. A write and the checkpoint after it usually hold the same values, and then share their parts."""
-        if token := self.recent.get((label, raw)) or self.messages.get(raw):
+        key: Hashable = label, raw
+        if token := self._old_recent.get(key) or self.recent.get(key) or self._known_message(raw):
             return Shape(raw, token)
         tree = trees.tree_of(raw)
         if (message := chat.chat_of(tree)) is None:
-            token = self.recent[label, raw] = self._store(_letter(tree), tree, label)
+            token = self.recent[key] = self._store(_letter(tree), tree, label)
         elif message.is_stand_in:
             token = items.MESSAGE
-        elif not (token := self.messages.get(key := message_key(message, raw, history))):
+        elif not (token := self._known_message(key := message_key(message, raw, history))):
             said = message.id in self._index.said
             token = self.messages[key] = self._store(items.MESSAGE, tree, Label("message"), said=said)
         return Shape(raw, token)
+
+    def _known_message(self, key: Hashable) -> str | None:
+        return self._old_messages.get(key) or self.messages.get(key)
 
     def _growing(self, raw: bytes, label: Label, before: Shape | None) -> Shape:
         is_whole = before and not before.has_gaps and isinstance(before.node, str | Pieces)
@@ -122,10 +123,10 @@ class Packer:
         members, rest = _unchanged_start(raw, before, 1)
         kept = len(members)
         matcher = _Matcher(before.members if before and not kept else ())
-        has_messages = any(map(_is_message, rest))
-        history = list(histories([*(member.raw for member in members), *rest])) if has_messages else None
+        history = members[-1].history if members else 0
         for each in rest:
-            members.append(matcher.next(each) or self._element(each, label, history[len(members)] if history else 0))
+            member = matcher.next(each) or self._element(each, label, history)
+            members.append(member._replace(history=(history := history_after(history, each))))
         return Shape(raw, Elements(self.layout.of(members, before, kept)), members)
 
     def _element(self, raw: bytes, label: Label, history: int) -> Shape:

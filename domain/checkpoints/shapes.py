@@ -30,6 +30,12 @@ class Shape(NamedTuple):
     members: Sequence["Shape"] = ()
     has_gaps: bool = False
     """Its node names members that are lost, and so are not in `members`."""
+    history: int = 0
+    """For an element of a list, a hash of it and of all those before it."""
+
+
+def history_after(history: int, raw: bytes) -> int:
+    return hash((history, raw))
 
 
 def readable_raw(typed: Typed) -> bytes | None:
@@ -118,6 +124,10 @@ class Loader:
         members = list(filter(None, map(self._shape, nodes)))
         if has_gaps := len(members) < len(nodes):
             members = [shape for shapes in self._mended(nodes) for shape in shapes]
+        history = 0
+        members = [
+            Shape(raw, own, inner, gaps, history := history_after(history, raw)) for raw, own, inner, gaps, _ in members
+        ]
         return Shape(trees.raw_list([member.raw for member in members]), node, members, has_gaps)
 
     def _map(self, node: Entries) -> Shape:

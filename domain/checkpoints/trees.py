@@ -94,6 +94,15 @@ def tree_of(raw: bytes, depth: int = 0) -> Any:
     return {"$": "map", "v": [_entry_tree(key, tree_of(value, depth + 3)) for key, value in pairs]}
 
 
+def as_plain_json(raw: bytes) -> Any:
+    """The tree of a value that JSON can hold as it is, found without walking it in Python. None for any other."""
+    try:
+        tree = msgspec.json.decode(msgspec.json.encode(decode(raw)))
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+    return tree if encode(tree) == raw and encode("$") not in raw else None
+
+
 def raw_of(tree: Any) -> bytes:
     return encode(_encodable(tree))
 

@@ -45,6 +45,11 @@ def content_of(part: Part) -> list[Any]:
     return [*(part.value if part.keyed else ()), _content(tree)]
 
 
+def is_said(payload: bytes | None) -> bool:
+    """Whether this is a part that was stored after its plain message, as an edited message is."""
+    return bool(payload and b'"said":true' in payload and getattr(item_in(payload), "said", False))
+
+
 def is_unreadable(payload: bytes | None) -> bool:
     """Whether the first release stored this through a serializer that only the application has."""
     return bool(payload and b'"unreadable":true' in payload and getattr(item_in(payload), "unreadable", False))

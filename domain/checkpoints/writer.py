@@ -7,7 +7,7 @@ from mnemolog.domain.checkpoints import items, trees
 from mnemolog.domain.checkpoints.chat import chat_of
 from mnemolog.domain.checkpoints.index import Index, Key
 from mnemolog.domain.checkpoints.items import Elements, Node, Record, Saved, Value, Written
-from mnemolog.domain.checkpoints.packer import Known, Label, Packer, histories, message_key
+from mnemolog.domain.checkpoints.packer import Known, Label, Packer, message_key
 from mnemolog.domain.checkpoints.renewal import MINUTE_MICROS, renewal
 from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, readable_raw
 
@@ -140,8 +140,8 @@ class Writer:
         """The draft's messages have been stored."""
         if len(self._recent) > _MOST_RECENT:
             self._recent.clear()
-        self._messages.update(draft.packer.messages.maps[0])
-        self._recent.update(draft.packer.recent.maps[0])
+        self._messages.update(draft.packer.messages)
+        self._recent.update(draft.packer.recent)
         for namespace, shapes in draft.shapes.items():
             self._shapes.pop(namespace, None)
             self._shapes[namespace] = shapes
@@ -161,7 +161,7 @@ class Writer:
         loader = Loader(self.index)
         values = {channel: shape for channel, value in saved.values.items() if (shape := loader.value(value))}
         for members in (shape.members for shape in values.values() if isinstance(shape.node, Elements)):
-            for member, history in zip(members, histories([member.raw for member in members]), strict=True):
+            for member, history in zip(members, [0, *(each.history for each in members)], strict=False):
                 if isinstance(member.node, str) and (stored := self.index.part(member.node)) and stored.chat:
                     self._messages[message_key(stored.chat, member.raw, history)] = member.node
         return Shapes(saved.id, loader.value(saved.checkpoint), loader.value(saved.metadata), values)

@@ -62,7 +62,7 @@ class ThreadCopies:
         if is_new and not conversion.is_thread(self._log, stream):
             self._threads[stream] = None
         elif is_new or (known and known.version != self._log.version(stream)):
-            self._threads[stream] = _Thread(list(read_stream(self._log, stream)))
+            self._threads[stream] = _Thread(list(read_stream(self._log, stream)), self._follows)
             self._seen.pop(stream, None)
         return self._threads[stream]
 
@@ -80,20 +80,24 @@ class ThreadCopies:
 
 
 class _Thread:
-    def __init__(self, session: list[Event]) -> None:
+    def __init__(self, session: list[Event], follows_lineage: bool) -> None:
         self.version = len(session)
         self.events = {e.envelope.version: e for e in session if isinstance(e.envelope.facts, MessageAppended)}
         self.old_checkpoints = [v for v, event in self.events.items() if conversion.is_old_checkpoint(event)]
         self.is_unconverted = conversion.needs_restating(session)
         self.parts: dict[int, Part] = {}
         self.said: dict[int, Said] = {}
-        plain: dict[int, dict[str, Any]] = {}
+        self._batch_starts: dict[int, int] = {}
         for version, event in self.events.items():
-            if isinstance(item := words.item_in(event.payload), Part):
+            before = self.events.get(version - 1)
+            is_first = before is None or before.envelope.ends_batch
+            self._batch_starts[version] = version if is_first else self._batch_starts[version - 1]
+            # Retention reads a thread for each batch that it purges, and other parts expire in time by themselves.
+            is_wanted = follows_lineage or (words.is_said(event.payload) and not conversion.is_restated(event))
+            if is_wanted and isinstance(item := words.item_in(event.payload), Part):
                 self.parts[version] = item
-            elif item is None and event.payload is not None and "role" in (fields := body_of(event).message):
-                plain[version] = fields
-        self._group(plain)
+        if self.parts:
+            self._group()
 
     def same_values(self, versions: Iterable[int]) -> Iterator[int]:
         """A part's renewals, and the later pieces of a growing value, which repeat its end."""
@@ -122,15 +126,16 @@ class _Thread:
             if is_equal or any(is_distinctive(run) for text in readings for run in copies.quotations_in(text)):
                 yield from said.versions if said else [version]
 
-    def _group(self, plain: dict[int, dict[str, Any]]) -> None:
+    def _group(self) -> None:
         """A part with no id, such as a graph's input, belongs to the next plain message that has its words."""
         groups: dict[object, Said] = {}
         by_text: defaultdict[str, list[int]] = defaultdict(list)
-        for version, fields in plain.items():
-            text = body_of(self.events[version]).text
-            key = fields["id"] if isinstance(fields.get("id"), str) else version
-            self._join(groups, key, str(fields["role"]), text, version).plain.append(version)
-            by_text[text].append(version)
+        for version, event in self.events.items():
+            body = None if version in self.parts else body_of(event)
+            if body and "role" in (fields := body.message):
+                key = fields["id"] if isinstance(fields.get("id"), str) else version
+                self._join(groups, key, str(fields["role"]), body.text, version).plain.append(version)
+                by_text[body.text].append(version)
         for version, part in self.parts.items():
             if message := _message_in(part):
                 key = message.id or part.token
@@ -148,12 +153,7 @@ class _Thread:
     def _order(self, version: int) -> tuple[int, int]:
         """A restated part was stored just after the plain messages of the checkpoint that it comes from."""
         restates = self.events[version].envelope.facts.restates
-        return (self._batch_start(restates), 0) if restates else (version, 1)
-
-    def _batch_start(self, version: int) -> int:
-        while (before := self.events.get(version - 1)) and not before.envelope.ends_batch:
-            version -= 1
-        return version
+        return (self._batch_starts[restates], 0) if restates else (version, 1)
 
 
 def _message_in(part: Part) -> Chat | None:

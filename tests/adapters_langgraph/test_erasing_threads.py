@@ -1,6 +1,8 @@
 """Whatever is erased from a thread is gone from it, and the thread goes on with the rest."""
 
 import json
+import operator
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -123,6 +125,24 @@ def test_a_subgraphs_copy_goes_with_the_message(told, ada, tmp_path):
 def test_the_same_words_said_at_another_time_stay(told, ada):
     erase_plain(told, ada, "chat", "Noted.")
     assert texts(graph_of(ada).get_state(thread("chat")).values) == [CHAT[0], *CHAT[2:]]
+
+
+def test_plain_dicts_without_ids_are_erased_one_by_one_and_keep_their_tool_calls_whole(store, mem, tmp_path):
+    class State(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    call = {"id": "c1", "type": "function", "function": {"name": "track", "arguments": "{}"}}
+    yes, calling = {"role": "user", "content": "yes"}, {"role": "assistant", "content": None, "tool_calls": [call]}
+    graph = one_node(mem, lambda state: {}, State)
+    for message in (yes, calling, {"role": "tool", "tool_call_id": "c1", "content": "In Tromsø"}, yes):
+        graph.invoke({"messages": [message]}, thread("chat"))
+    erase_plain(store, mem, "chat", "yes")
+    erase_plain(store, mem, "chat", "In Tromsø")
+    assert_gone(store, mem, tmp_path, "Tromsø")
+    stand_in = {"role": "tool", "content": "[erased]", "tool_call_id": "c1"}
+    assert graph.invoke({"messages": [yes]}, thread("chat"))["messages"] == [calling, stand_in, yes, yes]
+    assert graph.get_state(thread("chat")).values["messages"] == [calling, stand_in, yes, yes]
+    assert [m.text for m in mem.session("langgraph/chat").messages() if m.text] == ["yes", "yes"]
 
 
 def test_quotations_of_an_erased_message_go_with_it(store, mem, tmp_path):
