@@ -156,6 +156,20 @@ def learning(store, clock):
     return {"episode": episode.id, "refinement": tip.id}
 
 
+def review(store, clock):
+    """An erasure that a hold delays, and that leaves two items to review, of which one is then kept."""
+    store.memory(tenant="initech", user="cara").remember("Cara is recovering from surgery")
+    desk = store.memory(tenant="initech", actor="grace", all_users=True)
+    hits = desk.search("surgery")
+    for answer in ("One customer has been in hospital.", "We open at nine."):
+        desk.session("handover").append("assistant", answer, receipt=hits.receipt)
+    hold = desk.hold(user="cara", reason="case 2")
+    desk.erase(user="cara", reason="request 5")
+    desk.release(hold.id)
+    desk.keep("request 5", items=desk.to_review("request 5")[1:], reason="Not about a customer")
+    return {}
+
+
 def governance(store, clock):
     store.set_policy(
         tenant="acme", secrets="redact", retention=[{"kind": "message", "keep": timedelta(days=90)}], reason="review 3"
@@ -171,7 +185,7 @@ def governance(store, clock):
     return {"token": token, "revoked": revoked, "hold": hold.id}
 
 
-CHAPTERS = (conversations, records, forming, runs, learning, governance)
+CHAPTERS = (conversations, records, forming, runs, learning, review, governance)
 
 
 def die_in_a_step(store, die):
