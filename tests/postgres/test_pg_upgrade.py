@@ -14,7 +14,7 @@ def test_the_first_write_appends_an_event_at_which_earlier_releases_stop(postgre
         assert store.verify().events == events
         assert store._engine.log.rows(announced) == []
         store.memory(user="ada").remember("Likes tea")
-        end = store.status().position
+        ((position,),) = store._engine.log.rows(announced)
         store.memory(user="ada").remember("Likes trams")
-        assert store._engine.log.rows(announced) == [(end,)]
+        assert store._engine.log.rows(announced) == [(position,)]
         assert store.verify().ok
