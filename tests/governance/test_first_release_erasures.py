@@ -1,8 +1,8 @@
 """Erasing in a store that the first release wrote.
 
-In its project `p`, Ada told the store `qprivate`, wrote `qshared` for the project, and was erased under the reference `r1`.
-Ben's agent wrote "Ben likes qagent" for the agent. Cara told the store `qheld`, and a hold, since released, blocked her
-erasure `r2`. Its key was made for this test, and guards nothing.
+Ada told the store `qprivate`, wrote `qshared` for her project, and was erased under the reference `r1`. Ben's agent
+wrote "Ben likes qagent" at agent scope. Cara told the store `qheld`, and a hold, since released, blocked her erasure
+`r2`. The store's key was made for this test, and guards nothing.
 """
 
 import shutil

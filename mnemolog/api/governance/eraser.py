@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api import blobs, unfinished_copies, old_threads
+from mnemolog.api import blobs, old_threads, unfinished_copies
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.handle import Engine
 from mnemolog.domain.artifacts import ArtifactRegistered
