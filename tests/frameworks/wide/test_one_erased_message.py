@@ -5,6 +5,7 @@ from tests.adapters import EXAMPLES, on_disk  # isort: skip
 import asyncio
 import runpy
 import tarfile
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 from uuid import UUID
@@ -186,3 +187,20 @@ def test_an_attached_document_is_found_and_screened(store, mem, attach):
     attach(store, mem, f"{SAID} {KEY}".encode())
     assert len(store.find("Vexley keeps bees [redacted api key]", tenant="acme")) == 1
     assert len(store.find(KEY, tenant="acme")) == 0
+
+
+def test_conversations_go_on_when_their_first_turn_ages_out(store, mem, clock, path):
+    store.set_policy(tenant="acme", retention=[{"kind": "message", "keep": timedelta(days=30)}])
+    chats = ConversationStore(mem)
+
+    def turn(text):
+        conversation = run(chats.load("c")) or Conversation(conversation_id="c")
+        run(chats.save(run(pydantic_ai.Agent(FakeModel()).run(text, conversation=conversation))))
+        return agno_agent(store).run(text, user_id="ada", session_id="s").content
+
+    turn(SAID)
+    clock.advance(days=31)
+    assert "Vexley" not in turn("Hello")
+    assert [message.parts[0].content for message in run(chats.load("c")).messages[::2]] == ["Hello"]
+    store.apply_retention()
+    assert "Hello" in turn("Again") and on_disk(path, "Vexley") == []
