@@ -1,6 +1,7 @@
 """A record's key is bound by its first version. When that version alone expires, another event carries the key on."""
 
 from collections.abc import Container, Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -30,6 +31,14 @@ class KeyCarried(Facts, frozen=True):
         return Name(self.parent, _carried(self.kind), body.key)
 
 
+class _Index(Protocol):
+    def lookup(self, name: Name) -> str: ...
+
+    def named(self, parent: str, kind: str) -> dict[str, str]: ...
+
+    def head(self, stream: str) -> Event | None: ...
+
+
 def carry(batch: Batch, origin: Origin, purged: Sequence[Event], alone: frozenset[str]) -> None:
     """Keep the key of each record that outlives its first version. `alone` names the versions purged by themselves."""
     going = {event.envelope.position for event in purged}
@@ -52,19 +61,19 @@ def has_a_version(streams: Streams, record: str, going: Container[int] = ()) -> 
     return any(isinstance(envelope.facts, RecordWritten) and envelope.position not in going for envelope in present)
 
 
-def record_with(streams: Streams, name: Name) -> str:
+def record_with(streams: _Index, name: Name) -> str:
     """The record that a carried key leads to, or the empty string. For a name that nothing binds directly."""
     carrier = streams.lookup(name._replace(kind=_carried(name.kind))) if _is_key(name.kind) else ""
     return _record_of(streams, carrier) if carrier else ""
 
 
-def records_under(streams: Streams, parent: str, kind: str) -> dict[str, str]:
+def records_under(streams: _Index, parent: str, kind: str) -> dict[str, str]:
     """Every carried key of one kind under a parent, with its record."""
     carriers = streams.named(parent, _carried(kind)) if _is_key(kind) else {}
     return {key: _record_of(streams, carrier) for key, carrier in carriers.items()}
 
 
-def _record_of(streams: Streams, carrier: str) -> str:
+def _record_of(streams: _Index, carrier: str) -> str:
     event = streams.head(carrier)
     return str(event.envelope.facts.record) if event else ""
 

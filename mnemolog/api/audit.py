@@ -72,7 +72,10 @@ class Audit(ReportMethods):
         learnt = self._engine.derived.items.query(learning.labels) if with_learning else None
         if (with_runs or with_learning) and (overdue := awaiting_a_sweep(self._engine)):
             names = [row for row in names if row[-1] not in overdue]
-            labels = labels and queries.Labels(*([row for row in rows if row[0] not in overdue] for rows in labels))
+            labels = labels and queries.Labels(
+                [run for run in labels.runs if run[0] not in overdue],
+                [step for step in labels.steps if step[0] not in overdue],
+            )
             learnt = learnt and {item: texts for item, texts in learnt.items() if item not in overdue}
         return tables.connect(segments, tail, names, labels, confined=confined, learnt=learnt)
 

@@ -29,10 +29,11 @@ from mnemolog.projections.ages import lifetimes
 from mnemolog.replay.views import View
 
 # These destroy nothing by themselves, so an officer can look at what is due, and hold it or change its term, first.
-_GOVERNING: frozenset[Operation] = frozenset(
-    {"authorize", "grant", "revoke", "grants", "policy", "set_policy", "contract", "contracts", "reset"}
-    | {"erase", "erasures", "hold", "holds", "release", "retention"}
-)
+_MANAGING_GRANTS: frozenset[Operation] = frozenset({"authorize", "grant", "revoke", "reinstate", "grants"})
+_MANAGING_TERMS: frozenset[Operation] = frozenset({"policy", "set_policy", "contract", "contracts", "reset"})
+_MANAGING_HOLDS: frozenset[Operation] = frozenset({"hold", "holds", "release", "governance_receipts"})
+_ERASING: frozenset[Operation] = frozenset({"erase", "erasures", "keep", "retention"})
+_GOVERNING = _MANAGING_GRANTS | _MANAGING_TERMS | _MANAGING_HOLDS | _ERASING
 # These only add to a session or to an unfinished run, and hand back nothing that was stored.
 _APPENDING: frozenset[Operation] = frozenset({"append", "step"})
 # These reach every partition of their tenant, and show an officer the expired versions that a hold or the floor keeps.
