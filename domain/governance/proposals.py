@@ -107,6 +107,8 @@ def review(batch: Batch, access: Access, proposal: str, approve: bool, note: str
     made = batch.streams.event(head.stream, 1)
     if made is None or not isinstance(made.envelope.facts, ProposalMade) or head.stream != proposal:
         raise access.not_found(proposal, "proposal")
+    if _has_expired(made.envelope.facts, batch.now):
+        raise Conflict(f"Proposal {proposal} has expired, and there is nothing to review. Make a new one.")
     if made.payload is None:
         raise Erased(f"Proposal {proposal} has been erased, and there is nothing to review.")
     if isinstance(head.facts, ProposalReviewed):
@@ -150,8 +152,6 @@ def _require_second_actor(streams: Streams, access: Access, made: Envelope[Any])
 def _write_of(batch: Batch, made: Event) -> Write:
     envelope: Envelope[ProposalMade] = made.envelope
     was = envelope.facts
-    if _has_expired(was, batch.now):
-        raise Conflict(f"Proposal {envelope.stream} has expired. Reject it, or make a new one.")
     if was.record and batch.version(was.record) != was.expected_version:
         raise Conflict(f"Record {was.record} has changed since this was proposed. Reject it, and make a new one.")
     said = body_of(made)
