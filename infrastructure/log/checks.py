@@ -1,9 +1,10 @@
 """Checks that a log is what its own envelopes say it is."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 
+import apsw
 from msgspec import Struct
 
 from mnemolog.domain.bodies import binding_of
@@ -33,7 +34,7 @@ class Problem(Struct, frozen=True):
 def check_log(log: LogReader, see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
     """Read one snapshot of the whole log, showing `see` all that can be read. Problems come in order of position."""
     problems: list[Problem] = []
-    with log.translated(), log.database.transaction("BEGIN") as db:
+    with _snapshot(log) as db:
         db.release_memory()  # so that the pages come from the disk
         end = log.end()
         try:
@@ -59,7 +60,7 @@ def may_mix_two_moments(log: LogReader) -> bool:
             return False
         if wal_frames.hides_newer_pages(db):
             return True
-        with log.database.transaction("BEGIN"):
+        with _snapshot(log):
             end = log.end().position
             after = max(0, end - _RECENT_EVENTS)
             if log.rows(_INDEXED, after)[0][0] != end - after:
@@ -68,6 +69,15 @@ def may_mix_two_moments(log: LogReader) -> bool:
                 recent = (event for events in log.between(after, end, _BIND_NO_NAME) for event in events)
                 return any((name := binding_of(e)) and log.lookup(name) != e.envelope.stream for e in recent)
     return False
+
+
+@contextmanager
+def _snapshot(log: LogReader) -> Iterator[apsw.Connection]:
+    """A read transaction for a block that goes on after damage."""
+    with log.translated(), log.database.transaction("BEGIN") as db:
+        yield db
+        if not db.in_transaction:  # a page that fails its checksum ends the transaction, and then none could commit
+            db.execute("BEGIN")
 
 
 class _Walk:

@@ -192,7 +192,9 @@ class SqliteLog(LogReader):
                 write.events = batch.seal()
             except (Unavailable, apsw.Error):
                 raise  # SQLite may have rolled the whole transaction back
-            except Exception as error:  # noqa: BLE001 - raised again in the thread whose command it was
+            except Exception as error:  # raised again in the thread whose command it was
+                if not cast(apsw.Connection, self.database.held).in_transaction:
+                    raise  # a page that fails its checksum rolls it back too
                 write.error = error
                 continue
             self._insert(write.events, position)

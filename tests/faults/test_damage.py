@@ -161,7 +161,7 @@ def test_damage_to_the_log_changes_no_answer_and_is_reported_if_it_stops_one(ori
 
 def test_a_changed_body_misleads_no_read_and_stops_a_rebuild(original, tmp_path):
     path = shutil.copytree(original.closed, tmp_path / "store")
-    damage.misspell(path / "log.sqlite", b"ada takes tram 0")
+    damage.misspell(path / "log.sqlite", b"stop350")  # on a page that opening the store does not read
     with Opened(path) as opened:
         assert "wrong" not in outcomes(opened, original).values()
         assert "a page is not as it was written" in opened.store.verify().problems[0].text

@@ -9,7 +9,11 @@ import pytest
 
 import mnemolog
 from mnemolog import Corrupt
+from mnemolog.domain.batch import Origin
+from mnemolog.domain.governance.upgrades import LogUpgraded
+from mnemolog.domain.ids import new_id
 from mnemolog.infrastructure import wal_frames
+from mnemolog.infrastructure.log.commits import Write
 from tests import log_files
 from tests.faults import damage
 from tests.faults.workloads import noting, opened
@@ -167,11 +171,31 @@ def require_nothing_vouches(store, tmp_path, reason):
     assert store.seals() == []
 
 
+def place_of_a_body(file):
+    """That of event 40, on a page that opening the store doesn't read."""
+    with closing(log_files.connect(file)) as db:
+        return file.read_bytes().index(db.execute("SELECT body FROM bodies WHERE position = 40").get)
+
+
+def test_a_command_that_meets_damage_leaves_no_part_of_a_shared_commit(copy):
+    def add(batch):
+        batch.add(Origin(""), "", batch.start(new_id()), LogUpgraded(2))
+
+    file = copy() / "log.sqlite"
+    flip(file, place_of_a_body(file))
+    with opened(file.parent) as store:
+        log, commands = store._engine.log, [add, lambda batch: next(batch.streams.between(39, 40)), add]
+        end = log.end()
+        with pytest.raises(Corrupt, match="a page is not as it was written"):
+            log._lead([Write(command, True) for command in commands])
+        assert log.end() == end
+        assert store.verify().problems[0].position <= 40
+
+
 @pytest.mark.parametrize("finder", ["a read", "verify"])
 def test_a_log_found_damaged_is_not_vouched_for_by_any_process_until_it_verifies(copy, tmp_path, finder):
     file = copy() / "log.sqlite"
-    with closing(log_files.connect(file)) as db:  # a page that opening the store doesn't read
-        at = file.read_bytes().index(db.execute("SELECT body FROM bodies WHERE position = 40").get)
+    at = place_of_a_body(file)
     with opened(file.parent) as store:
         store.sync()
     flip(file, at)
