@@ -1,6 +1,6 @@
 """Taking a serialized value apart, into parts and the structure that names them."""
 
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from contextlib import suppress
 from secrets import token_urlsafe
 from typing import Any, NamedTuple
@@ -39,7 +39,9 @@ class Packer:
     its node, even if its part has been erased since: a running graph must not store that content again.
     """
 
-    def __init__(self, index: Index, messages: Known, recent: Known) -> None:
+    def __init__(self, index: Index, messages: Known, recent: Known, lists: Mapping[str, Shape]) -> None:
+        """`lists` has the last value of each channel that holds a long list."""
+        self._lists = lists
         self._index = index
         self._old_messages, self._old_recent = messages, recent
         self.messages: Known = {}
@@ -120,6 +122,9 @@ class Packer:
 
     def _list(self, raw: bytes, label: Label, before: Shape | None) -> Shape:
         before = before if before and isinstance(before.node, Elements) else None
+        # A tool's task and a subgraph are each given a copy of the whole chat.
+        if before is None and (channel := self._lists.get(label.name)) and _has_only_grown(channel, raw):
+            before = channel
         members, rest = _unchanged_start(raw, before, 1)
         kept = len(members)
         matcher = _Matcher(before.members if before and not kept else ())
@@ -133,6 +138,8 @@ class Packer:
         """An element is one part, unless it holds chat messages, each of which has a life of its own."""
         if raw in _LITERALS:
             return Shape(raw, _LITERALS[raw])
+        if token := self._known_message(raw):
+            return Shape(raw, token)
         is_container = trees.form_of(raw) != "scalar" and any(mark in raw for mark in (*chat.MARKS, _LANGGRAPH_OBJECT))
         if not is_container or _is_message(raw):
             with suppress(trees.TooDeep):
@@ -215,11 +222,15 @@ class _Matcher:
 def _unchanged_start(raw: bytes, before: Shape | None, width: int) -> tuple[list[Shape], list[bytes]]:
     """If a list or a map has only grown, its old members and the raw values after them. Otherwise all of those."""
     count, joined = trees.contents(raw)
-    if before and not before.has_gaps:
+    if before and _has_only_grown(before, raw):
         old_count, old = trees.contents(before.raw)
-        if old_count <= count and raw.startswith(old, len(raw) - len(joined)):
-            return list(before.members), trees.split(width * (count - old_count), joined[len(old) :])
+        return list(before.members), trees.split(width * (count - old_count), joined[len(old) :])
     return [], trees.split(width * count, joined)
+
+
+def _has_only_grown(before: Shape, raw: bytes) -> bool:
+    start = len(raw) - len(trees.contents(raw)[1])
+    return not before.has_gaps and raw.startswith(trees.contents(before.raw)[1], start)
 
 
 def _is_message(raw: bytes) -> bool:

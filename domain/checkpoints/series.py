@@ -22,9 +22,16 @@ class Layout:
         return [Cells(series, self._end(series), tuple(nodes)) for series, nodes in self._added.items()]
 
     def expand(self, members: Sequence[Node | Run]) -> list[Node]:
-        """The members of a list that is stored, or that this write has laid out from nothing."""
-        added = self._added.get(members[0].series) if members and isinstance(members[0], Run) else None
-        return added or self._index.expand(members)
+        """A list's members, counting the cells that this write adds."""
+        nodes: list[Node] = []
+        for member in members:
+            if not isinstance(member, Run):
+                nodes.append(member)
+                continue
+            end = self._end(member.series)
+            nodes += self._index.expand([Run(member.series, member.start, min(member.stop, end))])
+            nodes += self._added.get(member.series, [])[max(member.start - end, 0) : max(member.stop - end, 0)]
+        return nodes
 
     def of(self, members: Sequence[Shape], before: Shape | None, kept: int) -> tuple[Node | Run, ...]:
         """`kept` is how many members at the start are exactly those of `before`."""

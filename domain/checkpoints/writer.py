@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from mnemolog.domain.checkpoints import items, trees
 from mnemolog.domain.checkpoints.chat import chat_of
 from mnemolog.domain.checkpoints.index import Index, Key
-from mnemolog.domain.checkpoints.items import Elements, Node, Record, Saved, Value, Written
+from mnemolog.domain.checkpoints.items import Elements, Node, Record, Run, Saved, Value, Written
 from mnemolog.domain.checkpoints.packer import Known, Label, Packer, message_key
 from mnemolog.domain.checkpoints.renewal import MINUTE_MICROS, renewal
 from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, readable_raw
@@ -121,12 +121,14 @@ class Writer:
         self._shapes: dict[str, Shapes] = {}
         self._messages: Known = {}
         self._recent: Known = {}
+        self._lists: dict[str, Shape] = {}
         self._renewed_at: dict[str, int] = {}
 
     def start_again(self, index: Index) -> None:
         """Something has gone from the session. A caller who gives it anew, outside a running graph, stores it anew."""
         self.index = index
         self._messages = {key: token for key, token in self._messages.items() if index.part(token)}
+        self._lists.clear()
         self._recent.clear()
 
     def forget_run(self, namespace: str) -> None:
@@ -134,7 +136,7 @@ class Writer:
         self._shapes.pop(namespace, None)
 
     def draft(self) -> Draft:
-        return Draft(self.index, Packer(self.index, self._messages, self._recent))
+        return Draft(self.index, Packer(self.index, self._messages, self._recent, self._lists))
 
     def commit(self, draft: Draft) -> None:
         """The draft's messages have been stored."""
@@ -145,6 +147,7 @@ class Writer:
         for namespace, shapes in draft.shapes.items():
             self._shapes.pop(namespace, None)
             self._shapes[namespace] = shapes
+            self._lists.update((name, shape) for name, shape in shapes.values.items() if _is_long_list(shape))
         while len(self._shapes) > _REMEMBERED_NAMESPACES:
             self._renewed_at.pop(oldest := next(iter(self._shapes)), None)
             del self._shapes[oldest]
@@ -158,6 +161,7 @@ class Writer:
     def load(self, saved: Saved) -> Shapes:
         """Any time may have passed since the last write, so recent parts may be too old to share."""
         self._recent.clear()
+        self._lists.clear()
         loader = Loader(self.index)
         values = {channel: shape for channel, value in saved.values.items() if (shape := loader.value(value))}
         for members in (shape.members for shape in values.values() if isinstance(shape.node, Elements)):
@@ -183,6 +187,10 @@ def _gained(members: Sequence[Shape], earlier: Sequence[Shape]) -> Iterator[Node
         return (member.node for member in members[len(earlier) :])
     old = {member.node for member in earlier}
     return (member.node for member in members if member.node not in old)
+
+
+def _is_long_list(shape: Shape) -> bool:
+    return isinstance(shape.node, Elements) and any(isinstance(member, Run) for member in shape.node.members[:1])
 
 
 def _deltas(metadata: Shape) -> tuple[str, ...]:

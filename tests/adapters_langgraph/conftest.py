@@ -19,8 +19,8 @@ def old_store(tmp_path, clock, behind):
 
 
 @pytest.fixture(params=["today", "first release"])
-def told(request, clock):
-    """A store that holds the story, on day 29."""
+def told(request, clock, behind):
+    """A store that holds the story, on day 29. Naming `behind` has its tests run on the other back ends too."""
     if request.param == "first release":
         return request.getfixturevalue("old_store")
     graphs.tell_story(store := request.getfixturevalue("store"), clock)

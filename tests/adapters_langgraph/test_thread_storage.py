@@ -91,6 +91,21 @@ def test_four_times_the_steps_take_about_four_times_the_room(store, growth):
     assert sizes[1] < 4.4 * sizes[0]
 
 
+def test_a_task_that_is_sent_the_whole_chat_does_not_store_it_again(mem):
+    saver, chat = Saver(mem), [AIMessage(f"text {number}", id=str(number)) for number in range(200)]
+    [config] = save(saver, [{"messages": chat}])
+    saver.put_writes(config, [("tasks", task := Send("tools", {"messages": [*chat, AIMessage("more")]}))], "task")
+    assert len(mem.session("langgraph/t").messages(last=1)[0].fields["file_data"]) < 600
+    assert Saver(mem).get_tuple(config).pending_writes == [("task", "tasks", task)]
+    assert Saver(mem).get(config)["channel_values"] == {"messages": chat}
+
+
+def test_a_long_write_to_a_delta_channel_can_be_searched(mem):
+    saver, chat = Saver(mem), [AIMessage(f"text {number}", id=str(number)) for number in range(20)]
+    saver.put_writes(save(saver, [{}])[0], [("messages", chat)], "task")
+    assert [m.text for m in mem.session("langgraph/t").messages() if m.text] == [message.text for message in chat]
+
+
 def test_a_value_with_more_elements_than_a_batch_holds_is_saved(mem):
     [config] = save(Saver(mem), [state := {"log": [f"line {number}" for number in range(10_001)]}])
     assert Saver(mem).get(config)["channel_values"] == state
