@@ -266,16 +266,24 @@ def test_a_failed_sweep_refuses_only_the_reads_that_need_it(store, mem, clock, m
 
 
 @pytest.mark.embedded
-def test_a_long_reader_delays_the_clearing_of_files_and_not_the_read(store, mem, clock, path):
+def test_a_long_reader_delays_the_clearing_of_files_and_nothing_else(store, mem, clock, path, monkeypatch):
+    monkeypatch.setattr(expiry, "_READER_SECONDS", 0.1)
     store.set_policy(tenant="acme", ceiling=DAY)
     mem.remember(MARKER)
     clock.advance(days=1)
     snapshot = store._engine.log.sealed()
     next(snapshot)
     assert mem.records() == [] and "long read" in store.status().sweep_error
+    other = store.memory(tenant="globex")
+    later = other.remember(MARKER, ttl=HOUR)
+    clock.advance(hours=1)
+    other.count()
+    assert store._engine.log.event(later.id, 1).payload is None
     snapshot.close()
+    monkeypatch.setattr(expiry, "_REST_PER_SECOND_OF_WORK", 0)
     clock.advance(minutes=1)
-    mem.records()
+    for _ in range(2):  # a turn finishes one of the two erasures
+        mem.records()
     assert not on_disk(path, MARKER) and store.status().sweep_error is None
 
 

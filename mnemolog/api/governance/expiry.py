@@ -8,6 +8,7 @@ Two things happen in the threads of the store's own callers.
   its ttl, which the gate hides in the meantime.
 """
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -45,6 +46,7 @@ _QUIET_ROUND_MICROS = 10**6
 _BUSY_ROUND_MICROS = 60 * 10**6
 _TENANTS_BETWEEN_PAUSES = 20
 _REST_PER_SECOND_OF_WORK = 9
+_READER_SECONDS = 1.0
 _CLOSING_SECONDS = 2.0
 _MOST_REMEMBERED = 50_000
 
@@ -56,7 +58,8 @@ class _Terms:
         self.control_version = control_version
         self.is_governed = is_governed
         self.agendas: dict[str | None, Agenda] = {}  # by partition; None is the whole tenant
-        self.locks: dict[str | None, threading.Lock] = {}  # only to spare threads from doing the same work
+        # These only spare threads from doing the same work. A forked child must not wait for its parent's.
+        self.locks: dict[tuple[int, str | None], threading.Lock] = {}
 
     def is_clear(self, partition: str | None, now: int) -> bool:
         agenda = self.agendas.get(partition)
@@ -139,8 +142,10 @@ class AutomaticExpiry:
         now = self._log.now()
         self._next_round_at = now + _BUSY_ROUND_MICROS  # first, so that a round that fails isn't repeated at once
         for erasure in list(self._unfinished):
-            self._eraser.finish(erasure, 0)
-            self._unfinished.discard(erasure)
+            if not self._finish(erasure, is_retry=True):
+                break
+            if self._unfinished:
+                yield
         yield from _caught_up(self._derived.lifetimes)
         tenants = self._tenants(now)
         if not tenants:
@@ -181,7 +186,7 @@ class AutomaticExpiry:
         terms = self._terms_of(tenant, access.control_version, access.rules)
         for partition in () if terms.is_clear(None, now) else reach:
             if not terms.is_clear(partition, now):
-                with terms.locks.setdefault(partition, threading.Lock()):
+                with terms.locks.setdefault((os.getpid(), partition), threading.Lock()):
                     if not terms.is_clear(partition, now):
                         known = terms.agendas.get(partition)
                         terms.agendas[partition] = yield from self._sweeper.overdue(tenant, partition, known)
@@ -221,13 +226,20 @@ class AutomaticExpiry:
                 f"Content that is past its time could not be destroyed, so this call was not made. {error}"
             ) from error
 
-    def _finish(self, erasure: str) -> None:
-        """Nothing can read the content any more, so a long reader or a missing key must not hold up the caller."""
+    def _finish(self, erasure: str, is_retry: bool = False) -> bool:
+        """Nothing can read the content any more, so a long reader or a missing key must not fail the caller's call."""
+        # Once a reader has outlasted one wait, only the round waits for it again.
+        is_blocked = bool(self._unfinished) and not is_retry
         try:
-            self._eraser.finish(erasure, 0)
+            self._eraser.finish(erasure, 0 if is_blocked else _READER_SECONDS)
         except Error as error:
             self._unfinished.add(erasure)
             self._note(error)
+            return False
+        self._unfinished.discard(erasure)
+        if is_blocked:  # the reader has gone, so the others can be finished too
+            self._next_round_at = 0
+        return True
 
     def _note(self, error: Exception) -> None:
         logs.warning("sweep_failed", error=type(error).__name__)

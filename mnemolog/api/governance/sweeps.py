@@ -40,7 +40,7 @@ class Agenda(NamedTuple):
 
 
 class Sweeper:
-    def __init__(self, engine: Engine, finish: Callable[[str], None]) -> None:
+    def __init__(self, engine: Engine, finish: Callable[[str], object]) -> None:
         """`engine` must not expire anything itself. `finish` completes an erasure whose bodies have been purged."""
         self._engine = engine
         self._finish = finish
