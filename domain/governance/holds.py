@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from mnemolog.domain.governance.control import Reason
 from mnemolog.domain.governance.erasures import Selector
 from mnemolog.domain.ids import new_id, parse_reference
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.ports import Streams
+from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.values import encode
@@ -75,6 +76,7 @@ class Protection:
             for target in (hold, *(placed.envelope.facts.targets if (placed := self._first(hold)) else ())):
                 self._holds.setdefault(target, []).append(hold)
         self._streams = streams
+        self._writers_of_versions = cache(self._read_writers)
         self._holds_a_person = any(self._kind_of(target) == "person" for target in self._holds)
 
     def __bool__(self) -> bool:
@@ -97,13 +99,23 @@ class Protection:
 
     def _authors_of(self, envelope: Envelope[Any]) -> set[str]:
         """A hold on a person covers what they wrote or said in shared places, as their erasure would."""
-        first = None if envelope.facts.ALONE else self._first(envelope.stream)
-        people = authors.writers_of(envelope) | (authors.writers_of(first.envelope) if first else set())
+        facts, people = envelope.facts, authors.writers_of(envelope)
+        if isinstance(facts, KeyCarried) or facts.TYPE.startswith(("record.", "artifact.")):
+            # An item's versions go or stay together, whichever of them the person wrote.
+            item = facts.record if isinstance(facts, KeyCarried) else envelope.stream
+            people |= self._writers_of_versions(item, self._streams.version(item))
+        elif not facts.ALONE and (first := self._first(envelope.stream)):
+            people |= authors.writers_of(first.envelope)
         is_shared_message = envelope.facts.TYPE == "message.appended" and self._kind_of(envelope.partition) == "project"
         event = self._streams.event(envelope.stream, envelope.version) if is_shared_message else None
         if event and (speaker := authors.speaker_of(event)):
             people.add(self._streams.lookup(Name(envelope.tenant, "person", speaker)))
         return people
+
+    def _read_writers(self, item: str, last_version: int) -> set[str]:
+        versions = islice(read_stream(self._streams, item), last_version)
+        present = (event.envelope for event in versions if event.payload is not None)
+        return {writer for envelope in present for writer in authors.writers_of(envelope)}
 
     def _kind_of(self, stream: str) -> str | None:
         first = self._first(stream)
