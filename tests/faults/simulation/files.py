@@ -1,7 +1,7 @@
 """Operations on what is kept under a name: entries, documents and artifacts."""
 
 from mnemolog import NotFound
-from tests.faults.simulation.model import NEVER
+from tests.faults.simulation import expiry
 from tests.faults.simulation.world import (
     HOUR,
     NAMES,
@@ -23,9 +23,10 @@ def _path(world):
 def put_entry(world):
     model, caller, path, text = world.model, world.owner(), _path(world), world.text()
     partition, ttl = own_partition(caller.who), world.pick([None, None, 60, 9 * HOUR])
+    expiry.settle_name(world, partition, path)
     record = world.once(caller, lambda mem, **once: mem.entries.put(path, {"v": text}, ttl=span(ttl), **once))
     if item := model.named("entry", partition, path):
-        model.write(item, "revised", text, expires=model.now + (ttl or NEVER))
+        model.write(item, "revised", text, expires=model.now + ttl if ttl else item.inherited_expiry(model.now))
     else:
         item = model.add("entry", record.id, partition, text, ttl=ttl, name=path)
     assert (record.id, record.version) == (item.id, len(item.versions))
@@ -88,7 +89,7 @@ def put_artifact(world):
     model, caller, name, text = world.model, world.owner(), world.pick(NAMES), world.text()
     item = model.named("artifact", caller.who.home, name)
     labels, sources = (labels_of(item), []) if item else (world.labels(), world.sources(caller))
-    terms = keywords_of(**labels) | {"sources": ids(sources)}
+    terms = ({} if item else keywords_of(**labels)) | {"sources": ids(sources)}
     artifact = world.once(caller, lambda mem, **once: mem.artifacts.put(name, text, **terms, **once))
     if item:
         model.write(item, "revised", text)

@@ -1,7 +1,10 @@
 """Operations that grant, hold, retain and erase."""
 
+from dataclasses import replace
+
 from mnemolog import Conflict, NotFound
-from tests.faults.simulation import lifetimes
+from tests.faults.simulation import erasures
+from tests.faults.simulation.expiry import compare, settle
 from tests.faults.simulation.lifetimes import Hold, Policy, Target
 from tests.faults.simulation.model import NEVER
 from tests.faults.simulation.world import HOUR, TENANTS, given, ids, owner_of, raising, span
@@ -28,8 +31,9 @@ def revoke(world):
 
 def target(world, selector):
     """Something that exists, for the model and as the keywords of `erase` and `hold`."""
+    settle(world)
     kinds = {"session": ["session"], "run": ["run"]}.get(selector, ITEMS)
-    item = world.pick(i for i in world.model.kept(*kinds) if selector != "user" or i.partition[2:3] == ("user",))
+    item = world.pick(item for item in world.model.kept(*kinds) if selector != "user" or item.user)
     who = owner_of(item).who
     if selector == "tenant":
         return Target(who.tenant), {"tenant": who.tenant, "everything": True}
@@ -51,32 +55,43 @@ def hold(world):
     while run and run.kind == "run" and run.owners:
         originals.append(run := run.owners[0])
     world.model.holds.append(Hold(world.store.hold(**keywords, reason="a case").id, chosen, originals))
+    return chosen, keywords
 
 
 def release(world):
     chosen = world.pick(world.model.holds)
+    settle(world)
     assert sorted(hold.id for hold in world.store.holds() if hold.active) == sorted(ids(world.model.holds))
     world.store.release(chosen.id)
     world.model.holds.remove(chosen)
-    with raising(Conflict):
+    resumed = {receipt.resumes: receipt for receipt in world.store.erasures()}
+    waiting = [outcome for outcome in world.model.blocked if chosen in outcome.blockers]
+    for blocked in waiting:
+        _conclude(world, resumed[blocked.id], erasures.resume(world.model, blocked))
+    assert not resumed.keys() & set(ids(world.model.blocked))
+    # An erasure of a person or a tenant takes the record of a hold on them too.
+    with raising((Conflict, NotFound) if any(not blocked.target.item for blocked in waiting) else Conflict):
         world.store.release(chosen.id)
 
 
-def _compare(world, listed, expected):
-    """A receipt also lists steps and notes, whose ids the model doesn't have. A session is only a name."""
-    known = {item.id: item for item in world.model.items if item.id and item.kind != "session"}
-    differing = [known[id] for id in (set(listed) ^ set(ids(expected))) & known.keys()]
-    assert not differing, [(item.kind, item.versions[0].text, item.id in listed) for item in differing]
+def _check(world, receipt, outcome):
+    compare(world, receipt.items, outcome.gone)
+    compare(world, [id for items in receipt.kept.values() for id in items], outcome.kept)
+    compare(world, receipt.to_review, outcome.to_review)
+
+
+def _conclude(world, receipt, outcome):
+    _check(world, receipt, outcome)
+    assert receipt.verify()
+    outcome.id = receipt.id
+    world.retries = [retry for retry in world.retries if retry[0].who.tenant != outcome.target.tenant]
 
 
 def erase(world, chosen, keywords):
     preview = world.store.erase(**keywords, dry_run=True) if world.chance(0.3) else None
-    receipt, (gone, kept) = world.store.erase(**keywords), lifetimes.erase(world.model, chosen)
-    _compare(world, receipt.items, gone)
-    _compare(world, (preview or receipt).items, gone)
-    _compare(world, [id for items in receipt.kept.values() for id in items], kept)
-    assert receipt.verify()
-    world.retries = [retry for retry in world.retries if retry[0].who.tenant != chosen.tenant]
+    receipt, outcome = world.store.erase(**keywords), erasures.erase(world.model, chosen)
+    _conclude(world, receipt, outcome)
+    _check(world, preview or receipt, outcome)
     return receipt
 
 
@@ -96,6 +111,19 @@ def erase_user(world):
     erase(world, *target(world, "user"))
 
 
+def erase_user_in_a_project(world):
+    chosen, keywords = target(world, "user")
+    project = world.pick(
+        item.project for item in world.model.kept(*ITEMS) if chosen.selects(item) and item.user == chosen.user
+    )
+    erase(world, replace(chosen, project=project), keywords | {"project": project})
+
+
+def erase_what_is_held(world):
+    """By chance alone, an erasure would seldom meet a hold."""
+    erase(world, *hold(world))
+
+
 def erase_tenant(world):
     erase(world, *target(world, "tenant"))
 
@@ -106,6 +134,7 @@ def erase_a_stranger(world):
 
 
 def set_policy(world):
+    settle(world)
     tenant, kinds = world.pick(TENANTS), ["message", "record", "artifact", "run"]
     conditions = [(kind, level) for kind in kinds for level in (None, 1, 3) if world.chance(0.25)]
     rules = tuple((*condition, world.pick([2, 30, 100]) * HOUR) for condition in conditions)
@@ -119,12 +148,23 @@ def set_policy(world):
 
 
 def apply_retention(world):
-    listed = [id for receipt in world.store.apply_retention() for id in receipt.items]
-    _compare(world, listed, lifetimes.apply_retention(world.model))
-    world.retries.clear()
+    settle(world)
+    assert [id for receipt in world.store.apply_retention() for id in receipt.items] == []
 
 
 OPERATIONS = {
-    grant: 8, revoke: 2, hold: 3, release: 4, erase_item: 5, erase_session: 2, erase_run: 1, erase_user: 1,
-    erase_tenant: 0.3, erase_a_stranger: 1, set_policy: 2, apply_retention: 2,
-}  # fmt: skip
+    grant: 8,
+    revoke: 2,
+    hold: 3,
+    release: 4,
+    erase_item: 5,
+    erase_session: 2,
+    erase_run: 1,
+    erase_user: 1,
+    erase_user_in_a_project: 1,
+    erase_what_is_held: 2,
+    erase_tenant: 0.3,
+    erase_a_stranger: 1,
+    set_policy: 2,
+    apply_retention: 2,
+}

@@ -1,4 +1,4 @@
-"""The model's rules for what erasure and retention take, and what holds keep."""
+"""The model's rules for what holds keep, and for what is past its ttl or its retention."""
 
 from dataclasses import dataclass
 
@@ -11,19 +11,27 @@ RETAINED_AS = {"message": "message", "artifact": "artifact", "run": "run"} | dic
 
 @dataclass(frozen=True)
 class Target:
-    """Of an erasure or a hold: an item, or else a user, or else the whole tenant."""
+    """Of an erasure or a hold: an item, or else a user, or else the whole tenant. `project` limits a user's erasure."""
 
     tenant: str
     user: str | None = None
     item: Item | None = None
+    project: str | None = None
 
     def selects(self, item):
         if self.item:
             return item is self.item
         if item.partition is None:
             return False
-        theirs = item.partition[2:] == ("user", self.user) or self.user in item.subjects
+        theirs = item.user == self.user or self.user in item.subjects
         return item.partition[0] == self.tenant and (theirs or not self.user)
+
+    def had_a_hand_in(self, item):
+        return item.partition is not None and item.partition[0] == self.tenant and self.user in item.writers
+
+    def excludes(self, item):
+        """A link can't outlive its ends, wherever it lies."""
+        return bool(self.project) and item.kind != "link" and item.project != self.project
 
 
 @dataclass(eq=False)
@@ -31,6 +39,10 @@ class Hold:
     id: str
     target: Target
     needs: list  # a fork can't be read without its originals
+
+    def keeps(self, item):
+        directly = self.target.selects(item) or self.target.had_a_hand_in(item) or item in self.needs
+        return directly or any(map(self.keeps, (*item.owners, *item.made_in)))
 
 
 @dataclass(frozen=True)
@@ -46,71 +58,42 @@ class Policy:
 
 
 def is_held(model, item):
-    direct = any(hold.target.selects(item) or item in hold.needs for hold in model.holds)
-    return direct or any(is_held(model, owner) for owner in (*item.owners, *item.made_in))
+    return any(hold.keeps(item) for hold in model.holds)
 
 
-def erase(model, target):
-    """Gives what went, and what holds kept. Lineage runs through both, and through what retention took earlier."""
-    reached = {}
-    for item in model.items:  # each comes after what it depends on, so one pass is enough
-        if target.selects(item) or any(other in reached for other in (*item.sources, *item.owners)):
-            reached[item] = is_held(model, item)
-    for pattern in model.kept("pattern"):
-        pattern.parts = [episode for episode in pattern.parts if reached.get(episode, True)]
-        if not pattern.parts:
-            reached[pattern] = is_held(model, pattern)
-    kept = [item for item, held in reached.items() if held and not item.gone]
-    needed = {owner for item in kept for owner in item.owners if owner.kind == "session"}
-    gone = _destroy([item for item, held in reached.items() if not held and item not in needed])
-    if not target.item and not _is_all_held(model, target.tenant, None):
-        _forget_names(model, target, kept)
-    return gone, kept
+def expire(model):
+    """Destroys all that is due, and gives the items that lost something.
 
-
-def _is_all_held(model, tenant, user):
-    return any(hold.target in (Target(tenant), Target(tenant, user)) for hold in model.holds)
-
-
-def _forget_names(model, target, kept):
-    """A name that comes back is a stranger, unless a hold kept something that is reached through it."""
-    stays = not target.user and any(hold.target.tenant == target.tenant for hold in model.holds)
-    for grant in model.grants:
-        selected = grant.who.tenant == target.tenant and target.user in (None, grant.who.user)
-        grant.ended |= selected and not _is_all_held(model, target.tenant, grant.who.user)
-    if not target.user and not stays:
-        model.policies.pop(target.tenant, None)
-
-    def is_forgotten(user):
-        needed = _is_all_held(model, target.tenant, user) or any(map(Target(target.tenant, user).selects, kept))
-        return target.user in (None, user) and not needed
-
-    for item in filter(target.selects, model.items):
-        if item.gone:
-            item.subjects = frozenset(user for user in item.subjects if not is_forgotten(user))
-            user = item.partition[3] if item.partition[2:3] == ("user",) else None
-            if user and target.user in (None, user) and not _is_all_held(model, target.tenant, user):
-                item.partition = item.partition if any(k.partition == item.partition for k in kept) else None
-            elif not target.user and not stays:
-                item.partition = None
-
-
-def apply_retention(model):
-    """Gives what went. Only what is a part of an overdue item goes with it."""
-
-    def is_due(item):
-        overdue = item.touched + model.policies.get(item.partition[0], Policy()).keeps(item) <= model.now
-        forks = model.inside(item, "run") if overdue and item.kind == "run" else ()
-        return overdue and item.status != "interrupted" and not is_held(model, item) and all(map(is_due, forks))
-
-    due = set(filter(is_due, model.kept(*RETAINED_AS)))
+    The store may take longer to destroy them, but no read may show the difference.
+    """
+    losing = [item for item in model.kept("record", "entry") if _expire_versions(model, item)]
+    due = {item for item in model.kept(*RETAINED_AS) if _is_overdue(model, item)}
+    due |= {item for item in losing if all(version.destroyed for version in item.versions if version.text)}
+    if not due:
+        return losing
     parts = [part for part in model.kept("step", "note", "task") if due.intersection(part.owners)]
     links = [link for link in model.kept("link") if due.intersection(link.sources) and not is_held(model, link)]
-    return _destroy([*due, *parts, *links])
-
-
-def _destroy(items):
-    fresh = [item for item in items if not item.gone]
-    for item in fresh:
+    for item in (*due, *parts, *links):
         item.gone = True
-    return fresh
+    return [*losing, *due, *parts, *links]
+
+
+def _policy(model, item):
+    return model.policies.get(item.partition[0], Policy())
+
+
+def _expire_versions(model, item):
+    expired = (version for version in item.versions if version.expires <= model.now and not version.destroyed)
+    due = [version for version in expired if version.at + _policy(model, item).floor <= model.now]
+    if not due or is_held(model, item):
+        return False
+    for version in due:
+        version.destroyed = True
+    return True
+
+
+def _is_overdue(model, item):
+    if model.now < item.touched + _policy(model, item).keeps(item) or item.status == "interrupted":
+        return False
+    forks = model.inside(item, "run") if item.kind == "run" else ()
+    return not is_held(model, item) and all(_is_overdue(model, fork) for fork in forks)

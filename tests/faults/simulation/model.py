@@ -16,9 +16,11 @@ class Version:
     start: int
     expires: float = NEVER
     undone: float = NEVER
+    writers: frozenset = frozenset()  # the users whose handle or token wrote it outside their own memory
+    destroyed: bool = False  # by its ttl
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Item:
     kind: str
     id: str
@@ -35,6 +37,24 @@ class Item:
     status: str | None = None
     touched: int = 0  # what retention counts from
     gone: bool = False
+    swept: set = field(default_factory=set)  # its versions that the store's receipts have listed
+
+    def __repr__(self):
+        history = [f"{v.change} {v.text} at {v.at} until {v.expires} by {sorted(v.writers)}" for v in self.versions]
+        state = "destroyed" if self.gone else "kept"
+        return f"<{state} {self.kind} in {self.partition} about {sorted(self.subjects)}: {history} from {self.sources + self.owners}>"
+
+    @property
+    def project(self):
+        return self.partition[1] if self.partition and len(self.partition) > 1 else None
+
+    @property
+    def user(self):
+        return self.partition[3] if self.partition and self.partition[2:3] == ("user",) else None
+
+    @property
+    def writers(self):
+        return {user for version in self.versions if not version.destroyed for user in version.writers}
 
     @property
     def scope(self):
@@ -65,9 +85,24 @@ class Item:
         begun = [version for version in self.standing(known_at) if version.start <= valid_at]
         return max(reversed(begun), key=lambda version: version.start, default=None)
 
+    def inherited_expiry(self, now, start=None):
+        """For its next version, which follows the one in force now and the one in force at its start."""
+        retraction = self.versions[-1].change == "forgotten"
+        unretired = Item(self.kind, self.id, self.partition, versions=self.versions[: -1 if retraction else None])
+        written = [version for version in reversed(unretired.standing()) if version.text]
+
+        def expiry_at(time):
+            begun = (version for version in written if version.start <= time)
+            version = max(begun, key=lambda version: version.start, default=written[0])
+            if now < version.expires:
+                return version.expires
+            return now + version.expires - min(v.at for v in self.versions if v.expires == version.expires)
+
+        return min(expiry_at(now), expiry_at(now if start is None else start))
+
     def text_at(self, now, valid_at=None, known_at=NEVER):
-        now = min(now, known_at)
-        version = None if self.gone else self.in_force(now if valid_at is None else valid_at, known_at)
+        """Asking about an earlier time brings back nothing that has expired since."""
+        version = None if self.gone else self.in_force(min(now, known_at) if valid_at is None else valid_at, known_at)
         return version.text if version and now < version.expires else None
 
 
@@ -77,15 +112,19 @@ class Model:
     items: list = field(default_factory=list)
     grants: list = field(default_factory=list)
     holds: list = field(default_factory=list)
+    blocked: list = field(default_factory=list)  # erasures that wait for a hold's release
     policies: dict = field(default_factory=dict)
 
-    def add(self, kind, id, partition, text, change="written", start=None, ttl=None, **fields):
+    def add(self, kind, id, partition, text, change="written", start=None, ttl=None, by=None, **fields):
         self.items.append(item := Item(kind, id, partition, **fields))
-        self.write(item, change, text, start, self.now + (ttl or NEVER))
+        self.write(item, change, text, start, self.now + (ttl or NEVER), by)
         return item
 
-    def write(self, item, change, text=None, start=None, expires=NEVER):
-        item.versions.append(Version(change, text, self.now, self.now if start is None else start, expires))
+    def write(self, item, change, text=None, start=None, expires=NEVER, by=None):
+        """`by` is the caller, which matters only if it is a user who writes outside their own memory."""
+        users = {by.who.user, by.terms.who.user} - {None, item.user} if by else ()
+        start = self.now if start is None else start
+        item.versions.append(Version(change, text, self.now, start, expires, writers=frozenset(users)))
         item.touched = self.now if text else item.touched
 
     def kept(self, *kinds):

@@ -1,7 +1,7 @@
 """Operations on records, and the links between them. A record keeps the labels of its first version."""
 
 from mnemolog import Conflict, Erased, Invalid, NotFound
-from tests.faults.simulation import sessions
+from tests.faults.simulation import expiry, sessions
 from tests.faults.simulation.model import NEVER
 from tests.faults.simulation.world import (
     HOUR,
@@ -17,7 +17,8 @@ from tests.faults.simulation.world import (
     owner_of,
     raising,
     span,
-)  # fmt: skip
+)
+from tests.governance.access_model import LEVELS
 
 WIDTH = {"session": 0, "user": 1, "agent": 1, "project": 2, "global": 3}
 
@@ -32,17 +33,34 @@ def _current(world, *kinds):
     return world.pick(item for item in world.model.kept(*kinds) if item.text_at(world.model.now))
 
 
+def check_labels(record, item):
+    expires = item.versions[-1].expires
+    assert (LEVELS.index(record.classification), set(record.purposes)) == (item.level, item.purposes)
+    assert record.expires_at == moment(None if expires == NEVER else expires)
+
+
 def remember(world):
     model, caller, text, labels = world.model, world.caller(), world.text(), world.labels()
     scope, sources, (start, ttl) = world.pick(caller.who.scopes), world.sources(caller), _lifetime(world)
     partition = caller.who.partition(scope)
     key = world.pick(NAMES) if world.chance(0.4) else None
+    expiry.settle_name(world, partition, key)
     key = None if model.named("record", partition, key) else key
     terms = given(key=key, scope=scope, sources=ids(sources), valid_from=moment(start), ttl=span(ttl))
     with raising(world.denial(caller, partition)):
         record = world.once(caller, lambda mem, **once: mem.remember(text, **terms, **keywords_of(**labels), **once))
         assert (record.version, record.text) == (1, text)
-        model.add("record", record.id, partition, text, start=start, ttl=ttl, name=key, **inherited(labels, sources))
+        model.add(
+            "record",
+            record.id,
+            partition,
+            text,
+            start=start,
+            ttl=ttl,
+            by=caller,
+            name=key,
+            **inherited(labels, sources),
+        )
 
 
 def remember_in_session(world):
@@ -55,11 +73,13 @@ def rewrite_key(world):
     model, item = world.model, world.pick(item for item in world.model.kept("record") if item.name)
     text, (start, ttl), stale = world.text(), _lifetime(world), world.chance(0.1)
     terms = given(key=item.name, valid_from=moment(start), ttl=span(ttl), expected_version=len(item.versions) - stale)
-    terms |= keywords_of(**labels_of(item))
+    terms |= keywords_of(**labels_of(item)) if world.chance(0.3) else {}
+    caller, expires = world.writer_of(item), model.now + ttl if ttl else item.inherited_expiry(model.now, start)
     with raising(Conflict if stale else None):
-        record = world.once(owner_of(item), lambda mem, **once: mem.remember(text, **terms, **once))
-        model.write(item, "revised", text, start, model.now + (ttl or NEVER))
+        record = world.once(caller, lambda mem, **once: mem.remember(text, scope=item.scope, **terms, **once))
+        model.write(item, "revised", text, start, expires, caller)
         assert (record.id, record.version) == (item.id, len(item.versions))
+        check_labels(record, item)
 
 
 def revise(world):
@@ -68,9 +88,12 @@ def revise(world):
     held = item.in_force(model.now) or next((v for v in reversed(item.standing()) if v.text), None)
     error = NotFound if held is None or held.expires <= model.now else None if held.text else Conflict
     terms = given(valid_from=moment(start), ttl=span(ttl))
+    caller = world.writer_of(item)
     with raising(error):
-        world.once(owner_of(item), lambda mem, **once: mem.revise(item.id, text, **terms, **once))
-        model.write(item, "revised", text, start, model.now + ttl if ttl else held.expires)
+        record = world.once(caller, lambda mem, **once: mem.revise(item.id, text, **terms, **once))
+        expires = model.now + ttl if ttl else item.inherited_expiry(model.now, start)
+        model.write(item, "revised", text, start, expires, caller)
+        check_labels(record, item)
 
 
 def forget(world):
@@ -83,8 +106,10 @@ def forget(world):
 def supersede(world):
     old, text = _current(world, "record"), world.text()
     new = world.once(owner_of(old), lambda mem, **once: mem.remember(text, supersedes=[old.id], **once))
+    ttl = old.in_force(world.model.now).expires - world.model.now
+    labels = labels_of(old) | {"level": max(old.level, 1)}  # a new record is internal unless its writer says less
     world.model.write(old, "superseded")
-    world.model.add("record", new.id, old.partition, text)
+    check_labels(new, world.model.add("record", new.id, old.partition, text, ttl=ttl, **labels))
 
 
 def undo(world):
@@ -106,13 +131,15 @@ def promote(world):
     model, item = world.model, _current(world, "message", "record")
     caller, held = owner_of(item), item.in_force(model.now)
     scope = world.pick(caller.who.scopes)
+    expiry.settle_name(world, caller.who.partition(scope), item.name)
     if item.name and model.named("record", caller.who.partition(scope), item.name):
         raise Impossible  # it would be that record's next version, with other labels
     with raising(Invalid if WIDTH[scope] <= WIDTH[item.scope] else None):
         record = world.once(caller, lambda mem, **once: mem.promote(item.id, scope=scope, **once))
         labels = inherited(labels_of(item), [item]) | {"name": item.name}
-        copy = model.add("record", record.id, caller.who.partition(scope), held.text, "promoted", **labels)
+        copy = model.add("record", record.id, caller.who.partition(scope), held.text, "promoted", by=caller, **labels)
         copy.versions[0].expires = held.expires
+        check_labels(record, copy)
 
 
 def cite_the_destroyed(world):
@@ -124,7 +151,8 @@ def cite_the_destroyed(world):
 def history(world):
     item = world.pick(item for item in world.model.items if item.kind == "record" and item.partition)
     listed = world.memory(owner_of(item)).history(item.id)
-    expected = [(v.change, None if item.gone else v.text, moment(v.at)) for v in item.versions]
+    now = world.model.now
+    expected = [(v.change, None if item.gone or v.expires <= now else v.text, moment(v.at)) for v in item.versions]
     assert [(record.change, record.text, record.recorded_at) for record in listed] == expected
 
 
@@ -158,7 +186,11 @@ def list_links(world):
 
 def retry(world):
     caller, write, key, result = world.pick(world.retries)
-    assert write(world.memory(caller), idempotency_key=key) == result
+    again, expires_at = write(world.memory(caller), idempotency_key=key), getattr(result, "expires_at", None)
+    if expires_at and expires_at <= moment(world.model.now):  # a hold or the floor keeps it, out of sight
+        assert (again.id, again.version, again.text) == (result.id, result.version, None)
+    else:
+        assert again == result
     with raising(Conflict):
         world.memory(caller).remember(world.text(), idempotency_key=key)
 

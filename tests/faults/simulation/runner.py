@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from contextlib import closing, suppress
 
-from tests.faults.simulation import files, governance, learning, reading, records, runs, sessions, upheavals
+from tests.faults.simulation import expiry, files, governance, learning, reading, records, runs, sessions, upheavals
 from tests.faults.simulation.world import Impossible, World
 
 _MODULES = (sessions, records, files, runs, learning, reading, governance, upheavals)
@@ -19,6 +19,7 @@ def simulate(folder, seed, operations):
             recent.append(operation.__name__)
             world.move_clock(world.pick([0, 1, 1, 5]))
             world.turn()
+            expiry.note_due(world)
             try:
                 with suppress(Impossible):
                     operation(world)

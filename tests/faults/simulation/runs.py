@@ -94,7 +94,7 @@ def remember_in_a_run(world):
     mem = world.memory(caller)
     with mem.run(name):
         record = mem.remember(text, scope="project")
-    written = world.model.add("record", record.id, caller.who.partition("project"), text)
+    written = world.model.add("record", record.id, caller.who.partition("project"), text, by=caller)
     run = _add(world, caller.who.home, name, [], "wrote")
     written.made_in = [run]
     world.model.add("step", "", run.partition, text, owners=[run], sources=[written])

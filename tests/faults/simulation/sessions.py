@@ -34,7 +34,7 @@ def _say(world, count, write):
         session = ensure(world, caller, name)
         for message, (text, labels) in zip(messages, drafts, strict=True):
             assert message.content == text
-            world.model.add("message", message.id, home, text, owners=[session], **labels)
+            world.model.add("message", message.id, home, text, by=caller, owners=[session], **labels)
 
 
 def append(world):

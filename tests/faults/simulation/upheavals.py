@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import mnemolog
-from tests.faults.simulation import governance, records
+from tests.faults.simulation import expiry, governance, records
 from tests.faults.simulation.reading import MARKER
 from tests.faults.simulation.world import HOUR, Impossible
 
@@ -67,11 +67,13 @@ def verify(world):
 
 def search_the_bytes(world):
     """A text is on disk if, and only if, some item that has it is still kept. A query may outlive what it asked for."""
+    expiry.settle(world)
     command = [sys.executable, "-IS", "-c", _SEARCH, world.path, MARKER.pattern]
     on_disk = set(subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout.split())
     kept, gone = set(), set()
     for item in world.model.items:
-        (gone if item.gone else kept).update(MARKER.findall(" ".join(v.text or "" for v in item.versions)))
+        for version in item.versions:
+            (gone if item.gone or version.destroyed else kept).update(MARKER.findall(version.text or ""))
     assert on_disk & (kept | (gone - world.queries)) == kept
 
 
@@ -98,6 +100,7 @@ def back_up_and_restore(world):
 
 
 def export_and_import(world):
+    expiry.settle(world)
     file, path, before = world.folder / "log.jsonl", world.folder / world.marker(), world.store.digest()
     world.store.public_key()
     mnemolog.export_log(world.store, file)

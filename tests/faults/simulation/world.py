@@ -71,6 +71,8 @@ class World:
         self.folder, self.path, self.numbers = folder, folder / "store", count()
         self.stores, self.handles, self.retries, self.seals = [], {}, [], []
         self.queries = set()
+        self.unswept = set()  # items that the model has expired since the store's receipts were last checked
+        self.sweeps = set()  # the ids of the receipts that were checked
         self.open()
 
     def open(self):
@@ -139,6 +141,15 @@ class World:
     def denial(self, caller, partition, is_record=True):
         rights = ["write", "promote"] if caller.needs_promote(partition, is_record) else ["write"]
         return None if caller.may(self.model.now, *rights) else mnemolog.Denied
+
+    def writer_of(self, item):
+        """The store's owner, through a handle that can change the item. For a shared one, it may be a user's."""
+        who = owner_of(item).who
+        return (
+            Caller(replace(who, user=self.pick([None, *USERS, *sorted(item.writers & {*USERS}) * 3])))
+            if not who.user
+            else Caller(who)
+        )
 
     def labels(self):
         level = self.pick([0, 1, 1, 1, 2, 3])

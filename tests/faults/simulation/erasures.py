@@ -1,0 +1,119 @@
+"""The model's rules for what an erasure takes, what it leaves to review, and how it resumes when a hold ends."""
+
+from dataclasses import dataclass, field
+
+from tests.faults.simulation.lifetimes import Target, is_held
+
+
+@dataclass(eq=False)
+class Outcome:
+    target: Target
+    known: int  # how many items the model had when the erasure was asked for
+    gone: list = field(default_factory=list)
+    kept: list = field(default_factory=list)
+    to_review: list = field(default_factory=list)
+    blockers: list = field(default_factory=list)
+    id: str = ""
+
+
+def erase(model, target):
+    return _carry_out(model, Outcome(target, len(model.items)), lambda item: _is_theirs(target, item), names=True)
+
+
+def resume(model, blocked):
+    """What was written after the request stays, unless it was derived from what goes. So does any name that it needs."""
+    target, later = blocked.target, model.items[blocked.known :]
+    model.blocked.remove(blocked)
+    in_use = {owner for item in later if not item.gone for owner in item.owners if owner.kind == "session"}
+    listed = _reach(model, target, lambda item: item in blocked.kept and item not in in_use)[0]
+    whole = _reach(model, target, lambda item: item in blocked.kept or _is_theirs(target, item))[0]
+    has_gained = any(not item.gone and item in whole and item not in listed for item in later)
+    chosen = listed if has_gained else whole
+    return _carry_out(model, Outcome(target, len(model.items)), chosen.__contains__, names=not has_gained)
+
+
+def _is_theirs(target, item):
+    texts = (version for version in item.versions if version.text and not version.destroyed)
+    wrote_it_alone = all(version.writers == {target.user} for version in (item.versions[0], *texts))
+    return target.selects(item) or (target.had_a_hand_in(item) and wrote_it_alone and not item.user)
+
+
+def _reach(model, target, is_chosen):
+    """What is reached, with whether it is held; and what lies outside the project.
+
+    Lineage runs through what is held, and through what was destroyed earlier.
+    """
+    reached, outside = {}, []
+    for item in model.items:  # each comes after what it depends on, so one pass is enough
+        if is_chosen(item) or any(other in reached for other in (*item.sources, *item.owners)):
+            if target.excludes(item):
+                outside.append(item)
+            else:
+                reached[item] = is_held(model, item)
+    return reached, outside
+
+
+def _carry_out(model, outcome, is_chosen, names):
+    target = outcome.target
+    reached, outside = _reach(model, target, is_chosen)
+    for pattern in model.kept("pattern"):
+        pattern.parts = [episode for episode in pattern.parts if reached.get(episode, True)]
+        if not pattern.parts:
+            reached[pattern] = is_held(model, pattern)
+    outcome.kept = [item for item, held in reached.items() if held and not item.gone]
+    needed = {owner for item in outcome.kept for owner in item.owners if owner.kind == "session"}
+    outcome.gone = [item for item, held in reached.items() if not (held or item.gone or item in needed)]
+    for item in outcome.gone:
+        item.gone = True
+    outcome.to_review = _doubtful(model, target, reached, outside, names)
+    outcome.blockers = [hold for hold in model.holds if any(map(hold.keeps, outcome.kept))]
+    model.blocked += [outcome] if outcome.blockers else []
+    if names and not target.item and not _is_all_held(model, target.tenant, None):
+        _forget_names(model, target, [*outcome.kept, *outside])
+    return outcome
+
+
+def _doubtful(model, target, reached, outside, by_author):
+    def is_elsewhere(item):
+        return target.project and item.project not in (None, target.project)
+
+    def is_doubtful(item):
+        if item in outside:
+            return not (is_elsewhere(item) and _is_theirs(target, item))
+        by_an_erased_run = any(reached.get(run) is False for run in item.made_in)
+        return by_an_erased_run or (by_author and target.had_a_hand_in(item) and not is_elsewhere(item))
+
+    return [item for item in model.items if not item.gone and item not in reached and is_doubtful(item)]
+
+
+def _is_all_held(model, tenant, user):
+    return any(hold.target in (Target(tenant), Target(tenant, user)) for hold in model.holds)
+
+
+def _forget_names(model, target, kept):
+    """A name that comes back is a stranger, unless something that stays is reached through it."""
+    stays = not target.user and any(hold.target.tenant == target.tenant for hold in model.holds)
+    for grant in model.grants:
+        selected = grant.who.tenant == target.tenant and target.user in (None, grant.who.user)
+        selected &= target.project in (None, grant.project)
+        grant.ended |= selected and not _is_all_held(model, target.tenant, grant.who.user)
+    if not target.user and not stays:
+        model.policies.pop(target.tenant, None)
+
+    def is_forgotten(user):
+        needed = _is_all_held(model, target.tenant, user) or any(map(Target(target.tenant, user).selects, kept))
+        return target.user in (None, user) and not needed and not target.project
+
+    for item in model.items:
+        if item.partition and item.partition[0] == target.tenant:
+            for version in item.versions:
+                version.writers = frozenset(f"former {u}" if is_forgotten(u) else u for u in version.writers)
+    for item in filter(target.selects, model.items):
+        if item.gone:
+            item.subjects = frozenset(user for user in item.subjects if not is_forgotten(user))
+            if target.excludes(item):
+                continue
+            if item.user and target.user in (None, item.user) and not _is_all_held(model, target.tenant, item.user):
+                item.partition = item.partition if any(k.partition == item.partition for k in kept) else None
+            elif not target.user and not stays:
+                item.partition = None
