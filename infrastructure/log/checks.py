@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import apsw
 from msgspec import Struct
@@ -14,8 +15,10 @@ from mnemolog.domain.events import Event, Facts, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import EARLIEST
 from mnemolog.infrastructure import wal_frames
-from mnemolog.infrastructure.log.reader import LogReader
-from mnemolog.infrastructure.log.recorder import checksum_of
+from mnemolog.infrastructure.log.sealed import checksum_of
+
+if TYPE_CHECKING:
+    from mnemolog.infrastructure.log.reader import LogReader  # it loads eventsourcing
 
 MOST_PROBLEMS = 20
 _RECENT_STREAMS = 50_000
@@ -31,7 +34,7 @@ class Problem(Struct, frozen=True):
     text: str
 
 
-def check_log(log: LogReader, see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
+def check_log(log: "LogReader", see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
     """Read one snapshot of the whole log, showing `see` all that can be read. Problems come in order of position."""
     problems: list[Problem] = []
     with _snapshot(log) as db:
@@ -50,7 +53,7 @@ def check_log(log: LogReader, see: Callable[[list[Event]], None]) -> tuple[Mark,
     return end, problems
 
 
-def may_mix_two_moments(log: LogReader) -> bool:
+def may_mix_two_moments(log: "LogReader") -> bool:
     """A quick look for a WAL that doesn't continue its main file. Every page of such a log passes its checksum.
 
     That is so when the WAL has lost frames that a checkpoint had copied, and when an older main file was put under it.
@@ -72,7 +75,7 @@ def may_mix_two_moments(log: LogReader) -> bool:
 
 
 @contextmanager
-def _snapshot(log: LogReader) -> Iterator[apsw.Connection]:
+def _snapshot(log: "LogReader") -> Iterator[apsw.Connection]:
     """A read transaction for a block that goes on after damage."""
     with log.translated(), log.database.transaction("BEGIN") as db:
         yield db
@@ -81,7 +84,7 @@ def _snapshot(log: LogReader) -> Iterator[apsw.Connection]:
 
 
 class _Walk:
-    def __init__(self, log: LogReader, see: Callable[[list[Event]], None]) -> None:
+    def __init__(self, log: "LogReader", see: Callable[[list[Event]], None]) -> None:
         self._log = log
         self._see = see
         self._recent: dict[str, tuple[int, bytes]] = {}

@@ -1,6 +1,5 @@
 """An eventsourcing recorder on apsw. It stores opaque bytes, and knows nothing of what they mean."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import msgspec
 from eventsourcing.persistence import ApplicationRecorder, IntegrityError, Notification, StoredEvent, Subscription
 
 from mnemolog.infrastructure.database import Database
+from mnemolog.infrastructure.log.sealed import checksum_of
 
 TABLES = """
 CREATE TABLE events (
@@ -50,11 +50,6 @@ ENVELOPE = "iif(checksum, envelope, NULL)"
 SELECT = f"""SELECT stream, version, topic, {ENVELOPE}, position, body, purged_by
     FROM events LEFT JOIN bodies USING (position)"""
 _LAST = 2**63 - 1
-
-
-def checksum_of(envelope: bytes) -> int:
-    """Never 0. With it the rows can be verified without the pages' checksums: no hash covers a stream's last event."""
-    return zlib.crc32(envelope) >> 1 or 1
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from mnemolog.domain.events import FORMAT_VERSION
 from mnemolog.infrastructure import page_checksums
 from mnemolog.infrastructure.database import connect
 from mnemolog.infrastructure.log.file import APPLICATION_ID
-from mnemolog.infrastructure.log.recorder import TABLES, TRIGGERS, checksum_of
+from mnemolog.infrastructure.log.recorder import TABLES, TRIGGERS
+from mnemolog.infrastructure.log.sealed import checksum_of
 
 
 def new_file(path: Path, page_bytes: int) -> apsw.Connection:

@@ -1,5 +1,6 @@
 """Events exactly as a log stores them, and the checks that they pass on their way into another."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,11 @@ if TYPE_CHECKING:
 
 _LIST_EVENTS = 2000
 _LIST_BYTES = 8 * 2**20
+
+
+def checksum_of(envelope: bytes) -> int:
+    """Never 0. With it the rows can be verified without the pages' checksums: no hash covers a stream's last event."""
+    return zlib.crc32(envelope) >> 1 or 1
 
 
 class Sealed(NamedTuple):

@@ -164,7 +164,7 @@ def test_a_failure_against_a_lost_tail_mentions_the_restore(path, tmp_path):
         store.memory().remember("tea")
         lost = store.seal()
     with mnemolog.open(tmp_path / "backup", embedder=None) as store:
-        store._engine.log.write(epochs.begin)
+        store._engine.log.write(lambda batch: epochs.begin(batch, "nothing"))
         assert "restored from a backup" in said(store.verify(against=lost))
         store.memory(user="ada").remember("milk")
         assert "restored from a backup" in said(store.verify(against=lost))
