@@ -33,7 +33,7 @@ def _cause_of(streams: Streams, move: Envelope[Any]) -> Envelope[Any] | None:
     """The event of its own batch that a move follows. An erasure may put the list of open erasures between them."""
     lists = streams.between(max(move.position - 1 - _EVENTS_BEFORE_A_MOVE, 0), move.position - 1)
     before: list[Envelope[Any]] = [event.envelope for events in lists for event in events]
-    for earlier in reversed(before):
+    for earlier in before[::-1]:
         if earlier.ends_batch:
             return None
         if not isinstance(earlier.facts, ErasuresOpen):

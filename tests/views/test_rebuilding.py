@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 import mnemolog
-from mnemolog.infrastructure.log import sqlite
+from mnemolog.infrastructure.log import reader as log_reader
 from mnemolog.replay import views
 
 WORDS = ["tram", "Lisbon", "café", "部署方案", "running", "the", "C++", "zebra"]
@@ -16,7 +16,7 @@ USERS = [{"tenant": tenant, "user": user} for tenant in ("acme", "other") for us
 
 
 def test_at_each_step_of_a_rebuild_readers_see_the_whole_view(filled, reopen, answers, monkeypatch):
-    monkeypatch.setattr(sqlite, "_LIST_EVENTS", 8)
+    monkeypatch.setattr(log_reader, "_LIST_EVENTS", 8)
     reader, before, seen = reopen(), answers(filled), []
     filled.rebuild(progress=lambda *step: seen.append(answers(reader)))
     assert len(seen) > 3
@@ -103,14 +103,14 @@ def test_live_views_equal_rebuilt_ones_whatever_the_commands_batches_and_restart
 ):
     rng, store, ids = random.Random(seed), reopen(), [[] for _ in USERS]
     for _ in range(5):
-        monkeypatch.setattr(sqlite, "_LIST_EVENTS", rng.choice([1, 2, 7, 50]))
+        monkeypatch.setattr(log_reader, "_LIST_EVENTS", rng.choice([1, 2, 7, 50]))
         monkeypatch.setattr(views, "_TRANSACTION_EVENTS", rng.choice([1, 3, 20, 1000]))
         for _ in range(rng.randint(5, 35)):
             random_command(rng, store, clock, ids)
         store.close()
         store = reopen()
     live = everything(store)
-    monkeypatch.setattr(sqlite, "_LIST_EVENTS", 5000)
+    monkeypatch.setattr(log_reader, "_LIST_EVENTS", 5000)
     monkeypatch.setattr(views, "_TRANSACTION_EVENTS", 5000)
     assert store.verify().problems == ()
     store.rebuild()
