@@ -1,7 +1,7 @@
 """A conversation's messages are a session, and its record is an entry whose version guards every change."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 from uuid import uuid4
@@ -21,6 +21,9 @@ from mnemolog.integrations.tool_pairs import version_of
 
 # Under _RECORDS: {"record", "sessions", "last"}, or None once deleted. Its own session comes first, and then those that
 # it shares. "last" is the id of the newest message that a finished save put in its own session.
+# A save with new messages first puts its value there under "next", with the id of its newest entry. It has happened
+# once that entry is in the session, so a kill can't leave messages that belong to no conversation. "revisions" are the
+# latest that were saved, by which a slow save learns that another has been built on it.
 # Under _PLACES: {"session", "parent"} of an entry, so that a history can be followed past a message that is gone. The
 # first release stored only the session's name there, and no "last".
 # Under _PAUSED: the tool calls that a conversation waits on, which its record names in "paused". They repeat a message,
@@ -30,6 +33,7 @@ _RECORDS = ("pydantic-ai", "conversations")
 _PLACES = ("pydantic-ai", "entries")
 _RECORD = TypeAdapter(ConversationRecord)
 _ATTEMPTS = 20
+_REVISIONS = 20
 _BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
@@ -59,21 +63,27 @@ class ConversationStore(conversation_store.ConversationStore):
         new_entries: Sequence[ConversationEntry] = (),
         expected_revision: str | None,
     ) -> None:
-        """The messages go first, so that no crash leaves a record whose history is missing."""
+        """A save that is killed leaves both its messages and its record, or neither."""
         name, fields = record.conversation_id, _fields(record)
         stored, version = await self._expect(name, expected_revision)
         shared = [] if stored else await self._shared_by(record)
         sessions = stored["sessions"] if stored else [f"{name[:200]}#{record.revision}", *shared]
         if not new_entries and record.head_id is not None and not await self._place(record.head_id):
             raise ConversationConflict(name)
-        added = await self._append(sessions[0], new_entries) if new_entries else []
-        last = stored.get("last")
-        value: dict[str, Any] = {"record": fields, "sessions": sessions, "last": added[-1] if added else last}
+        last, revisions = stored.get("last"), [*stored.get("revisions", ()), record.revision][-_REVISIONS:]
+        value: dict[str, Any] = {"record": fields, "sessions": sessions, "last": last, "revisions": revisions}
+        added: list[str] = []
         try:
             if waiting := fields["deferred_tool_requests"]:
                 value |= {"record": fields | {"deferred_tool_requests": None}, "paused": uuid4().hex}
                 await self._memory.entries.aput([*_PAUSED, value["paused"]], waiting)
-            await self._commit(name, value, stored, version)
+            if new_entries:
+                upcoming = {"next": {"value": value, "entry": new_entries[-1].id}}
+                await self._commit(name, lambda now: now | upcoming, stored, version)
+                added = await self._append(sessions[0], new_entries)
+                await self._finish(name, value | {"last": added[-1]})
+            else:
+                await self._commit(name, lambda now: _with_details(value, now), stored, version)
         except (ConversationConflict, mnemolog.Invalid, mnemolog.LimitExceeded):
             await self._retract(sessions[0], added)
             await self._drop_paused(value)
@@ -85,14 +95,27 @@ class ConversationStore(conversation_store.ConversationStore):
             await self._retract(sessions[0], [message.id for message in between])
         await self._confirm_fork(record, shared)
 
-    async def _commit(self, name: str, value: dict[str, Any], stored: dict[str, Any], version: int) -> None:
+    async def _commit(
+        self, name: str, change: Callable[[dict[str, Any]], dict[str, Any]], stored: dict[str, Any], version: int
+    ) -> None:
+        """Change what is stored, as long as its revision stays the same."""
         revision = stored["record"]["revision"] if stored else None
         for _ in range(_ATTEMPTS):
-            details = {key: stored["record"][key] for key in ("title", "metadata")} if stored else {}
-            if await self._swap(name, value | {"record": value["record"] | details}, version):
+            if await self._swap(name, change(stored), version):
                 return
             stored, version = await self._expect(name, revision)  # a new title leaves the revision as it was
         raise ConversationConflict(name)
+
+    async def _finish(self, name: str, value: dict[str, Any]) -> None:
+        """For a save whose messages are in. It has lost if another save was announced in its place."""
+        found = await self._memory.entries.aget([*_RECORDS, name])
+        raw, revision = (found.metadata["value"] or {}) if found else {}, value["record"]["revision"]
+        if found and "next" in raw and raw["next"]["value"]["record"]["revision"] == revision:
+            if await self._swap(name, _with_details(value, raw), found.version):
+                return
+            raw, _ = await self._stored(name)
+        if revision not in raw.get("revisions", ()):
+            raise ConversationConflict(name)
 
     async def write_details(
         self,
@@ -117,8 +140,11 @@ class ConversationStore(conversation_store.ConversationStore):
         await self._drop_paused(stored)
         others = await self._all()
         # A session whose own conversation is still there is that one's to look after.
-        for name in set(stored["sessions"]) - {other["sessions"][0] for other in others}:
+        owned = {other["sessions"][0] for other in others}
+        for name in (name for name in stored["sessions"] if name not in owned):
             session, forks = self._memory.session(name), [other for other in others if name in other["sessions"]]
+            if forks and "last" not in stored:
+                continue  # the first release's places don't say which entries a fork needs
             if forks:
                 unused = await self._entries_outside([fork["record"] for fork in forks])
                 await self._retract(
@@ -128,7 +154,7 @@ class ConversationStore(conversation_store.ConversationStore):
                 await session.aclear()
 
     async def read_entry(self, entry_id: str) -> ConversationEntry:
-        if message := (await self._near(entry_id, 1)).get(entry_id):
+        if message := (await self._near(entry_id, await self._place(entry_id), 1)).get(entry_id):
             return messages.entry_of(message)
         raise MissingEntry(f"Entry {entry_id} was deleted or erased, or never stored.")
 
@@ -140,7 +166,7 @@ class ConversationStore(conversation_store.ConversationStore):
         while head_id is not None and (limit is None or len(history) < limit):
             place = None if head_id in known else await self._place(head_id)
             if place and place["session"] not in read_whole:
-                known |= await self._near(head_id, limit)
+                known |= await self._near(head_id, place, limit)
                 read_whole |= {place["session"]} if head_id not in known else set()
             if head_id in known:
                 history.append(messages.entry_of(known[head_id]))
@@ -197,10 +223,10 @@ class ConversationStore(conversation_store.ConversationStore):
         value = found.metadata["value"] if found else None
         return {"session": value} if isinstance(value, str) else value
 
-    async def _near(self, entry_id: str, last: int | None) -> dict[str, mnemolog.Message]:
+    async def _near(self, entry_id: str, place: dict[str, Any] | None, last: int | None) -> dict[str, mnemolog.Message]:
         """The messages of an entry's session, by entry: the `last` few if it is among them, and otherwise all."""
         by_id: dict[str, mnemolog.Message] = {}
-        if place := await self._place(entry_id):
+        if place:
             for window in dict.fromkeys((last, None)):
                 found = await self._memory.session(place["session"]).amessages(last=window)
                 if entry_id in (by_id := {message.metadata.get("entry", ""): message for message in found}):
@@ -208,10 +234,10 @@ class ConversationStore(conversation_store.ConversationStore):
         return by_id
 
     async def _append(self, session: str, entries: Sequence[ConversationEntry]) -> list[str]:
-        """Returns the ids of the new messages."""
-        added = await self._memory.session(session).aextend([messages.message_of(entry) for entry in entries])
+        """Returns the ids of the new messages. They go last, since they are what makes the save happen."""
         places = {entry.id: {"session": session, "parent": entry.parent_id} for entry in entries}
         await asyncio.gather(*(self._memory.entries.aput([*_PLACES, id], place) for id, place in places.items()))
+        added = await self._memory.session(session).aextend([messages.message_of(entry) for entry in entries])
         return [message.id for message in added]
 
     async def _retract(self, session: str, ids: list[str]) -> None:
@@ -243,7 +269,15 @@ class ConversationStore(conversation_store.ConversationStore):
 
     async def _stored(self, name: str) -> tuple[dict[str, Any], int]:
         found = await self._memory.entries.aget([*_RECORDS, name])
-        return (found.metadata["value"] or {}, found.version) if found else ({}, 0)
+        return (await self._settled(found.metadata["value"] or {}), found.version) if found else ({}, 0)
+
+    async def _settled(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """The value of an announced save if its messages are in, and otherwise the value from before it."""
+        if upcoming := stored.get("next"):
+            said = await self._memory.session(upcoming["value"]["sessions"][0]).amessages()
+            if newest := next((m for m in reversed(said) if m.metadata.get("entry") == upcoming["entry"]), None):
+                return _with_details(upcoming["value"] | {"last": newest.id}, stored)
+        return stored if "record" in stored else {}
 
     async def _expect(self, name: str, revision: str | None) -> tuple[dict[str, Any], int]:
         stored, version = await self._stored(name)
@@ -261,7 +295,14 @@ class ConversationStore(conversation_store.ConversationStore):
         return True
 
     async def _all(self) -> list[dict[str, Any]]:
-        return [value for found in await self._memory.entries.alist(_RECORDS) if (value := found.metadata["value"])]
+        values = (found.metadata["value"] or {} for found in await self._memory.entries.alist(_RECORDS))
+        return [stored for value in values if (stored := await self._settled(value))]
+
+
+def _with_details(value: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """A save leaves the title and the metadata as they are stored."""
+    details = {key: stored["record"][key] for key in ("title", "metadata")} if "record" in stored else {}
+    return value | {"record": value["record"] | details}
 
 
 def _fields(record: ConversationRecord) -> dict[str, Any]:

@@ -116,15 +116,39 @@ def test_the_saves_that_lose_a_race_leave_nothing_for_search(chats, mem):
     assert [hit.text for hit in mem.search("wasp")] == [run(chats.load("c")).messages[2].parts[0].content]
 
 
-def test_what_a_crashed_save_left_goes_with_the_next_save(chats, mem, monkeypatch):
+@pytest.mark.parametrize("name", ["c", "first"])
+@pytest.mark.parametrize("dies_in", ["_commit", "_append", "_finish"])
+def test_a_killed_save_leaves_its_messages_only_in_the_conversation(chats, mem, monkeypatch, name, dies_in):
     async def die(*arguments):
         raise SystemExit
 
+    def current():
+        stored = run(chats.read_record(name))
+        return run(chats.load(name)) if stored else Conversation(conversation_id=name)
+
+    before = len(current().messages)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(chats, "_swap", die)
-        run(chats.save(turn(run(chats.load("c")), "wasps")))
-    run(chats.save(turn(run(chats.load("c")), "bees")))
-    assert mem.search("bees") and mem.search("quokka") and not mem.search("wasps")
+        patch.setattr(chats, dies_in, die)
+        run(chats.save(turn(current(), "wasps")))
+    is_saved = dies_in == "_finish"
+    assert bool(mem.search("wasps")) == is_saved and len(current().messages) == before + 2 * is_saved
+    assert len(run(chats.list_conversations())) == 1 + (name == "first" and is_saved)
+    run(chats.save(turn(current(), "bees")))
+    assert bool(mem.search("wasps")) == is_saved and len(current().messages) == before + 2 * is_saved + 2
+    run(chats.delete(name))
+    assert not mem.search("wasps") and not mem.search("bees")
+
+
+def test_a_slow_save_keeps_its_messages_when_another_was_built_on_them(chats, mem, monkeypatch):
+    finish, other = chats._finish, ConversationStore(mem)
+
+    async def finish_late(*arguments):
+        await other.save(await Agent(FakeModel()).run("bees", conversation=await other.load("c")))
+        await finish(*arguments)
+
+    monkeypatch.setattr(chats, "_finish", finish_late)
+    run(chats.save(turn(run(chats.load("c")), "wasps")))
+    assert mem.search("wasps") and len(run(chats.load("c")).messages) == 6
 
 
 def test_a_delete_takes_the_messages_that_no_fork_shares(chats, mem):
