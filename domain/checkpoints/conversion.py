@@ -3,8 +3,8 @@
 The old checkpoints stay, as duplicates, until anything in their session is erased or expires. Then they all go.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from mnemolog.domain import limits
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints import first_release, items, trees
+from mnemolog.domain.checkpoints.index import Index
 from mnemolog.domain.checkpoints.packer import Label
 from mnemolog.domain.checkpoints.writer import Put, PutWrites, Writer
 from mnemolog.domain.events import Envelope, Event
@@ -21,6 +22,16 @@ from mnemolog.domain.sessions import MessageAppended, MessagePopped, SessionClea
 from mnemolog.domain.values import encode
 
 _LARGEST_BYTES = 16 * limits.STEP_BYTES  # the first release compressed, so it took values above today's limit
+
+
+class Place(NamedTuple):
+    """A message's id and time, for one that is at hand without its event."""
+
+    reference: str
+    recorded_at: int
+
+
+P = TypeVar("P", Place, Envelope[Any])
 
 
 class Restated(NamedTuple):
@@ -55,7 +66,7 @@ def restated(session: Sequence[Event]) -> list[Restated]:
         return []
     done = _last_restated(session)
     live, values = set(_live_versions(session)), first_release.Values()
-    threads = {is_live: _Thread() for is_live in (True, False)}
+    threads = {is_live: _Thread[Envelope[Any]]() for is_live in (True, False)}
     found: list[Restated] = []
     for event in session:
         envelope = event.envelope
@@ -69,6 +80,19 @@ def restated(session: Sequence[Event]) -> list[Restated]:
         for message, first in thread.restate(item, state, envelope) if envelope.version > done else ():
             found.append(Restated(message, first, envelope.recorded_at, not is_live))
     return found
+
+
+def index_of(messages: Iterable[tuple[dict[str, Any], Place]]) -> Index:
+    """The index that a thread of the first release would have once restated. Nothing is stored."""
+    thread, values = _Thread[Place](), first_release.Values()
+    for fields, place in messages:
+        if (item := first_release.item_of(fields)) is None:
+            thread.writer.index.note_plain(fields)
+        elif isinstance(item, first_release.Dropped):
+            thread.writer.index.take(items.structure_message([items.Dropped(item.checkpoints)]), *place)
+        else:
+            list(thread.restate(item, values.of(item) if isinstance(item, first_release.Saved) else {}, place))
+    return thread.writer.index
 
 
 def append(batch: Batch, session: Sequence[Event], messages: Sequence[Restated]) -> None:
@@ -89,14 +113,14 @@ def append(batch: Batch, session: Sequence[Event], messages: Sequence[Restated])
         batch.add(Origin(last.tenant, last.actor), last.partition, last.stream, SessionEnded())
 
 
-class _Thread:
+class _Thread(Generic[P]):
     def __init__(self) -> None:
         self.writer = Writer()
-        self._firsts: dict[str, Envelope[Any]] = {}
+        self._firsts: dict[str, P] = {}
 
     def restate(
-        self, item: first_release.Item, state: dict[str, tuple[str, bytes]], envelope: Envelope[Any]
-    ) -> Iterator[tuple[dict[str, Any], Envelope[Any]]]:
+        self, item: first_release.Item, state: dict[str, tuple[str, bytes]], envelope: P
+    ) -> Iterator[tuple[dict[str, Any], P]]:
         """Each new message, with the old one that first held its content."""
         if isinstance(item, first_release.Dropped):
             yield items.structure_message([items.Dropped(item.checkpoints)]), envelope
@@ -116,9 +140,7 @@ class _Thread:
             yield from self._stored(self.writer.renewal((item.namespace, item.id)), envelope)
             self.writer.commit_renewal(item.namespace)
 
-    def _stored(
-        self, messages: list[dict[str, Any]], envelope: Envelope[Any]
-    ) -> Iterator[tuple[dict[str, Any], Envelope[Any]]]:
+    def _stored(self, messages: list[dict[str, Any]], envelope: P) -> Iterator[tuple[dict[str, Any], P]]:
         for message in messages:
             self.writer.index.take(message, envelope.reference, envelope.recorded_at)
             token = items.token_of(message)

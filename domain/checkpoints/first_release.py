@@ -66,6 +66,11 @@ def item_of(fields: Mapping[str, Any]) -> Item | None:
         return None
 
 
+def message_of(item: Item) -> dict[str, Any]:
+    """The message that the first release stored, to match a step that it recorded."""
+    return {"type": TYPE, "file_data": base64.b64encode(zlib.compress(msgspec.msgpack.encode(item), 1)).decode()}
+
+
 def stored_bytes(item: Item) -> Iterator[tuple[str, bytes]]:
     """What an item holds itself, by channel, without what it takes from earlier ones."""
     if isinstance(item, Saved):

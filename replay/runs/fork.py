@@ -77,6 +77,11 @@ class Fork:
         advice = f" It is past the fork point: to run it, add {call.name!r} to live=."
         raise divergence(self.recording, call, pool.first(("later", call.name)), advice)
 
+    def waiting(self, parent: int | None, name: str, fingerprint: str) -> Recorded | None:
+        """The first such step that is still to be inherited, or to be answered from past the fork point."""
+        later = [] if name in self._live or self._has_written else [("later", name, fingerprint)]
+        return self._pool.first((parent, name, fingerprint), *later)
+
     def for_child(self, name: str) -> "Fork":
         """A new run inside a fork inherits nothing, and may run no more than the fork may."""
         return Fork(Recording(name, "", ()), 0, self._live)

@@ -88,6 +88,10 @@ class Playback:
         nearest = expected if self._sequential else pool.first(same[:2], (parent, None), parent)
         raise divergence(self.recording, call, nearest)
 
+    def waiting(self, parent: int, name: str, fingerprint: str) -> Recorded | None:
+        """The first such step that is still to be taken."""
+        return self._pool.first((parent, name, fingerprint))
+
     def missing(self) -> Error | None:
         """The divergence, if the code has ended without asking for some step."""
         steps = self.recording.steps

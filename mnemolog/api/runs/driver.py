@@ -94,6 +94,18 @@ class Driver:
         frames.PREVIOUS.set(step)
         return step
 
+    def waiting(self, name: str, inputs: Any) -> Recorded | None:
+        """The recorded step of this name and these inputs that the calling code has yet to take, if there is one."""
+        if not self._fingerprints:
+            return None
+        tree = values.encoder(f"The input of step {name!r}", modules=False).tree(inputs)
+        if (fingerprint := typed.fingerprint(tree)) not in self._fingerprints:
+            fingerprint = typed.fingerprint(Screen("redact").value(tree, tagged=True))
+        parent = frame.step if (frame := frames.frame_of(self)) else None
+        with self._lock:
+            inherited = self.fork.waiting(parent._inherited if parent else 0, name, fingerprint) if self.fork else None
+            return inherited or self._playback.waiting(parent.number if parent else 0, name, fingerprint)
+
     @property
     def secrets(self) -> Secrets:
         return self.link.secrets if self.link else "allow"

@@ -37,14 +37,33 @@ def recorded(
                 return method(self, *args, **kwargs)
             if inputs is None:
                 args, kwargs = tuple(map(_listed, args)), {key: _listed(value) for key, value in kwargs.items()}
-            given = calling.inputs_of(args, kwargs) if inputs is None else inputs(*args, **kwargs)
-            identity = {"of": self.name, "with": given} if hasattr(self, "name") else given
+            identity = _identity(self, inputs, args, kwargs)
             return _as_step(driver, handle, name, kind, identity, functools.partial(method, self, *args, **kwargs))
 
         call.recording = (name, kind, inputs)  # type: ignore[attr-defined]  # the client records its calls alike
         return call
 
     return decorate
+
+
+def is_recorded(call: functools.partial[Any]) -> bool:
+    """Whether the current run's recording still holds this call of a recorded method. The call is not made."""
+    return bool(recorded_number(call))
+
+
+def recorded_number(call: functools.partial[Any]) -> int:
+    """The number of the step that the current run's recording still holds for this call, or else 0."""
+    if (driver := calling.current_driver()) is None:
+        return 0
+    method: Any = call.func
+    name, _, inputs = method.recording
+    step = driver.waiting(name, _identity(method.__self__, inputs, call.args, call.keywords))
+    return step.number if step else 0
+
+
+def _identity(owner: Any, inputs: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    given = calling.inputs_of(args, kwargs) if inputs is None else inputs(*args, **kwargs)
+    return {"of": owner.name, "with": given} if hasattr(owner, "name") else given
 
 
 def _listed(value: object) -> object:

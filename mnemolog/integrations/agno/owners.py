@@ -1,8 +1,12 @@
 """Whose each session, run and memory is. Agno asks by id alone, and each user's data is in their own scope."""
 
+import math
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, Literal
 
 import mnemolog
+from mnemolog.api.runs.recorded import recorded_number
 
 Kind = Literal["session", "run", "memory"]
 NO_USER = "default"  # Agno's own name for the owner of memories that have no user_id
@@ -43,6 +47,12 @@ class Owners:
 
     def drop(self, kind: Kind, id: str) -> None:
         self._index.delete([kind, id])
+
+    def drop_all(self, kind: Kind, ids: Iterable[str]) -> None:
+        """In a fixed order, so that a run replays. The first release had none, so a recording's own order wins."""
+        deletes = [partial(self._index.delete, [kind, id]) for id in sorted(ids)]
+        for delete in sorted(deletes, key=lambda delete: recorded_number(delete) or math.inf):
+            delete()
 
     def users(self, kind: Kind, user_id: str | None) -> list[str]:
         if user_id is not None:

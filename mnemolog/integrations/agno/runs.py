@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from agno.db.utils import build_single_run_row, deserialize_run
 from agno.utils.log import log_warning
 
 import mnemolog
+from mnemolog.integrations import first_release
 from mnemolog.integrations.agno.owners import Owners, user_of
 from mnemolog.integrations.agno.rows import Row, as_json, matching, page_of
 
@@ -73,8 +75,7 @@ class RunMethods:
                 places[known["user"], known["session"]].add(run_id)
         for (user, session_id), doomed in places.items():
             _take_out(self._owners.memory(user).session(session_id), doomed)
-            for run_id in doomed:
-                self._owners.drop("run", run_id)
+            self._owners.drop_all("run", doomed)
 
     def _places(self, session_id: str | None, user_id: str | None) -> list[tuple[str, str]]:
         if session_id is not None:
@@ -97,7 +98,14 @@ def _run_of(row: Row) -> Any:
 
 
 def _take_out(chat: mnemolog.Session, run_ids: set[str]) -> None:
-    ids = [message.id for message in chat.messages() if message.metadata.get("run_id") in run_ids]
+    messages = chat.messages()
+    ids = [message.id for message in messages if message.metadata.get("run_id") in run_ids]
+    first = [message.id for message in messages].index(ids[0]) if ids else 0
+    if ids and first_release.is_cut_recorded(chat, first, partial(chat.extend, [], replaces=ids[:_BATCH_MESSAGES])):
+        first_release.cut(chat, messages, first)
+        if kept := [message for message in messages[first:] if message.metadata.get("run_id") not in run_ids]:
+            chat.extend([{**message.fields, "at": message.at, "metadata": message.metadata} for message in kept])
+        return
     for start in range(0, len(ids), _BATCH_MESSAGES):
         chat.extend([], replaces=ids[start : start + _BATCH_MESSAGES])
 

@@ -1,6 +1,7 @@
 """A session's name, state and summary are an entry of that session. Its runs are stored one by one, apart from that."""
 
 import time
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,6 +12,7 @@ import mnemolog
 from mnemolog.integrations.agno.owners import user_of
 from mnemolog.integrations.agno.rows import Row, as_json, matching, page_of
 from mnemolog.integrations.agno.runs import RunMethods
+from mnemolog.integrations.first_release import is_recorded_instead
 
 
 class SessionMethods(RunMethods):
@@ -88,9 +90,10 @@ class SessionMethods(RunMethods):
         if (user := self._owners.find("session", session_id, user_id)) is None:
             return False
         self.delete_runs([row["run_id"] for row in self._runs(user, session_id)])
-        entries = self._owners.memory(user).entries
-        entries.delete(_path(session_id), session=session_id)
-        entries.delete(_path(session_id))  # where the first release kept it
+        delete = partial(self._owners.memory(user).entries.delete, _path(session_id))
+        if not is_recorded_instead(delete, partial(delete, session=session_id)):
+            delete(session=session_id)
+        delete()  # where the first release kept it
         self._owners.drop("session", session_id)
         return True
 
@@ -120,7 +123,11 @@ class SessionMethods(RunMethods):
 
     def _put(self, row: Row) -> None:
         memory, session_id = self._owners.memory(user_of(row.get("user_id"))), row["session_id"]
-        entry = memory.entries.put(_path(session_id), row, session=session_id)
+        put = partial(memory.entries.put, _path(session_id), row)
+        if is_recorded_instead(put, partial(put, session=session_id)):
+            put()
+            return
+        entry = put(session=session_id)
         if entry.version == 1 and (outside := memory.entries.get(_path(session_id))):
             # The first release kept it outside the session. Once that copy cites the new one, they are erased together.
             memory.revise(outside.id, sources=[entry.id])
@@ -130,8 +137,9 @@ class SessionMethods(RunMethods):
         user = self._owners.find("session", session_id, None) if user_id is None else user_id
         if user is None:
             return None
-        entries = self._owners.memory(user).entries
-        entry = entries.get(_path(session_id), session=session_id) or entries.get(_path(session_id))
+        get = partial(self._owners.memory(user).entries.get, _path(session_id))
+        inside = partial(get, session=session_id)
+        entry = get() if is_recorded_instead(get, inside) else inside() or get()
         return entry.metadata["value"] if entry else None
 
     def _with_runs(self, row: Row) -> Row:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import builtins
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -23,12 +24,19 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 import mnemolog
-from mnemolog.domain.checkpoints import items
+from mnemolog.api.runs.recorded import is_recorded
 from mnemolog.domain.checkpoints.index import Index, Write
-from mnemolog.domain.checkpoints.items import Dropped, Saved, Value
+from mnemolog.domain.checkpoints.items import Saved, Value
 from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, is_readable, typed_of
 from mnemolog.domain.checkpoints.writer import Draft, Put, PutWrites
-from mnemolog.integrations.langgraph.threads import Thread, Threads, batches, is_old_checkpoint, labels_of
+from mnemolog.integrations.langgraph.threads import (
+    Thread,
+    Threads,
+    batches,
+    is_old_checkpoint,
+    is_unconverted,
+    labels_of,
+)
 
 
 class Saver(BaseCheckpointSaver[Any]):
@@ -156,8 +164,13 @@ class Saver(BaseCheckpointSaver[Any]):
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         with self._threads.use(source_thread_id) as source:
-            messages = [m.fields | labels_of(m) for m in source.session.messages() if not is_old_checkpoint(m)]
+            stored = source.session.messages()
+        is_old = is_unconverted(stored)  # as the recording of a run may give them
+        messages = [m.fields | labels_of(m) for m in stored if is_old or not is_old_checkpoint(m)]
         with self._threads.use(target_thread_id) as target:
+            unlabelled = [message.fields for message in stored] if is_old else []
+            if any(is_recorded(partial(target.session.extend, batch)) for batch in batches(unlabelled)):
+                messages = unlabelled
             for batch in batches(messages) if target.name != source.name else ():
                 target.session.extend(batch)
 
@@ -247,7 +260,7 @@ class Saver(BaseCheckpointSaver[Any]):
     def _drop(self, name: str, choose: Callable[[Index], Sequence[Saved]]) -> None:
         with self._threads.use(name) as thread:
             if chosen := [(saved.namespace, saved.id) for saved in choose(thread.refresh())]:
-                thread.write(lambda: [items.structure_message([Dropped(chosen)])])
+                thread.drop(chosen)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any, Literal
 
 from langgraph.store.base import (
@@ -23,6 +24,7 @@ from langgraph.store.base import (
 )
 
 from mnemolog import Invalid, Memory, Record
+from mnemolog.integrations.first_release import is_recorded_instead
 from mnemolog.integrations.langgraph.store_matching import fits, indexed_text, value_test
 
 _ROOT = "langgraph.store"
@@ -88,9 +90,13 @@ class Store(BaseStore):
     def _put(self, path: Sequence[str], options: dict[str, Any]) -> None:
         # Only a write tells whether an expiry is inherited, from a deleted item too. If none is, there is none to lift.
         without_ttl: dict[str, Any] = {name: value for name, value in options.items() if name != "ttl"}
-        if options["ttl"] == timedelta.max and self._entries.put(path, **without_ttl).expires_at is None:
-            return
-        self._entries.put(path, **options)
+        put = partial(self._entries.put, path, **without_ttl)
+        if options["ttl"] != timedelta.max:
+            put(ttl=options["ttl"])
+        elif is_recorded_instead(partial(put, ttl=None), put):
+            put(ttl=None)
+        elif put().expires_at is not None:
+            put(ttl=timedelta.max)
 
     def _options(self, op: PutOp) -> dict[str, Any] | None:
         if op.value is None:

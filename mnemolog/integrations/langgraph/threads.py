@@ -4,12 +4,15 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 import mnemolog
-from mnemolog.domain.checkpoints import first_release, items
+from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.domain.checkpoints import conversion, first_release, items
 from mnemolog.domain.checkpoints.index import Index, Key
 from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
@@ -32,6 +35,9 @@ class Thread:
         self._mem, self._last, self._count = mem, "", 0
         self._lost: set[Key] = set()
         self._labels: dict[str, Fields] = {}
+        # The messages that a run's recording gave, if they are in the first release's format. Their index names parts
+        # that the store doesn't have, so nothing may be written on top of it.
+        self._recorded: list[mnemolog.Message] = []
 
     @property
     def index(self) -> Index:
@@ -39,12 +45,15 @@ class Thread:
 
     def refresh(self) -> Index:
         """Take in what others have added. If anything has gone, by erasure or deletion, start again."""
+        if self._recorded and not is_recorded(partial(self.session.messages, after=self._last)):
+            return self._reload()
         if self._last:
             try:
                 added = self.session.messages(after=self._last)
             except mnemolog.Invalid:  # the session was erased, so the id is no longer one of its own
                 return self._reload()
-            if not any(map(is_old_checkpoint, added)):  # only a read of the whole session restates those
+            # Only a read of the whole session restates old checkpoints.
+            if self._recorded or not any(map(is_old_checkpoint, added)):
                 self._take(added)
                 if [info.messages for info in self._mem.sessions(name=self.session.name)] == [self._count]:
                     return self.index
@@ -76,6 +85,8 @@ class Thread:
 
     def write(self, plan: Callable[[], list[Fields]]) -> None:
         """Append what `plan` makes of the index, provided that the session is still as the index has it."""
+        if self._recorded:
+            self._reload()
         is_checked = True
         for _ in range(_WRITE_ATTEMPTS):
             try:
@@ -90,6 +101,14 @@ class Thread:
                 # With nothing new to see, the newest message is an erased one, whose id no read gives.
                 is_checked = self._last != expected
         raise mnemolog.Unavailable(f"Other writers kept changing thread {self.name!r}. Try again.")
+
+    def drop(self, checkpoints: list[Key]) -> None:
+        """Retract checkpoints, in the first release's format if that is how the current run recorded it."""
+        old = [first_release.message_of(first_release.Dropped(checkpoints))] if self._recorded else []
+        if old and is_recorded(extend := partial(self.session.extend, old, expected_last=self._last)):
+            self._take(extend())
+        else:
+            self.write(lambda: [items.structure_message([items.Dropped(checkpoints)])])
 
     def require_kept(self, namespace: str, checkpoint: str | None, child: str | None = None) -> None:
         """A running graph still holds the state that was erased, and goes on saving after its first error."""
@@ -111,16 +130,16 @@ class Thread:
         return True
 
     def _reload(self) -> Index:
-        messages, index = self.session.messages(), Index()
-        newest = next(
-            (m for m in reversed(messages) if is_old_checkpoint(m) or m.fields.get("type") == items.STRUCTURE), None
-        )
-        if newest and is_old_checkpoint(newest):
+        is_replayed = is_recorded(partial(self.session.messages))
+        messages = self.session.messages()
+        if (is_old := is_unconverted(messages)) and not is_replayed:
             raise mnemolog.Unavailable(
                 f"Thread {self.name!r} is in the first release's format, and the store hasn't converted it. "
                 "Upgrade the server, or read the thread once outside a replay or a fork."
             )
-        for message in messages:
+        self._recorded = list(messages) if is_old else []
+        index = _index_of_old(messages) if is_old else Index()
+        for message in () if is_old else messages:
             index.take(message.fields, message.id, to_micros(message.at, "at"))
         self._lost |= self.index.saved.keys() - index.saved.keys()
         self.writer.start_again(index)
@@ -129,7 +148,10 @@ class Thread:
         return index
 
     def _take(self, messages: list[mnemolog.Message]) -> None:
-        for message in messages:
+        if self._recorded and messages:
+            self._recorded += messages
+            self.writer.start_again(_index_of_old(self._recorded))
+        for message in () if self._recorded else messages:
             self.index.take(message.fields, message.id, to_micros(message.at, "at"))
         self._count_in(messages)
 
@@ -183,6 +205,16 @@ class Threads:
 
 def is_old_checkpoint(message: mnemolog.Message) -> bool:
     return first_release.item_of(message.fields) is not None
+
+
+def is_unconverted(messages: list[mnemolog.Message]) -> bool:
+    """Whether a thread's newest checkpoint is in the first release's format."""
+    checkpoints = (m for m in reversed(messages) if is_old_checkpoint(m) or m.fields.get("type") == items.STRUCTURE)
+    return any(map(is_old_checkpoint, islice(checkpoints, 1)))
+
+
+def _index_of_old(messages: list[mnemolog.Message]) -> Index:
+    return conversion.index_of((m.fields, conversion.Place(m.id, to_micros(m.at, "at"))) for m in messages)
 
 
 def labels_of(message: mnemolog.Message) -> Fields:

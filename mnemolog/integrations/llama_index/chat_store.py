@@ -3,9 +3,12 @@
 Messages never change, so archiving moves a mark: an entry with the id of the newest archived message.
 """
 
+import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from llama_index.core.bridge.pydantic import PrivateAttr
@@ -13,6 +16,8 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, MessageStatus
 
 import mnemolog
+from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.integrations import first_release
 from mnemolog.integrations.llama_index.messages import STATUS, WHOLE, again, from_stored, to_fields
 from mnemolog.integrations.tool_pairs import without_orphans
 
@@ -76,7 +81,10 @@ class ChatStore(AsyncDBChatStore):
             again(same, MessageStatus(status)) if (same := moved.get(_fingerprint(fields[WHOLE]))) else fields
             for fields in wanted[kept:]
         ]
-        await self._replace(key, gone, tail)
+        held = (WHOLE in row.stored.fields and row.holds(fields) for row, fields in zip(rows, wanted, strict=False))
+        same_start = sum(takewhile(bool, held))
+        if not await self._follow_first_release(key, rows, same_start, wanted[same_start:], gone, tail):
+            await self._replace(key, gone, tail)
 
     async def delete_message(self, key: str, idx: int) -> ChatMessage | None:
         """`idx` counts from 0 over all of the key's messages, archived ones too."""
@@ -118,8 +126,36 @@ class ChatStore(AsyncDBChatStore):
     async def _delete(self, key: str, choose: Callable[[list[_Row]], list[_Row]]) -> list[ChatMessage]:
         rows = await self._rows(key)
         gone = choose(rows)
-        await self._replace(key, gone, [])
+        first, ids = rows.index(gone[0]) if gone else len(rows), {row.stored.id for row in gone}
+        staying = [again(*row) for row in rows[first:] if row.stored.id not in ids]
+        if not await self._follow_first_release(key, rows, first, staying, gone, []):
+            await self._replace(key, gone, [])
         return [from_stored(row.stored) for row in gone]
+
+    async def _follow_first_release(
+        self,
+        key: str,
+        rows: list[_Row],
+        first: int,
+        tail: list[dict[str, Any]],
+        gone: list[_Row],
+        new: list[dict[str, Any]],
+    ) -> bool:
+        """If a run recorded it so, replace the rows from `first` on with `tail`, rather than `gone` with `new`."""
+        chat, ids = self._mem.session(key), [row.stored.id for row in gone[:_BATCH_MESSAGES]]
+        today = partial(chat.extend, new, replaces=ids) if ids else partial(chat.extend, new)
+        if first == len(rows) or not first_release.is_cut_recorded(chat, first, today):
+            return False
+        if not (gone or new or is_recorded(partial(chat.extend, tail))):
+            return False  # today's adapter makes no call here, so the recorded cut is a later one
+        await asyncio.to_thread(first_release.cut, chat, rows, first)
+        try:
+            if tail:
+                await chat.aextend(tail)
+        except (mnemolog.Invalid, mnemolog.LimitExceeded, mnemolog.Denied):
+            await chat.aextend([again(*row) for row in rows[first:]])
+            raise
+        return True
 
     async def _replace(self, key: str, gone: list[_Row], new: list[dict[str, Any]]) -> None:
         """One transaction, unless more go than one can take. The new ones come first, so a refusal loses nothing."""
