@@ -96,6 +96,15 @@ def remove(batch: Batch, access: Access, name: str) -> None:
     _retract(batch, access, [stream, *(event.envelope.stream for event in _chunks(batch, access, stream))])
 
 
+def lines_in(streams: Streams, outline: str, at: int | None = None) -> dict[str, list[int]]:
+    """Each chunk's first and last line in the document's text, as it is now or as it was at a past time."""
+    for version in range(streams.version(outline), 0, -1):
+        event = streams.event(outline, version)
+        if event and is_outline(event.envelope.facts) and (at is None or event.envelope.recorded_at <= at):
+            return {record: lines for record, *lines in body_of(event).metadata["chunks"]} if event.payload else {}
+    return {}
+
+
 def _require_same_document(name: str, replaced: int, chunks: int) -> None:
     """A file that was moved keeps most of its text. One that doesn't is taken for another file of the same name."""
     if replaced and 2 * replaced >= chunks:

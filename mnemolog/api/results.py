@@ -168,14 +168,22 @@ class Passage(Hit, frozen=True):
     """A hit in an artifact. Its text depends on the query, so a step that returns one keeps the text too."""
 
 
-def hit_of(item: Message | Record | Artifact, score: float, explanation: dict[str, Signal]) -> Hit:
+def moved_lines(hit: Hit) -> list[int] | None:
+    """The lines that a document's chunk has now, if they aren't those that it was written with."""
+    lines = hit.metadata.get("lines") if hit.kind == "document" else None
+    return None if lines == hit.item.metadata.get("lines") else lines
+
+
+def hit_of(
+    item: Message | Record | Artifact, score: float, explanation: dict[str, Signal], lines: list[int] | None = None
+) -> Hit:
     text = item.name if isinstance(item, Artifact) else item.text or ""
     return Hit(
         item.id,
         item.kind if isinstance(item, Record) else type(item).__name__.lower(),
         text,
         score,
-        item.metadata,
+        item.metadata if lines is None else {**item.metadata, "lines": lines},
         explanation,
         item,
     )

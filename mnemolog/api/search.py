@@ -11,13 +11,14 @@ from mnemolog.api import arguments, retrieval
 from mnemolog.api.arguments import OMITTED, Omitted
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.presenter import Presenter
-from mnemolog.api.results import Artifact, Hit, Hits, Passage, hit_of
+from mnemolog.api.results import Artifact, Hit, Hits, Passage, Record, hit_of
 from mnemolog.api.retrieval import Retrieval
 from mnemolog.api.runs.recorded import recorded
 from mnemolog.api.twins import twin
-from mnemolog.domain import reinforcement, sessions
+from mnemolog.domain import documents, reinforcement, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.ids import split_reference
 from mnemolog.domain.labels import Trust
 from mnemolog.domain.values import check_names
 from mnemolog.projections.items import queries
@@ -90,7 +91,10 @@ class SearchMethods:
                 handle.present(access),
             )
             ranked = search.best(query)
-            return Reading(([_hit(present, r) for r in ranked], search.warning), [r.item for r in ranked], query=query)
+            at = min((time for time in (selection.valid_at, selection.known_at) if time is not None), default=None)
+            lines_in = functools.cache(lambda outline: documents.lines_in(handle.log, outline, at))
+            hits = [_hit(present, r, lines_in) for r in ranked]
+            return Reading((hits, search.warning), [r.item for r in ranked], query=query)
 
         (hits, warning), receipt = handle.read("search", run)
         return Hits(hits, receipt, handle.address.describe(), warning)
@@ -126,8 +130,12 @@ class SearchMethods:
     acount = twin(count)
 
 
-def _hit(present: Presenter, ranked: "Ranked") -> Hit:
-    return hit_of(present.item(ranked.item), ranked.score, ranked.signals)
+def _hit(present: Presenter, ranked: "Ranked", lines_in: Callable[[str], dict[str, list[int]]]) -> Hit:
+    """A chunk that only moved isn't written again, so its lines come from the outline, which it cites."""
+    item, lines = present.item(ranked.item), None
+    if isinstance(item, Record) and item.kind == "document" and item.sources:
+        lines = lines_in(split_reference(item.sources[0])[0]).get(item.id)
+    return hit_of(item, ranked.score, ranked.signals, lines)
 
 
 def _passage(handle: Handle, hit: Hit, query: str) -> Hit:

@@ -10,7 +10,7 @@ from mnemolog.api.memory import Memory
 from mnemolog.api.remote.calls import calls
 from mnemolog.api.remote.connection import Connection
 from mnemolog.api.remote.proxies import ask, like, sender
-from mnemolog.api.results import Artifact, Hit, Hits, Passage, Record, hit_of
+from mnemolog.api.results import Artifact, Hit, Hits, Passage, Record, hit_of, moved_lines
 from mnemolog.api.runs.calling import current_driver
 from mnemolog.domain.ids import reference
 
@@ -45,7 +45,8 @@ def _search_step(self: Any, *args: Any, **kwargs: Any) -> Hits:
     hits = _send_search(self, *args, **kwargs)
     if not self._handle.is_inside_a_call():
         return hits  # type: ignore[no-any-return]
-    return Hits([hit_of(hit.item, hit.score, hit.explanation) for hit in hits], hits.receipt, hits.scope, hits.warning)
+    plain = [hit_of(hit.item, hit.score, hit.explanation, moved_lines(hit)) for hit in hits]
+    return Hits(plain, hits.receipt, hits.scope, hits.warning)
 
 
 @functools.wraps(_search_step)

@@ -7,7 +7,7 @@ import msgspec
 
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.presenter import Presenter
-from mnemolog.api.results import Decision, Hit, Hits, Message, Proposal, Record, hit_of
+from mnemolog.api.results import Decision, Hit, Hits, Message, Proposal, Record, hit_of, moved_lines
 from mnemolog.api.runs.port import Port
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
@@ -53,7 +53,8 @@ def encoder(what: str, *, modules: bool = True, cited: list[str] | None = None) 
         if type(value) is Encoded:
             return value.tree
         if type(value) is Hit:
-            return tagged("hit", encoder.tree([value.item, value.score, value.explanation]))
+            moved = [lines] if (lines := moved_lines(value)) else []
+            return tagged("hit", encoder.tree([value.item, value.score, value.explanation, *moved]))
         if type(value) is Hits:
             return tagged("hits", encoder.tree([list(value), value.receipt, value.scope, value.warning]))
         return None
