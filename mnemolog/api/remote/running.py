@@ -142,10 +142,19 @@ class RemoteRunTransfer:
     _handle: Any  # a RunPort, where the class that this is mixed into says Handle
 
     @_like(TransferMethods.add)
-    def add(self, name: str, steps: Iterable[StepData], *, idempotency_key: str | None = None, **header: Any) -> str:
+    def add(
+        self,
+        name: str,
+        steps: Iterable[StepData],
+        *,
+        user_field: str | None = None,
+        idempotency_key: str | None = None,
+        **header: Any,
+    ) -> str:
         header |= {key: check_names(header.get(key, ()), key) for key in ("tags", "subjects", "purposes")}
         whole = _whole(RunData(name, **header), steps)
-        return _ask(self._handle, "add", worker.Add(whole.run, whole.steps, _key(idempotency_key)), worker.Added).id
+        request = worker.Add(whole.run, whole.steps, _key(idempotency_key), user_field)
+        return _ask(self._handle, "add", request, worker.Added).id
 
     @_like(TransferMethods.add_all)
     def add_all(

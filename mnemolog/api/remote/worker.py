@@ -195,6 +195,7 @@ class WholeRun(Request, frozen=True):
 
 class Add(WholeRun, frozen=True):
     idempotency_key: str | None = None
+    user_field: str | None = None
 
 
 class Added(Struct, frozen=True):

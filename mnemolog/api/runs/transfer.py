@@ -41,17 +41,22 @@ class TransferMethods:
         classification: Classification = "internal",
         subjects: Sequence[str] = (),
         purposes: Sequence[str] = (),
+        user_field: str | None = None,
         idempotency_key: str | None = None,
     ) -> str:
         """Store a run that happened elsewhere, whole or not at all, and give its id. `Conflict` if the name is taken.
 
         With `by_order`, a replay matches steps by their order and their tools' names, and not by their inputs.
+
+        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
+        `user_field` says which field names the user, or is "none" if no field does.
         """
         run = RunData(
             name, objective, check_names(tags, "tags"), metadata, status, error, outcome, score, started_at, ended_at,
             by_order, classification, check_names(subjects, "subjects"), check_names(purposes, "purposes"),
         )  # fmt: skip
         prepared = Prepared(run, steps, self._handle.admitted("import").rules.secrets)
+        RunOwners(self._handle.address.user, user_field).require_own(metadata or {})
         events, _ = self._handle.write("import", prepared.add, idempotency_key, prepared.digest)
         return next(event.envelope.stream for event in events if isinstance(event.envelope.facts, RunStarted))
 

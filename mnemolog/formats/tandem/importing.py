@@ -16,7 +16,7 @@ from mnemolog.api.runs.board import BoardState, Note, Task
 from mnemolog.api.runs.data import StepData
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.owners import RunOwners
+from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.values import check_name
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.folding import Folded
@@ -59,6 +59,7 @@ def _add(memory: Memory, run: str, folded: Folded, metadata: dict[str, Any], key
         run, _steps(folded), objective=state.objective, metadata=metadata, status=schema.status_here(state.status),
         error=state.last_error, started_at=moment(state.started_at_ms or state.created_at_ms),
         ended_at=moment(state.ended_at_ms or state.updated_at_ms), by_order=True, idempotency_key=key,
+        user_field=NO_FIELD,  # the whole state has been checked
     )  # fmt: skip
 
 

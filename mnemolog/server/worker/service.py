@@ -127,7 +127,11 @@ def items(memory: Memory, asked: worker.Wanted) -> worker.Items:
 
 def add(memory: Memory, asked: worker.Add) -> worker.Added:
     """Store a run that happened elsewhere, whole or not at all."""
-    return worker.Added(memory.runs.add(**asdict(asked.run), steps=asked.steps, idempotency_key=asked.idempotency_key))
+    return worker.Added(
+        memory.runs.add(
+            **asdict(asked.run), steps=asked.steps, user_field=asked.user_field, idempotency_key=asked.idempotency_key
+        )
+    )
 
 
 def add_all(memory: Memory, asked: worker.AddAll) -> AddedRuns:
