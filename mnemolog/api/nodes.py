@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.api.handle import Engine
-from mnemolog.api.placed_blobs import blobs_at
+from mnemolog.api.placed_blobs import blobs_at, move_blobs
 from mnemolog.api.presenter import NameCache
 from mnemolog.api.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock
 from mnemolog.api.wiring import Location as Location
@@ -125,8 +125,11 @@ def _assemble(
 
     keys, vectors = NodeKeys(folder.path / KEYS, pem, log), SharedVectors(log.server)
     derived = Derived(folder.path / "derived", log, embedder, vectors)
-    files: Blobs = PostgresBlobs(log.server, FileBlobs(folder.path / "blobs"))
-    if blobs is not None:
+    local = FileBlobs(folder.path / "blobs")
+    files: Blobs = PostgresBlobs(log.server, local)
+    if blobs is None:
+        move_blobs(log, local, files)
+    else:
         files = blobs_at(blobs, folder.path / "blobs", log, lambda: identity_of_schema(log.server), earlier=files)
     engine = Engine(log, derived, NameCache(log), PostgresPresence(log.server), files, keys)
     return engine._replace(node=Node(engine, log, keys, vectors, folder, blobs_are_files=in_files))

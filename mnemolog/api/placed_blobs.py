@@ -13,7 +13,7 @@ from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
-from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.errors import Corrupt, Unavailable
 from mnemolog.domain.ports import BlobName, Blobs
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
@@ -112,47 +112,66 @@ class PlacedBlobs:
 
     def _names_all_in(self, area: Blobs) -> bool:
         stored = set(area.names())
-        return not stored or stored <= self._named().keys()
+        return not stored or stored <= _named(self._log).keys()
 
     def _areas_besides(self, own: str) -> list[Blobs]:
         identities = {FIRST_AREA, *(identity for identity, word in self._place.marks() if word == _OWN)}
         return [self._place.area(identity) for identity in sorted(identities - {own})]
 
-    def _named(self) -> dict[BlobName, list[tuple[str, int]]]:
-        """For each blob, the unerased versions that name it."""
-        named: dict[BlobName, list[tuple[str, int]]] = {}
-        for events in self._log.between(0, self._log.end().position, _NOT_ARTIFACTS):
-            for event in events:
-                if body := body_of(event):
-                    versions = named.setdefault(blob_name(event.envelope.partition, body.sha256), [])
-                    versions.append((event.envelope.stream, event.envelope.version))
-        return named
-
     def _fill(self, area: Blobs, others: list[Blobs]) -> None:
         """Copy what the log names from the other areas. A blob that none has stays missing, as `verify` will say."""
         present = {*area.names(), *self._local.names()}
-        missing = {name: versions for name, versions in self._named().items() if name not in present}
+        missing = {name: versions for name, versions in _named(self._log).items() if name not in present}
         if missing:
             logs.warning("copying_blobs_to_own_area", count=len(missing))
         for name, versions in missing.items():
             for other in others:
                 with suppress(Corrupt):  # damaged there, or erased while it was read
-                    if self._copy(other, area, name, versions):
+                    if _copy(self._log, other, area, name, versions):
                         break
 
-    def _copy(self, source: Blobs, area: Blobs, name: BlobName, versions: list[tuple[str, int]]) -> bool:
-        def publish(batch: Batch, staged: str) -> None:
-            """Under the write lock, so that it can't bring back what another process has just erased."""
-            if any((event := batch.streams.event(*version)) and event.payload for version in versions):
-                area.publish(staged, name)
 
-        event = next((e for version in versions if (e := self._log.event(*version)) and e.payload), None)
-        if event is None or (file := source.open(name)) is None:
-            return False
-        checked = CheckedReader(file, event.envelope.facts.size, body_of(event).sha256, "A blob", lambda: None)
-        with io.BufferedReader(checked) as reader, area.stage(iter(partial(reader.read, CHUNK_BYTES), b"")) as staged:
-            self._log.write(partial(publish, staged=staged), durable=False)
-        return True
+def move_blobs(log: "SqliteLog", local: Blobs, shared: Blobs) -> None:
+    """Move the blobs that the log names from a node's own folder, where the first release put them, to all nodes.
+
+    A failure must not keep the store from opening. What is left is still read on this node, and is tried next time.
+    """
+    stored = set(local.names())
+    for name, versions in _named(log).items() if stored else ():
+        try:
+            if name in stored and _copy(log, local, shared, name, versions):
+                local.delete(name)
+        except Corrupt:
+            logs.warning("blob_not_moved", reason="damaged")
+        except Unavailable:
+            logs.warning("blob_not_moved", reason="unavailable")
+            return
+
+
+def _named(log: "SqliteLog") -> dict[BlobName, list[tuple[str, int]]]:
+    """For each blob, the unerased versions that name it."""
+    named: dict[BlobName, list[tuple[str, int]]] = {}
+    for events in log.between(0, log.end().position, _NOT_ARTIFACTS):
+        for event in events:
+            if body := body_of(event):
+                versions = named.setdefault(blob_name(event.envelope.partition, body.sha256), [])
+                versions.append((event.envelope.stream, event.envelope.version))
+    return named
+
+
+def _copy(log: "SqliteLog", source: Blobs, area: Blobs, name: BlobName, versions: list[tuple[str, int]]) -> bool:
+    def publish(batch: Batch, staged: str) -> None:
+        """Under the write lock, so that it can't bring back what another process has just erased."""
+        if any((event := batch.streams.event(*version)) and event.payload for version in versions):
+            area.publish(staged, name)
+
+    event = next((e for version in versions if (e := log.event(*version)) and e.payload), None)
+    if event is None or (file := source.open(name)) is None:
+        return False
+    checked = CheckedReader(file, event.envelope.facts.size, body_of(event).sha256, "A blob", lambda: None)
+    with io.BufferedReader(checked) as reader, area.stage(iter(partial(reader.read, CHUNK_BYTES), b"")) as staged:
+        log.write(partial(publish, staged=staged), durable=False)
+    return True
 
 
 def _first_claims(marks: set[tuple[str, str]]) -> set[str]:

@@ -76,6 +76,18 @@ def test_blobs_in_a_nodes_own_folder_are_still_read_and_erased(nodes, tmp_path):
     assert not on_disk(tmp_path / "a", "qzanzibar")
 
 
+def test_a_node_moves_the_blobs_in_its_folder_to_the_table_when_it_opens(nodes, tmp_path):
+    with nodes.open("a", blobs=tmp_path / "a" / "blobs") as before:
+        artifacts(before).put("plan", b"\xffqzanzibar")
+        erased = artifacts(before).put("gone", b"\xffqzerased")
+    other = nodes.open("b")
+    other.erase(tenant="acme", items=[erased.id])
+    nodes.open("a").close()
+    assert artifacts(other).read("plan") == b"\xffqzanzibar" and other.verify().ok
+    assert nodes.sql("SELECT bytes FROM blobs") == [(b"\xffqzanzibar",)]
+    assert not on_disk(tmp_path / "a" / "blobs", "qz")
+
+
 def test_a_role_that_cannot_make_the_table_is_told_what_to_do(nodes):
     nodes.open("owner")
     role = nodes.schema
