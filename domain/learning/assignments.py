@@ -1,5 +1,6 @@
 """Drawing which instructions a task gets, and counting its outcome for them once it is in the log."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -23,11 +24,12 @@ from mnemolog.domain.learning.refinements import (
     Standing,
 )
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.ports import Log, Streams, read_stream
 
 TRIALS_AT_ONCE = 5
 TIED_TO_A_RUN = 16
 OPEN_TO_CORRECTION = 50  # a later evaluation still changes the score of this many outcomes, the newest
+OPEN_MICROS = 3600 * 10**6  # a task that has had no episode for this long is taken to be over
 SCORES = {"success": 1.0, "partial": 0.5, "failure": 0.0}
 _NOT_OUTCOMES = topics_other_than([EpisodeRecorded, EpisodeEvaluated])
 _POSITIONS_A_ROUND = 50_000
@@ -68,12 +70,39 @@ def draw(batch: Batch, access: Access, candidates: Iterable[tuple[str, float]]) 
         elif not access.layers and (standing.status == "adopted" or trials <= TRIALS_AT_ONCE):
             arms.append(Arm(refinement, entry.facts.since, refinements.is_given(standing, number)))
     free = (stream for stream in _streams_of(access.origin.cause) if not batch.version(stream))
-    stream = batch.start(next(free, new_id()))
+    if access.origin.cause:
+        stream = batch.start(next(free, new_id()))
+    else:
+        stream = batch.start(_numbered(access, _drawn_count(batch, access) + 1))
     batch.add(access.origin, access.home, stream, AssignmentDrawn(tuple(arms), access.own_partitions))
 
 
 def withheld_from(streams: Streams, run: str) -> set[str]:
     return {refinement for refinement, (_, arm) in _arms(_tied_to(streams, run)).items() if not arm.given}
+
+
+def withheld_by(streams: Streams, access: Access, assignment: str) -> set[str]:
+    """The refinements that an assignment withheld. It must be one that this scope, or a wider one, drew."""
+    drawn = _first(streams, assignment)
+    if drawn is None or not isinstance(drawn.facts, AssignmentDrawn) or drawn.tenant != access.origin.tenant:
+        raise access.not_found(assignment, "assignment")
+    if not set(drawn.facts.places) <= set(access.own_partitions):
+        raise access.not_found(assignment, "assignment")
+    return {arm.refinement for arm in drawn.facts.arms if not arm.given}
+
+
+def withheld_from_open_task(log: Log, access: Access) -> set[str]:
+    """What the scope's newest assignment outside a run withheld, while its task goes on. A run's own one wins."""
+    if access.layers or any(_tied_to(log, access.origin.cause)):
+        return set()
+    drawn = _first(log, _numbered(access, _drawn_count(log, access))) if access.home else None
+    if drawn is None or access.now - drawn.recorded_at > OPEN_MICROS:
+        return set()
+    withheld = {arm.refinement for arm in drawn.facts.arms if not arm.given}
+    upto = min(log.end().position, drawn.position + _POSITIONS_A_ROUND) if withheld else drawn.position
+    told = (event.envelope.facts for events in log.between(drawn.position, upto, _NOT_OUTCOMES) for event in events)
+    is_over = any(isinstance(facts, EpisodeRecorded) and facts.assignment == drawn.stream for facts in told)
+    return set() if is_over else withheld
 
 
 def gather(streams: Streams, entries: Sequence[Entry], end: int) -> tuple[list[News], bool]:
@@ -190,6 +219,21 @@ def _tied_to(streams: Streams, run: str) -> Iterator[Drawn]:
 
 def _streams_of(run: str) -> Iterator[str]:
     return (refinements.stream_beside(run, f"assignment {n}") for n in range(TIED_TO_A_RUN if run else 0))
+
+
+def _numbered(access: Access, number: int) -> str:
+    """A scope's assignments outside runs are numbered from 1, so that finding the newest takes no view."""
+    return refinements.stream_beside(access.home, f"assignment {number} of {sorted(access.own_partitions)}")
+
+
+def _drawn_count(streams: Streams | Batch, access: Access) -> int:
+    def is_free(number: int) -> bool:
+        return not streams.version(_numbered(access, number))
+
+    bound = 1
+    while not is_free(bound):
+        bound *= 2
+    return bisect_left(range(1, bound), True, key=is_free)
 
 
 def _first(streams: Streams, stream: str) -> Envelope[Any] | None:

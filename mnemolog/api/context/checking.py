@@ -34,7 +34,11 @@ def request(query: object, budget: object, k: object, **given: Any) -> Request:
         where=given["where"],
         min_trust=selection.min_trust,
         shares=_shares(given["shares"]),
-        **{name: check_name(given[name], name) for name in ("task_type", "domain") if given[name] is not None},
+        **{
+            name: check_name(given[name], name)
+            for name in ("task_type", "domain", "assignment")
+            if given[name] is not None
+        },
     )
 
 

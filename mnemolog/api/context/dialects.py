@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
+from mnemolog.api.context import media
 from mnemolog.api.context.shapes import Chat, prefixed, text_of
 
 OPENER: Chat = {"role": "user", "content": "(continued)"}
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
-_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 
 
 def needs_opener(chats: list[Chat]) -> bool:
@@ -19,7 +19,15 @@ def needs_opener(chats: list[Chat]) -> bool:
 
 
 def for_openai(chats: list[Chat]) -> list[Chat]:
-    return [{key: value for key, value in chat.items() if key not in ("thinking", "is_error")} for chat in chats]
+    kept = ({key: value for key, value in chat.items() if key not in ("thinking", "is_error")} for chat in chats)
+    return [chat | {"content": _openai_content(chat["content"])} for chat in kept]
+
+
+def _openai_content(content: Any) -> Any:
+    if not isinstance(content, list):
+        return content
+    parts = [part["openai"] if part["type"] == "media" else part for part in content]
+    return text_of(parts) if all(part["type"] == "text" for part in parts) else parts
 
 
 def for_anthropic(chats: list[Chat]) -> dict[str, Any]:
@@ -61,6 +69,8 @@ class _Ids:
 def _blocks(chat: Chat, ids: _Ids) -> list[Chat]:
     content = chat["content"] or ""
     if chat["role"] == "tool":
+        if isinstance(content, list):
+            content = [b for b in map(_block, content) if b["type"] != "text" or b["text"].strip()]
         result = {"type": "tool_result", "tool_use_id": ids.of_result(chat["tool_call_id"]), "content": content}
         return [{**result, "is_error": True} if chat.get("is_error") else result]
     content = prefixed(chat["name"], content) if "name" in chat else content
@@ -73,12 +83,11 @@ def _blocks(chat: Chat, ids: _Ids) -> list[Chat]:
 
 
 def _block(part: Chat) -> Chat:
-    if part["type"] != "image_url":
-        return {"type": "text", "text": part["text"] if part["type"] == "text" else "[attachment left out]"}
-    url = part["image_url"]["url"]
-    if inline := _DATA_URL.fullmatch(url):
-        return {"type": "image", "source": {"type": "base64", "media_type": inline[1], "data": inline[2]}}
-    return {"type": "image", "source": {"type": "url", "url": url}}
+    if part["type"] == "media":
+        return dict(part["anthropic"])
+    if part["type"] == "image_url":
+        return media.anthropic_image(part)
+    return media.text_part(part["text"]) if part["type"] == "text" else media.mark_for(part)
 
 
 def _input(call: Chat) -> Chat:

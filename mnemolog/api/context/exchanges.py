@@ -65,13 +65,14 @@ class _Group:
 
 
 class _Pairing:
-    def __init__(self) -> None:
+    def __init__(self, media_tokens: int) -> None:
+        self._media_tokens = media_tokens
         self.groups: list[_Group] = []
         self._callers: dict[str, _Group] = {}  # an id that is used again belongs to its latest call
 
     def add(self, message: Message) -> None:
         answered = None
-        for chat in chats_of(message):
+        for chat in chats_of(message, self._media_tokens):
             if chat["role"] == "tool":
                 answered = self._answer(chat, message) or answered
             elif answered and "tool_calls" not in chat:
@@ -99,9 +100,9 @@ class _Pairing:
         return None
 
 
-def exchanges_of(messages: Iterable[Message]) -> list[Exchange]:
+def exchanges_of(messages: Iterable[Message], media_tokens: int = 0) -> list[Exchange]:
     """A result whose call is not among the messages is left out. One that came late is moved up to its call."""
-    pairing = _Pairing()
+    pairing = _Pairing(media_tokens)
     for message in messages:
         pairing.add(message)
     return [exchange for group in pairing.groups if (exchange := group.closed())]

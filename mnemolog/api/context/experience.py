@@ -8,6 +8,7 @@ from mnemolog.api.learning.finding import Criteria, Finder, Found, patterns_for
 from mnemolog.api.learning.recalling import RECENCY
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import TRUST_LEVEL
+from mnemolog.domain.learning import assignments
 
 _MOST_TOKENS = 1500
 _PATTERNS, _EPISODES = 3, 5
@@ -20,7 +21,13 @@ def ceiling(request: Request, share: float) -> int:
 
 def adopted(turn: Turn) -> list[Entry]:
     least = TRUST_LEVEL[turn.request.min_trust or "untrusted"]
-    items = instructions.adopted(turn.handle, turn.access, turn.request.domain, turn.request.task_type)
+    request = turn.request
+    items = instructions.adopted(turn.handle, turn.access, request.domain, request.task_type)
+    if request.assignment is not None:
+        withheld = assignments.withheld_by(turn.handle.log, turn.access, request.assignment)
+    else:
+        withheld = assignments.withheld_from_open_task(turn.handle.log, turn.access) if items else set()
+    items = [item for item in items if item.stream not in withheld]
     return [Entry(record=turn.present.record(item)) for item in items if item.trust >= least]
 
 

@@ -13,12 +13,20 @@ from mnemolog.api.context.tokens import PER_MESSAGE, PER_PROMPT, Counter
 from mnemolog.api.results import Message, Record
 from mnemolog.domain.errors import LimitExceeded
 
+_NEWEST_LEFT_OUT = "The newest exchange of the session doesn't fit the budget, and was left out."
 _GIVEN_UP = 4  # one part in this many of a full history may go, for a start that stays put over the next turns
 
 
 def fit(material: Material, request: Request, given: Given, counter: Counter) -> tuple[Material, int]:
     """The part of the material that the budget holds, and the tokens of the prompt that it makes."""
-    return _Fitting(material, request, given, counter).chosen()
+    try:
+        chosen, tokens = _Fitting(material, request, given, counter).chosen()
+        if _NEWEST_LEFT_OUT not in chosen.warnings:
+            return chosen, tokens
+    except LimitExceeded:
+        pass  # the second try raises it again, unless media were the cause
+    # The newest exchange matters more than its media do.
+    return _Fitting(replace(material, media_tokens=0), request, given, counter).chosen()
 
 
 def same_words(text: str) -> str:
@@ -34,7 +42,11 @@ class _Fitting:
         self._material, self._request, self._given, self._counter = material, request, given, counter
         instructions = given.instructions.strip()
         head, tail = (
-            [e for e in exchanges_of(part) if e.role != "system" or e.text.strip() != instructions]
+            [
+                e
+                for e in exchanges_of(part, material.media_tokens)
+                if e.role != "system" or e.text.strip() != instructions
+            ]
             for part in (material.head, material.tail)
         )
         self._history, self._head = [*head, *tail], len(head)
@@ -152,7 +164,7 @@ class _Fitting:
 
     def _warnings(self, kept: set[int], sections: Sequence[Section]) -> Iterable[str]:
         if self._history and len(self._history) - 1 not in kept and self._request.history_tokens != 0:
-            yield "The newest exchange of the session doesn't fit the budget, and was left out."
+            yield _NEWEST_LEFT_OUT
         for section, offered in zip(sections, self._material.sections, strict=True):
             if section.instructs and len(section.entries) < len(offered.entries):
                 yield "Some adopted instructions were left out."

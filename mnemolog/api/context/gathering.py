@@ -51,4 +51,4 @@ def gather(handle: Handle, access: Access, request: Request) -> Material:
         if (share := shares[p.name]) and (entries := p.entries(turn))
     ]
     pins = list(map(turn.present.record, pinned(handle, access)))
-    return Material(pins, head, tail, sections, has_older, tuple(turn.warnings))
+    return Material(pins, head, tail, sections, has_older, tuple(turn.warnings), request.budget * 3 // 4)

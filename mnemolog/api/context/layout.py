@@ -15,7 +15,8 @@ _WHOLE_CHARACTERS = 2000
 
 def chats_of(material: Material, given: Given, query: str) -> list[Chat]:
     """The same material always gives the same prompt, whatever the tokenizer. Replay rests on that."""
-    return arranged(material, exchanges_of(material.head), exchanges_of(material.tail), given, query)
+    head, tail = (exchanges_of(part, material.media_tokens) for part in (material.head, material.tail))
+    return arranged(material, head, tail, given, query)
 
 
 def arranged(material: Material, head: list[Exchange], tail: list[Exchange], given: Given, query: str) -> list[Chat]:

@@ -27,6 +27,7 @@ class Request(Struct, frozen=True):
     shares: dict[str, float] = {}
     task_type: str | None = None
     domain: str | None = None
+    assignment: str | None = None
 
 
 class Given(Struct, frozen=True):
@@ -84,6 +85,8 @@ class Material(Struct, frozen=True):
     has_older: bool = False
     """Whether the tail ends only because no budget of this size could hold more."""
     warnings: tuple[str, ...] = ()
+    media_tokens: int = 0
+    """The most that a message may spend on media. The first release's recordings have 0, and so keep their prompts."""
 
     def contents(self) -> list[Message | Record | Excerpt]:
         """In the order of the prompt."""

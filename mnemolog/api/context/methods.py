@@ -31,7 +31,7 @@ _SCOPES = ("user", "agent", "project", "global")
 
 def _step_inputs(request: Request, given: Given, counter: Counter) -> dict[str, Any]:
     """Fields that earlier recordings lack are left out unless they are set, so that those still replay."""
-    unset = [name for name in ("task_type", "domain") if getattr(request, name) is None]
+    unset = [name for name in ("task_type", "domain", "assignment") if getattr(request, name) is None]
     asked = {name: value for name, value in msgspec.to_builtins(request).items() if name not in unset}
     return {**asked, "given": checking.outline(given)}
 
@@ -61,16 +61,20 @@ class ContextMethods:
         shares: Mapping[str, float] | None = None,
         task_type: str | None = None,
         domain: str | None = None,
+        assignment: str | None = None,
         tokenizer: Tokenizer | None = None,
     ) -> Context:
         """This turn's messages, in at most `budget` tokens. It stores nothing but a receipt for what went in.
 
         The query is the last message, unless the session has it already and has not answered it.
+
+        Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
+        is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
         """
         request = checking.request(
             query, budget, k, session=session, run=run, last=last, head=head, history_tokens=history_tokens,
             min_score=min_score, kinds=kinds, where=where, min_trust=min_trust, shares=shares, task_type=task_type,
-            domain=domain,
+            domain=domain, assignment=assignment,
         )  # fmt: skip
         given = checking.given(instructions, scratchpad, inputs, request.query if include_query else "")
         material, tokens, receipt = self._chosen(request, given, Counter(tokenizer))

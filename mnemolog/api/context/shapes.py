@@ -1,6 +1,7 @@
 """Stored messages, in any provider's shape, as OpenAI chat messages.
 
-Two keys that only Anthropic knows, `thinking` and `is_error`, ride along until the prompt is written out.
+Two keys that only Anthropic knows, `thinking` and `is_error`, ride along until the prompt is written out. So does a
+part of the type "media", which holds an image or an attachment in each provider's own form.
 """
 
 import re
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from mnemolog.api.context import media
 from mnemolog.api.context.quoting import without_recalled
 from mnemolog.api.results import Message
 
@@ -22,20 +24,37 @@ _RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-def chats_of(message: Message) -> list[Chat]:
-    """Tool results first, then what was said. Empty for what only its own provider could read, such as reasoning."""
-    fields = message.fields
+class _Room:
+    """The tokens that one message has left for media. A file that is too large mustn't cost a prompt the message."""
+
+    def __init__(self, tokens: int) -> None:
+        self.is_offered, self._left = tokens > 0, tokens
+
+    def take(self, tokens: int) -> bool:
+        fits = self.is_offered and tokens <= self._left
+        self._left -= tokens if fits else 0
+        return fits
+
+
+def chats_of(message: Message, media_tokens: int = 0) -> list[Chat]:
+    """Tool results first, then what was said. Empty for what only its own provider could read, such as reasoning.
+
+    `media_tokens` is the most that the message may spend on media, besides a user's images and OpenAI chat's files.
+    """
+    fields, room = message.fields, _Room(media_tokens)
     kind = fields.get("role") or fields["type"]
     if kind in _CALLS:
         return [{"role": "assistant", "content": None, "tool_calls": [_call(fields, message.id)]}]
     if kind in _RESULTS:
         answers = fields.get("tool_call_id") or fields.get("call_id")
-        return [_result(answers, fields.get("output", message.content), False)]
+        return [_result(answers, fields.get("output", message.content), False, room)]
     if kind == "reasoning":
         return []
     blocks = [b for b in message.content if isinstance(b, dict)] if isinstance(message.content, list) else []
-    results = [_result(b.get("tool_use_id"), b.get("content"), b.get("is_error")) for b in _of(blocks, "tool_result")]
-    said = _said(message, kind, blocks)
+    results = [
+        _result(b.get("tool_use_id"), b.get("content"), b.get("is_error"), room) for b in _of(blocks, "tool_result")
+    ]
+    said = _said(message, kind, blocks, room)
     return [*results, said] if said["content"] or "tool_calls" in said else results
 
 
@@ -49,10 +68,10 @@ def as_json(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
-def _said(message: Message, kind: str, blocks: list[Chat]) -> Chat:
+def _said(message: Message, kind: str, blocks: list[Chat], room: _Room) -> Chat:
     fields, role = message.fields, _ROLES.get(kind.lower())
     speaker = message.name or (None if role or "role" not in fields else kind)
-    content = _content(message.content or fields.get("refusal"), media=role in ("user", None))
+    content = _content(message.content or fields.get("refusal"), role or "user", room)
     said: Chat = {"role": role or "user", "content": content}
     if content and isinstance(speaker, str):
         # OpenAI refuses most names that people have.
@@ -68,7 +87,7 @@ def _said(message: Message, kind: str, blocks: list[Chat]) -> Chat:
 
 
 def prefixed(speaker: str, content: str | list[Chat]) -> str | list[Chat]:
-    return f"{speaker}: {content}" if isinstance(content, str) else [_text(f"{speaker}: "), *content]
+    return f"{speaker}: {content}" if isinstance(content, str) else [media.text_part(f"{speaker}: "), *content]
 
 
 def _of(blocks: list[Chat], *types: str) -> list[Chat]:
@@ -86,41 +105,44 @@ def _call(call: Chat, place: str) -> Chat:
     }
 
 
-def _result(answers: object, content: Any, failed: object) -> Chat:
-    result = {"role": "tool", "tool_call_id": str(answers or ""), "content": _content(content, media=False)}
+def _result(answers: object, content: Any, failed: object, room: _Room) -> Chat:
+    result = {"role": "tool", "tool_call_id": str(answers or ""), "content": _content(content, "tool", room)}
     return {**result, "is_error": True} if failed else result
 
 
-def _content(content: Any, *, media: bool) -> str | list[Chat]:
-    """Only a user's message can carry anything but text."""
+def _content(content: Any, role: str, room: _Room) -> str | list[Chat]:
     if content is None:
         return ""
     if not isinstance(content, list) or not any(isinstance(block, dict) and "type" in block for block in content):
         return without_recalled(as_json(content)) if content != [] else ""
-    parts = [part for block in content for part in _parts(block, media) if part.get("text") != ""]
+    parts = [part for block in content for part in _parts(block, role, room) if part.get("text") != ""]
     return text_of(parts) if all(part["type"] == "text" for part in parts) else parts
 
 
-def _parts(block: Any, media: bool) -> Iterator[Chat]:
+def _parts(block: Any, role: str, room: _Room) -> Iterator[Chat]:
     kind = str(block.get("type")) if isinstance(block, dict) else ""
     if kind in ("text", "input_text", "output_text", "refusal"):
-        yield _text(without_recalled(as_json(block.get("text") or block.get("refusal") or "")))
-    elif kind in ("image", "image_url", "input_image"):
-        yield image if media and (image := _image(block)) else _text("[image left out]")
-    elif kind in ("file", "input_audio", "input_file", "document"):
-        yield block if media and kind in block else _text("[attachment left out]")
+        yield media.text_part(without_recalled(as_json(block.get("text") or block.get("refusal") or "")))
+    elif kind in (*media.IMAGES, *media.ATTACHMENTS):
+        yield _media(block, role, room)
     elif not kind.endswith(("tool_use", "tool_result", "thinking")):
-        yield _text(without_recalled(as_json(block)))
+        yield media.text_part(without_recalled(as_json(block)))
 
 
-def _text(text: str) -> Chat:
-    return {"type": "text", "text": text}
-
-
-def _image(block: Chat) -> Chat | None:
-    image = block.get("image_url") or block.get("source")
-    if isinstance(image, dict) and image.get("type") == "base64":
-        image = f"data:{image.get('media_type')};base64,{image.get('data')}"
-    image = image if isinstance(image, dict) else {"url": image}
-    kept = {key: image[key] for key in ("url", "detail") if isinstance(image.get(key), str)}
-    return {"type": "image_url", "image_url": kept} if "url" in kept else None
+def _media(block: Chat, role: str, room: _Room) -> Chat:
+    """Both providers take media from a user, only Anthropic from a tool, and neither from the assistant or system."""
+    kind, mark = block["type"], media.mark_for(block)
+    if role == "user" and kind in media.IMAGES and (image := media.chat_image(block)):
+        return image
+    is_chat_file = role == "user" and kind in media.ATTACHMENTS and kind in block
+    if is_chat_file and not room.is_offered:
+        return block
+    openai, anthropic, tokens = media.forms_of(block)
+    if role != "user" and openai and openai["type"] != "text":
+        openai = None
+    if role not in ("user", "tool"):
+        return openai if openai and room.take(tokens) else mark
+    if is_chat_file or ((openai or anthropic) and room.take(tokens)):
+        openai = block if is_chat_file else openai
+        return {"type": "media", "openai": openai or mark, "anthropic": anthropic or mark, "tokens": tokens}
+    return mark

@@ -13,7 +13,7 @@ Tokenizer = Callable[[str], int | Sized]
 PER_PROMPT = 3
 PER_MESSAGE = 4
 _PER_CALL = 8
-_PER_IMAGE = 1600
+PER_IMAGE = 1600
 # A single space joins the piece after it, unless that is a digit.
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[!-~]| {2,4}| (?=\d)|[\x00-\x1f\x7f]")
 # Hashes, base64 and other strings that no vocabulary has words for.
@@ -54,7 +54,9 @@ class Counter:
         if not isinstance(part, dict):
             return self.text(str(part))
         if part.get("type") == "image_url":
-            return _PER_IMAGE
+            return PER_IMAGE
+        if part.get("type") == "media":
+            return max(int(part["tokens"]), self.text(part["openai"].get("text", "")))
         return sum(self._part(value) for key, value in part.items() if key != "type")
 
 
