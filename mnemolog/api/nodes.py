@@ -62,7 +62,9 @@ def open_after_loss(url: str, node: Location | None, clock: Clock) -> "PostgresL
         from mnemolog.infrastructure.postgres.opening import open_log
         from mnemolog.infrastructure.postgres.roster import Roster
     except ImportError as error:
-        raise Unavailable(f"PostgreSQL needs the `postgres` extra ({error}). Install mnemolog[postgres].") from None
+        raise Unavailable(
+            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
+        ) from None
 
     node = place_or_default(node, "MNEMOLOG_NODE")
     chosen = None if node is None else folder_at(node, "node")

@@ -63,7 +63,7 @@ def anthropic_image(part: Part) -> Part:
 
 
 def _of_document(block: Part, source: Part) -> Forms:
-    kept = {key: block[key] for key in ("type", "source", "title", "context", "citations") if key in block}
+    kept: Part = {key: block[key] for key in ("type", "source", "title", "context", "citations") if key in block}
     kind, data = source.get("type"), source.get("data", source.get("content"))
     if kind == "base64" and isinstance(data, str):
         file = {"filename": str(block.get("title") or "document.pdf"), "file_data": f"data:{_PDF};base64,{data}"}
