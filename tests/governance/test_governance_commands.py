@@ -27,7 +27,8 @@ def test_erase_asks_nothing_and_saves_a_receipt_that_is_found_again(shell):
     saved = Erasure.from_json(Path("receipt.json").read_bytes())
     assert saved.verify() and saved.id == done["id"] and owners(shell) == ["ben"]
     assert shell.json("erasures", "request 17") == [done] and done["id"] in shell.ok("erasures").out
-    assert shell(*call, "--receipt", "again.json").code == 1 and not Path("again.json").exists()
+    assert shell.json(*call) == done
+    assert shell("erase", "--user", "nobody", "--receipt", "other.json").code == 1 and not Path("other.json").exists()
     assert shell("erase", "--tenant", "acme", "--user", "ben", "--receipt", "receipt.json").code == 1
     assert Erasure.from_json(Path("receipt.json").read_bytes()) == saved
 
@@ -53,11 +54,28 @@ def test_a_wrong_call_exits_2(cli, call):  # noqa: F811
 
 def test_a_hold_is_placed_warned_of_listed_and_released(shell):
     hold = shell.json("hold", "--tenant", "acme", "--user", "ada", "--reason", "case 4", "--actor", "counsel")["id"]
-    assert f"Hold {hold} keeps" in shell.ok("erase", "--tenant", "acme", "--everything").err
+    blocked = shell("erase", "--tenant", "acme", "--everything")
+    assert blocked.code == 3 and f"Hold {hold} keeps" in blocked.err
     assert owners(shell) == ["ada", "ada"]
     assert all(text in shell.ok("holds").out for text in (hold, "user ada", "case 4"))
-    shell.ok("release", hold)
-    assert not shell.json("holds")[0]["active"]
+    assert "Erased 2 messages" in shell.ok("release", hold).out and owners(shell) == []
+
+
+def test_items_to_review_are_listed_and_then_erased_or_kept(cli):  # noqa: F811
+    with mnemolog.open("memory", embedder=None) as store:
+        store.memory(user="ada").remember("Ada is recovering from surgery")
+        desk = store.memory(all_users=True)
+        hits = desk.search("surgery")
+        ill, _ = (desk.session("s").append("assistant", text, receipt=hits.receipt) for text in ("Is ill", "Hello"))
+    erased = cli("erase", "--store", "memory", "--user", "ada", "--reason", "r1")
+    assert erased.code == 3 and "2 linked items to review" in erased.err
+    assert "Is ill" in cli.ok("to-review", "r1", "--store", "memory").out
+    cli.ok("erase", "--store", "memory", "--item", ill.id, "--reason", "r1")
+    assert cli("audit", "erased", "r1", "--store", "memory").code == 1
+    Path("rest.json").write_text(cli.ok("to-review", "r1", "--store", "memory", "--json").out)
+    assert cli("keep", "r1", "--store", "memory", "--reason", "A greeting").code == 2
+    cli.ok("keep", "r1", "--store", "memory", "--reason", "A greeting", "--items-from", "rest.json")
+    cli.ok("audit", "erased", "r1", "--store", "memory", "--user", "ada")
 
 
 def test_a_token_is_granted_listed_and_revoked(shell):

@@ -150,7 +150,7 @@ def test_a_stopped_node_is_named_until_it_comes_back_and_purges(cluster, monkeyp
     assert receipt.unconfirmed == (name,) and holds(b.path)
     assert Erasure.from_json(receipt.to_json()).verify(a.public_key())
     report = a.audit.erased("request 17", tenant="acme")
-    assert not report.summary["ok"] and report.rows[0][-1] == [name]
+    assert not report.summary["ok"] and report.objects()[0]["unconfirmed"] == [name]
 
     assert [e.unconfirmed for e in cluster.open("new").erasures()] == [(name,)]
     monkeypatch.setattr("mnemolog.api.node.Node._step", lambda self: False)
