@@ -103,3 +103,21 @@ def test_a_bad_vector_is_refused_before_anything_is_written(mem):
     with pytest.raises(ValueError, match="dimension mismatch"):
         storage.search([1.0])
     assert [kept.id for kept in storage.list_records()] == ["a"]
+
+
+def test_a_records_values_are_found_screened_and_erased_and_its_vector_is_untouched(store, mem, path):
+    key = "sk-" + "a1B2c3D4e5F6g7H8i9J0" * 2
+
+    def metadata(secret):
+        return {"note": f"Thornquist {secret}", "file": base64.b64encode(f"Vexley {secret}".encode()).decode()}
+
+    store.set_policy(tenant="acme", secrets="redact")
+    storage, chance = storage_of(mem), random.Random(0)
+    vectors = [struct.unpack("<8f", struct.pack("<8f", *(chance.gauss() for _ in range(8)))) for _ in range(2)]
+    storage.save([record("a", vectors[0], metadata=metadata(key), categories=["Quennell"]), record("b", vectors[1])])
+    stored = storage.get_record("a")
+    assert stored.metadata == metadata("[redacted api key]") and tuple(stored.embedding) == vectors[0]
+    [found] = store.find("Vexley Thornquist Quennell", tenant="acme")
+    assert "Vexley" in str(store.audit.export(tenant="acme", user="ada").rows)
+    store.erase(tenant="acme", items=[found.id])
+    assert [each.id for each, _ in storage.search(list(vectors[1]))] == ["b"] and on_disk(path, "Thornquist") == []

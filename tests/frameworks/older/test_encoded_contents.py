@@ -1,9 +1,11 @@
 """Bytes that these adapters store in base64 are searched and screened, and a thread outlives an erased message."""
 
-import tests.adapters  # noqa: F401  # isort: skip
+from tests.adapters import on_disk  # isort: skip
 
 import asyncio
+from datetime import timedelta
 
+import pytest
 from autogen_core.memory import MemoryContent
 from semantic_kernel.contents import ChatMessageContent, FunctionCallContent, FunctionResultContent
 from semantic_kernel.contents.binary_content import BinaryContent
@@ -49,3 +51,21 @@ def test_a_semantic_kernel_thread_drops_the_result_of_an_erased_call(store, mem)
         asyncio.run(thread.on_new_message(message))
     store.erase(tenant="acme", items=[mem.session("s").messages()[0].id])
     assert [message.content for message in read(thread)] == ["Wet"]
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_a_semantic_kernel_thread_goes_on_when_a_call_ages_out(store, mem, clock, path, is_purged):
+    store.set_policy(tenant="acme", retention=[{"kind": "message", "keep": timedelta(days=30)}])
+    thread = Thread(mem, "s")
+    call = FunctionCallContent(id="c1", name="weather-get", arguments='{"for": "Vexley"}')
+    result = FunctionResultContent(id="c1", name="weather-get", result="sleet")
+    asyncio.run(thread.on_new_message(ChatMessageContent(role="assistant", items=[call])))
+    clock.advance(days=20)
+    asyncio.run(thread.on_new_message(ChatMessageContent(role="tool", items=[result])))
+    asyncio.run(thread.on_new_message(ChatMessageContent(role="assistant", content="Wet")))
+    clock.advance(days=11)
+    if is_purged:
+        store.apply_retention()
+        assert on_disk(path, "Vexley") == []
+    asyncio.run(thread.on_new_message(ChatMessageContent(role="user", content="Thanks")))
+    assert [message.content for message in read(thread)] == ["Wet", "Thanks"]

@@ -104,3 +104,16 @@ def test_what_an_agent_observed_is_stored_once_and_does_not_hide_its_history(mem
     said = ["One", "Fine.", "Bob arrived", "Two", "Fine.", "Bob left", "Three", "Fine."]
     assert [message.content for message in mem.session("s").messages()] == said
     assert [msg.get_text_content() for msg in agent.state.context] == said
+
+
+def test_a_message_that_two_agents_stored_is_erased_in_both_places(store, mem, path):
+    said = UserMsg("user", "My neighbour is Vexley")
+    for _ in range(2):
+        asyncio.run(agent_on(mem, Scripted()).reply(said))
+    ask(agent_on(mem, Scripted()), "Thanks")
+    assert [message.text for message in mem.session("s").messages()].count("My neighbour is Vexley") == 2
+    store.erase(tenant="acme", items=[next(m.id for m in mem.session("s").messages() if "Vexley" in m.text)])
+    assert [m.text for m in mem.session("s").messages() if m.role == "user"] == ["Thanks"]
+    assert on_disk(path, "Vexley") == []
+    model = Scripted()
+    assert ask(agent_on(mem, model), "Hello") == "Fine." and "Thanks" in model.shown[0]
