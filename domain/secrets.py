@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from mnemolog.domain.encodings.archives import WHY_UNREADABLE, Allowance, Archive
 from mnemolog.domain.encodings.chunks import copied, possible_texts
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Conflict, Invalid
@@ -78,9 +79,14 @@ def find(text: str, at: int = 0) -> Iterator[Found]:
 
 
 class Screen:
-    """Applies a policy to what is about to be stored. Under "refuse", the error names `what` and never the secret."""
+    """Applies a policy to what is about to be stored. Under "refuse", the error names `what` and never the secret.
 
-    def __init__(self, policy: Secrets, what: str = "") -> None:
+    A value that can't be read whole is refused under "redact" too, unless `passes_unreadable`. That is for a value
+    which is only compared, or whose refusal would do more harm.
+    """
+
+    def __init__(self, policy: Secrets, what: str = "", *, passes_unreadable: bool = False) -> None:
+        self._passes_unreadable = passes_unreadable
         self._policy = policy
         self._what = what
         self.changed = False
@@ -94,9 +100,14 @@ class Screen:
         """A JSON value. If `tagged`, it is a step's tree, in which bytes are encoded and references are not text."""
         if self._policy == "allow":
             return value
-        if (decoded := decode(value)) is not None:
+        return self._value(value, tagged, Allowance())
+
+    def _value(self, value: Any, tagged: bool, allowance: Allowance) -> Any:
+        if (decoded := decode(value, allowance)) is not None:
+            if allowance.is_unreadable and type(value) is Archive:
+                return self._unreadable(value)
             # The stored form is screened as well, below: a key may happen to be valid base64.
-            clean = self.value(decoded.value, tagged=tagged and isinstance(value, list))
+            clean = self._value(decoded.value, tagged and isinstance(value, list), allowance)
             value = encoded_again(value, decoded, clean)
             if isinstance(value, dict):
                 return value
@@ -105,9 +116,10 @@ class Screen:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
-            return [self.value(item, tagged=tagged) for item in value]
+            return [self._value(item, tagged, allowance) for item in value]
         if isinstance(value, dict):
-            return self._tagged(value) if tagged and "$" in value else self._mapping(value, tagged)
+            is_tagged = tagged and "$" in value
+            return self._tagged(value, allowance) if is_tagged else self._mapping(value, tagged, allowance)
         return self._mark("card number") if type(value) is int and value in _CARDS and _is_card(str(value)) else value
 
     def stream(self, chunks: Iterable[str]) -> Iterator[str]:
@@ -145,22 +157,30 @@ class Screen:
                 slots[first].put(slots[first].text[: found.secret] + self._mark(found.kind))
         return items
 
-    def _mapping(self, mapping: dict[str, Any], tagged: bool) -> dict[str, Any]:
+    def _mapping(self, mapping: dict[str, Any], tagged: bool, allowance: Allowance) -> dict[str, Any]:
         screened: dict[str, Any] = {}
         for number, (key, item) in enumerate(mapping.items(), 1):
             name = self.text(key)
             while name != key and (name in screened or name in mapping):
                 name = f"{name} {number}"
             is_key = isinstance(item, str) and _NAMES_A_SECRET(key) and _IS_VALUE(item) and _is_real("setting", item)
-            screened[name] = self._mark("api key") if is_key else self.value(item, tagged=tagged)
+            screened[name] = self._mark("api key") if is_key else self._value(item, tagged, allowance)
         return screened
 
-    def _tagged(self, tree: dict[str, Any]) -> dict[str, Any]:
+    def _tagged(self, tree: dict[str, Any], allowance: Allowance) -> dict[str, Any]:
         if tree["$"] == "bytes":
             with suppress(ValueError, TypeError):  # an imported tree may be mislabelled, and is then plain JSON
                 text = base64.b64decode(tree["v"], validate=True).decode("latin-1")
                 return {**tree, "v": base64.b64encode(self.text(text).encode("latin-1")).decode()}
-        return tree if tree["$"] in _NOT_TEXT else {**tree, "v": self.value(tree["v"], tagged=True)}
+        return tree if tree["$"] in _NOT_TEXT else {**tree, "v": self._value(tree["v"], True, allowance)}
+
+    def _unreadable(self, archive: Archive) -> Archive:
+        if not self._passes_unreadable:
+            raise Invalid(
+                f"{self._what or 'This value'} holds {WHY_UNREADABLE}, so it can't be screened for secrets as this "
+                "tenant's policy requires. Store it uncompressed, in smaller parts, or as an artifact."
+            )
+        return archive
 
     def _mark(self, kind: str) -> str:
         if self._policy == "refuse":

@@ -11,7 +11,7 @@ from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.replay.finding import Match
 from mnemolog.replay.runs.recording import Recording
-from mnemolog.replay.texts import body_texts
+from mnemolog.replay.texts import TextReader
 
 _CHARACTERS = 300
 _OPEN_JOURNALS = 8
@@ -27,7 +27,7 @@ class Excerpts:
             return None
         if isinstance(events[0].envelope.facts, StepEvent):
             return self._of_step(events[0])
-        texts = (getattr(body_of(e), "searchable", None) or body_texts(e.payload or b"{}")[-1] for e in events[::-1])
+        texts = (getattr(body_of(e), "searchable", None) or TextReader().body(e)[-1] for e in events[::-1])
         return Match([event.envelope for event in events], _shortened(" ... ".join(dict.fromkeys(texts))))
 
     def _of_step(self, start: Event) -> Match:

@@ -21,7 +21,7 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.replay.runs.recording import Recording
-from mnemolog.replay.texts import body_texts, file_texts, new_text
+from mnemolog.replay.texts import TextReader, file_texts
 
 _CONTENT = (Labelled, SessionStarted, ItemsRead)
 _SKIPPED = topics_other_than(t for t in EVENT_TYPES if issubclass(t, _CONTENT) and not issubclass(t, StepEvent))
@@ -29,7 +29,7 @@ _ESCAPE = re.compile(r"\\+(?:u([dD][89abAB][0-9a-fA-F]{2})\\+u([dD][c-fC-F][0-9a
 _BACKSLASHES = re.compile(r"\\+")
 _LETTER = r"[^\W\d_]"
 _CONTEXT_CHARACTERS = 40
-_SHORT_TERM = 36  # escaped, it fits in what `new_text` gives around a step's own text
+_SHORT_TERM = 36  # escaped, it fits in what `TextReader.step` gives around a step's own text
 
 
 class Match(NamedTuple):
@@ -59,22 +59,28 @@ class Terms:
 
 
 def matches(
-    log: Log, terms: Terms, visible: Callable[[Envelope[Any]], bool], blob: Callable[[Event], Iterator[bytes]]
+    log: Log,
+    terms: Terms,
+    visible: Callable[[Envelope[Any]], bool],
+    blob: Callable[[Event], Iterator[bytes]],
+    reader: TextReader,
 ) -> Iterator[Match]:
+    """Afterwards, `reader` lists the events that could not be searched whole."""
     seams = _Seams(terms)
     for event in chain.from_iterable(log.between(0, log.end().position, _SKIPPED)):
         envelope = event.envelope
         if not visible(envelope):
             continue
         if event.payload is not None:
-            texts: Iterable[str] = body_texts(event.payload)
+            texts: Iterable[str] = reader.body(event)
             if isinstance(envelope.facts, ArtifactRegistered):
                 texts = chain(texts, file_texts(blob(event), body_of(event).media_type.lower(), terms.longest))
             if (excerpt := terms.excerpt(texts)) is not None:
                 yield Match([envelope], excerpt)
-            yield from seams.matches(event, is_match=excerpt is not None)
+            if checkpoint_parts.PATH_JSON in event.payload:
+                yield from seams.matches(event, is_match=excerpt is not None)
         if isinstance(envelope.facts, RunStarted):
-            yield from _steps(log, envelope.facts.journal, terms, visible)
+            yield from _steps(log, envelope.facts.journal, terms, visible, reader)
 
 
 class _Seams:
@@ -97,24 +103,28 @@ class _Seams:
             self._ends[name] = (event.envelope, text[-checkpoint_parts.SEAM_CHARACTERS :], is_match)
 
 
-def _steps(log: Log, journal: str, terms: Terms, visible: Callable[[Envelope[Any]], bool]) -> Iterator[Match]:
+def _steps(
+    log: Log, journal: str, terms: Terms, visible: Callable[[Envelope[Any]], bool], reader: TextReader
+) -> Iterator[Match]:
     recording = Recording("", journal, read_stream(log, journal))
     events = [event for event in recording.events.values() if event.payload is not None and visible(event.envelope)]
     # Most runs don't match, and this finds that out without reading each step's copy of the history.
-    if terms.longest <= _SHORT_TERM and terms.excerpt(t for e in events for t in new_text(recording, e)) is None:
+    if terms.longest <= _SHORT_TERM and terms.excerpt(t for e in events for t in reader.step(recording, e)) is None:
         return
     steps: dict[int, list[Event]] = defaultdict(list)
     for event in events:
         steps[event.envelope.facts.step].append(event)
     for parts in steps.values():
-        if (excerpt := terms.excerpt(text for event in parts for text in _step_texts(recording, event))) is not None:
+        if (
+            excerpt := terms.excerpt(text for event in parts for text in _step_texts(recording, event, reader))
+        ) is not None:
             yield Match([event.envelope for event in parts], excerpt)
 
 
-def _step_texts(recording: Recording, event: Event) -> Iterator[str]:
+def _step_texts(recording: Recording, event: Event, reader: TextReader) -> Iterator[str]:
     with suppress(Erased):
         yield recording.text(event).decode()
-    yield from new_text(recording, event)
+    yield from reader.step(recording, event)
 
 
 def _readings(text: str) -> Iterator[str]:

@@ -6,7 +6,6 @@ A step that is given a whole history stores only the end of it. Decoding just th
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
 
 import msgspec
 
@@ -17,11 +16,11 @@ _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def new_values(text: bytes, spans: list[Span]) -> Iterator[Any]:
-    """Values that together cover the `spans` of a compact JSON text. The spans are in order, and don't overlap."""
+def new_values(text: bytes, spans: list[Span]) -> Iterator[bytes]:
+    """The JSON of values that together cover the `spans` of a compact text. The spans are in order and disjoint."""
     new = sum(end - start for start, end in spans)
     if not text.startswith((b"[", b"{")) or len(text) <= _SHARED_BYTES + 4 * new:
-        yield msgspec.json.decode(text)
+        yield text
         return
     if is_list := text.startswith(b"["):
         children = _elements(text)
@@ -41,7 +40,7 @@ def new_values(text: bytes, spans: list[Span]) -> Iterator[Any]:
     for first, last in _stretches(list(touched)) if is_list else ():
         if not _is_message(children[first]):
             near = children[max(first - _NEIGHBOURS, 0) : last + _NEIGHBOURS + 1]
-            yield [msgspec.json.decode(child) for child in near if len(child) <= _SHARED_BYTES]
+            yield msgspec.json.encode([child for child in near if len(child) <= _SHARED_BYTES])
 
 
 def _stretches(numbers: list[int]) -> list[Span]:

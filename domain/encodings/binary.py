@@ -2,13 +2,12 @@
 
 import codecs
 import re
-import zlib
 from collections.abc import Callable
 from typing import Any
 
-from mnemolog.domain import limits
 from mnemolog.domain.encodings import pickles
-from mnemolog.domain.encodings.encoding import Decoded, Final, Parts
+from mnemolog.domain.encodings.archives import CONTAINERS, Archive, is_archive
+from mnemolog.domain.encodings.encoding import Decoded, Parts
 
 _MEDIA = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF", b"ID3\x03", b"ID3\x04", b"OggS", b"fLaC")
 _BYTE_ORDER_MARKS = {
@@ -17,10 +16,6 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_GZIP, _ZLIB = 31, 15  # zlib's names for the two containers
-_COMPRESSED = {b"\x1f\x8b": _GZIP, b"x\x01": _ZLIB, b"x^": _ZLIB, b"x\x9c": _ZLIB, b"x\xda": _ZLIB}
-_INFLATED_BYTES = limits.STEP_BYTES
-_INFLATE_AT_ONCE = 2**12
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined")
 _CHARSET = re.compile(r"""charset=["']?([\w-]{1,40})""", re.IGNORECASE | re.ASCII)
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
@@ -33,12 +28,16 @@ def decode_bytes(data: bytes, charset: str | None = None) -> Decoded | None:
     """None for a picture, a sound or a PDF. The result's `encode` returns bytes."""
     if data.startswith(_MEDIA):
         return None
-    return _compressed(data, charset) or _pickled(data, str) or _text(data, charset)
+
+    def read(plain: bytes, kind: Callable[[str], str]) -> Decoded:
+        return _pickled(plain, kind) or _text(plain, charset, kind)
+
+    return Decoded(Archive(data, read), lambda archive: archive.data) if is_archive(data) else read(data, str)
 
 
 def holds_text(data: bytes) -> bool:
     """Whether bytes of unknown origin are worth reading. Reading random bytes would only give false matches."""
-    if data.startswith(pickles.MAGIC) or data[:2] in _COMPRESSED or _wide_charset(data):
+    if data.startswith(pickles.MAGIC) or data[:2] in CONTAINERS or _wide_charset(data):
         return len(data) >= _SHORTEST_GUESS
     return is_plain_text(data) or (len(data) >= _SHORTEST_GUESS and printable_share(data) > 0.8)
 
@@ -92,42 +91,12 @@ def _text(data: bytes, charset: str | None, kind: Callable[[str], str] = str) ->
     return Decoded(kind(data.decode(errors="surrogateescape")), lambda text: text.encode(errors="surrogateescape"))
 
 
-def _compressed(data: bytes, charset: str | None) -> Decoded | None:
-    """What is inside is `Final`: archives nested in archives could otherwise grow without limit."""
-    if (container := _COMPRESSED.get(data[:2])) is None:
-        return None
-    plain, whole = _inflated(data, container)
-    if not plain or (container == _ZLIB and not whole and printable_share(data) > 0.8):
-        return None  # some ordinary text starts with zlib's two bytes
-    inner = _pickled(plain, Final) or _text(plain, charset, Final)
-    if len(plain) > _INFLATED_BYTES:
-        return Decoded(inner.value)  # writing it back would lose the part that was not read
-    return Decoded(inner.value, lambda value: zlib.compress(_encoded(inner, value), wbits=container))
-
-
-def _inflated(data: bytes, container: int) -> tuple[bytes, bool]:
-    """As much as can be read, and whether that was all. A gzip file may be several streams in a row."""
-    plain, inflater = bytearray(), zlib.decompressobj(container)
-    try:
-        for start in range(0, len(data), _INFLATE_AT_ONCE):
-            block = data[start : start + _INFLATE_AT_ONCE]
-            while block:
-                if len(plain) > _INFLATED_BYTES:
-                    return bytes(plain), False
-                inflater = zlib.decompressobj(container) if inflater.eof else inflater
-                plain += inflater.decompress(block)
-                block = inflater.unused_data
-    except zlib.error:
-        return bytes(plain), False
-    return bytes(plain), inflater.eof
-
-
 def _pickled(data: bytes, kind: Callable[[str], str]) -> Decoded | None:
     if (parsed := pickles.parse(data)) is None:
         return None
-    parts = [Decoded(kind(v), str) if isinstance(v, str) else _text(bytes(v), None, kind) for _, v in parsed.literals]
+    parts = [_literal(value, kind) for _, value in parsed.literals]
 
-    def encode(edited: list[str]) -> bytes:
+    def encode(edited: list[Any]) -> bytes:
         literals = [
             old if new == part.value else old._replace(value=type(old.value)(_encoded(part, new)))
             for old, part, new in zip(parsed.literals, parts, edited, strict=True)
@@ -135,6 +104,13 @@ def _pickled(data: bytes, kind: Callable[[str], str]) -> Decoded | None:
         return parsed._replace(literals=literals).to_bytes()
 
     return Decoded(Parts(part.value for part in parts), encode)
+
+
+def _literal(value: str | bytes | bytearray, kind: Callable[[str], str]) -> Decoded:
+    if isinstance(value, str):
+        return Decoded(kind(value), str)
+    data = bytes(value)
+    return (decode_bytes(data) if kind is str and is_archive(data) else None) or _text(data, None, kind)
 
 
 def _encoded(decoded: Decoded, value: Any) -> Any:

@@ -4,6 +4,7 @@ Pieces belong together when they are at the same place in their chunks. A place 
 numbers and ids by which providers tell apart choices, blocks and tool calls that arrive interleaved.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ _TEXT_FIELDS = frozenset(
 _POSITIONS = ("index", "output_index", "content_index", "summary_index", "command_index", "item_id")
 # The first piece of a block comes in its opening event, under another name than the rest.
 _SAME_PLACE = {"content_block": "delta", "part": "delta", "content_delta": "content", "args_delta": "args"}
+_ENDING_CHARACTERS = 16
+_ASCII_ESCAPE = re.compile(r"\\u00([2-7][0-9a-fA-F])")
 
 
 class Slot(NamedTuple):
@@ -40,6 +43,37 @@ def split_texts(events: list[Any]) -> list[list[Slot]]:
 def possible_texts(items: list[Any]) -> list[list[Slot]]:
     """The same for a list in a step that may be chunks, or may be separate values: nothing in it says which."""
     return _grouped(_item_slots(items))
+
+
+def may_spell(json: str, wanted: Sequence[str]) -> bool:
+    """False if no strings of the JSON text, joined in any order, hold one of `wanted`. Nothing is parsed.
+
+    It looks only for the last few characters of each, which bounds the number of passes over the text.
+    """
+    if not wanted:
+        return False
+    # Without backslashes, an escaped slash or backslash reads the same in the text as in what is wanted.
+    text = _ASCII_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), json).replace("\\", "")
+    if not all(each.isascii() and each.isprintable() and '"' not in each for each in wanted):
+        return True
+    endings = {each.replace("\\", "")[-_ENDING_CHARACTERS:] for each in wanted}
+    return "\\\\u00" in json or any(_can_be_pieced(ending, text) for ending in endings)
+
+
+def _can_be_pieced(wanted: str, text: str) -> bool:
+    """Whether it is the end of one quoted string, then any whole ones, and then the start of another."""
+    cuts, reached = [0], {0}
+    for cut in cuts:
+        opening = '"' if cut else ""
+        for end in range(cut + 1, len(wanted) + 1):
+            if (piece := opening + wanted[cut:end]) not in text:
+                break
+            if end == len(wanted):
+                return True
+            if end not in reached and f'{piece}"' in text:
+                reached.add(end)
+                cuts.append(end)
+    return not wanted
 
 
 def spread(pieces: Sequence[str], text: str) -> list[str]:

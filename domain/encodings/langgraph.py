@@ -1,10 +1,17 @@
 """Bytes in a LangGraph state, and the compressed checkpoints of the first release."""
 
+import base64
+from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from mnemolog.domain.checkpoints import first_release, trees
+from mnemolog.domain.encodings.archives import Archive, is_archive
 from mnemolog.domain.encodings.binary import decode_bytes
 from mnemolog.domain.encodings.encoding import Decoded, Encoding, Final, Parts
+
+_old_item = msgspec.msgpack.Decoder(first_release.Item).decode
 
 
 def _decode_bytes(tree: dict[str, Any]) -> Decoded | None:
@@ -20,10 +27,22 @@ def _decode_bytes(tree: dict[str, Any]) -> Decoded | None:
 
 
 def _decode_old_checkpoint(fields: dict[str, Any]) -> Decoded | None:
-    """Only what the checkpoint itself stores. Its whole values are read where the thread has been restated."""
-    if (item := first_release.item_of(fields)) is None:
+    if fields.get("type") != first_release.TYPE or len(fields) != 2:
         return None
-    return Decoded(Parts(Final(data.decode(errors="replace")) for _, data in first_release.stored_bytes(item)))
+    try:
+        data = base64.b64decode(fields["file_data"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return Decoded(Archive(data, _read_old_checkpoint)) if is_archive(data) else None
+
+
+def _read_old_checkpoint(inflated: bytes, kind: Callable[[str], str]) -> Decoded:
+    """Only what the checkpoint itself stores. Its whole values are read where the thread has been restated."""
+    try:
+        stored = [data for _, data in first_release.stored_bytes(_old_item(inflated))]
+    except (ValueError, msgspec.DecodeError):
+        stored = [inflated]
+    return Decoded(Parts(Final(data.decode(errors="replace")) for data in stored))
 
 
 STATE_BYTES = Encoding(dict, (r'"langgraph\.bytes"',), _decode_bytes)

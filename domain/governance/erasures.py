@@ -25,8 +25,8 @@ Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pr
 Doubt = Literal["read", "run", "wrote", "named", "outside", "missed", "unreadable"]
 """Why an item is listed to review. Its writer had `read` erased text; an erased `run` wrote it; the person `wrote` it,
 but for or with someone else; they are `named` in it; or it would have gone, but lies `outside` the erasure's project;
-or it would go today, but an erasure of format 1 `missed` it; or it is an `unreadable` value of a LangGraph thread that
-something was erased from.
+or it would go today, but an erasure of format 1 `missed` it; or it is an `unreadable` value, encrypted or
+compressed, in a place where a copy was looked for.
 """
 _KINDS = {
     "message.appended": "message", "session.started": "session", "items.read": "query", "name.bound": "name",
@@ -58,7 +58,7 @@ class ErasureStarted(Facts, frozen=True):
 
     @property
     def taken_alone(self) -> frozenset[str]:
-        """The events that go without the rest of their streams. Only retention takes single versions of a record."""
+        """The events that go without the rest of their streams. Only retention targets a record's versions."""
         return frozenset(target for target in self.targets if "." in target and self.selector == "retention")
 
 
@@ -145,11 +145,14 @@ def name_check(tenant: str, name: str) -> str:
     return scrypt(name.encode(), salt=tenant.encode(), n=2**12, r=8, p=1, dklen=8).hex()
 
 
-def purge(batch: Batch, started: Envelope[Any], events: Iterable[Event]) -> None:
-    """Moving the control stream makes a read in flight check itself again, and every cached name stale."""
+def purge(batch: Batch, started: Envelope[Any], events: Iterable[Event], alone: frozenset[str] = frozenset()) -> None:
+    """`alone` names versions that go without the rest of their records, besides the erasure's own targets.
+
+    Moving the control stream makes a read in flight check itself again, and every cached name stale.
+    """
     present = sorted((event for event in events if event.payload is not None), key=lambda e: e.envelope.position)
     if present:
-        alone = started.facts.taken_alone
+        alone |= started.facts.taken_alone
         counts, items = tally(_not_yet_counted(batch.streams, started.stream, present), alone)
         ranges = ranges_of(event.envelope.position for event in present)
         batch.add(origin_of(started), started.partition, started.stream, BodiesPurged(ranges, counts, items))

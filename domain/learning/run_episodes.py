@@ -153,7 +153,7 @@ def _body(story: Story, access: Access) -> bytes:
     """
     told = msgspec.json.decode(encode(story, "The episode"))
     if access.rules.secrets != "allow":  # even where the policy refuses them: a run must always be able to end
-        told = Screen("redact").value(told)
+        told = Screen("redact", passes_unreadable=True).value(told)
     return encode(RecordBody(episode_id(access.origin.cause), None, told), "The episode")
 
 

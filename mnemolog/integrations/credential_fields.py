@@ -38,6 +38,10 @@ _ISSUES_KEYS = re.compile(r"(api_keys|client_secrets)$").search
 _ONE_TIME_LINKS = re.compile(r"(enrollment|action)_url$").search
 _URL_FIELDS = ("mcp_server_url", "token_endpoint", "server_url")
 _PLAIN_SEGMENT = re.compile(r"[a-z_.-]{0,16}\d?|\[redacted\]").fullmatch
+# Every field that `_Walk` may change has one of these names. An escape could spell one of them.
+_WATCHED = _NAMES | {"token", "key", "username", "value", "url", "command", "headers", "env", *_URL_FIELDS}
+_WATCHED_FIELD = re.compile(f'"(?:{"|".join(sorted(_WATCHED))})"').search
+_ESCAPED_LETTER = re.compile(r"\\u(?:00[4-7]|002d|212a)").search
 
 Notice = Callable[[str, str], None]
 
@@ -45,6 +49,12 @@ Notice = Callable[[str, str], None]
 def is_secret_name(name: str) -> bool:
     """For a header, or a value in a query or a form."""
     return bool(_SECRET_NAME.search(name.lower())) and not _HARMLESS_NAME.search(name.lower())
+
+
+def may_hold_credentials(json: str) -> bool:
+    """False if `without_credentials` would change nothing in this text. It costs far less than parsing it."""
+    lowered = json.lower()
+    return bool(_WATCHED_FIELD(lowered) or _ESCAPED_LETTER(lowered))
 
 
 def without_credentials(value: Any, path: str = "", notice: Notice = lambda name, secret: None) -> Any:

@@ -3,7 +3,6 @@
 They are recognised by what is stored, so this needs no framework and covers what the first release wrote.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
@@ -15,20 +14,28 @@ from mnemolog.domain.encodings import checkpoint_parts
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.sessions import MessageAppended
+from mnemolog.replay.erasure import paused_calls
 from mnemolog.replay.erasure.copies import Copies, is_distinctive
-from mnemolog.replay.texts import body_texts
+from mnemolog.replay.erasure.transcript_forks import TranscriptForks, line_in
+from mnemolog.replay.texts import TextReader
 
-_PAUSED_CALLS = b'"path":["pydantic-ai","paused"'
 _SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a message by chance
+_VALUE_ENDS = ('"', '\\"', " (fork)")  # the Claude Agent SDK titles a fork with its first prompt
 
 
 class AdapterCopies:
     """`streams_in` lists a partition's streams. Without `follows_lineage`, only the same message stored again goes."""
 
-    def __init__(self, log: Streams, streams_in: Callable[[str], Iterable[str]], follows_lineage: bool) -> None:
+    def __init__(
+        self, log: Streams, streams_in: Callable[[str], Iterable[str]], follows_lineage: bool, texts: TextReader
+    ) -> None:
         self._log = log
         self._streams_in = streams_in
         self._follows = follows_lineage
+        self._texts = texts
+        self._forks = TranscriptForks(log)
+        self.calls: set[bytes] = set()
+        """The Pydantic AI tool calls in the messages that are being erased."""
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
 
     def find(self, taken: Mapping[str, set[int]], is_held: Callable[[Envelope[Any]], bool]) -> Iterator[Envelope[Any]]:
@@ -42,11 +49,13 @@ class AdapterCopies:
                 by_partition[erased[0].envelope.partition] += erased
         for partition, erased in by_partition.items() if self._follows else ():
             yield from self._in_entries(partition, erased)
+            if lines := [event for event in erased if _adapter_of(event) == "entry"]:
+                yield from self._forks.copies_of(lines, self._streams_in(partition))
 
     def _in_session(self, stream: str, erased: list[Event]) -> Iterator[Envelope[Any]]:
         identities = {identity for event in erased for identity in _identities(event, erased=True)}
         lines = [event for event in erased if _adapter_of(event) == "entry"] if self._follows else []
-        originals = _Originals(lines)
+        originals = _Originals(lines, self._texts)
         for event in read_stream(self._log, stream) if identities or lines else ():
             if not _adapter_of(event):
                 continue
@@ -56,19 +65,25 @@ class AdapterCopies:
                 yield event.envelope
 
     def _in_entries(self, partition: str, erased: list[Event]) -> Iterator[Envelope[Any]]:
-        originals = _Originals([event for event in erased if _adapter_of(event) == "agent_framework"])
-        calls = {call for event in erased for call in _pydantic_calls(event)}
+        originals = _Originals([event for event in erased if _adapter_of(event) == "agent_framework"], self._texts)
+        calls = {call for event in erased for call in paused_calls.calls_made(event)}
+        self.calls |= calls
         for stream in self._streams_in(partition) if originals.texts or calls else ():
             event = self._log.event(stream, 1)
+            if event and event.payload is None:  # a record's first version can expire alone
+                event = self._log.event(stream, self._log.version(stream))
             if event is None or event.payload is None:
                 continue
-            is_checkpoint = checkpoint_parts.PATH_JSON in event.payload and originals.are_in(event)
-            if is_checkpoint or (_PAUSED_CALLS in event.payload and any(call in event.payload for call in calls)):
+            if checkpoint_parts.PATH_JSON in event.payload and originals.are_in(event):
                 yield event.envelope
+            elif calls and paused_calls.may_hold_calls(event):
+                versions = read_stream(self._log, stream)
+                yield from (each.envelope for each in versions if paused_calls.waits_on(each, calls))
 
 
 class _Originals:
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self, events: list[Event], reader: TextReader) -> None:
+        self._reader = reader
         self.texts = {text for event in events if len(text := body_of(event).text) >= _SHORTEST_COPY}
         self._copies = Copies()
         for text in self.texts:
@@ -76,11 +91,11 @@ class _Originals:
 
     def are_in(self, event: Event) -> bool:
         """A telling part of one, or the whole of one as a value of its own."""
-        for reading in body_texts(event.payload or b"{}"):
+        for reading in self._reader.body(event):
             found = list(self._copies.quotations_in(reading))
             if any(map(is_distinctive, found)):
                 return True
-            if found and any(f'"{text}"' in reading or f'"{text}\\"' in reading for text in self.texts):
+            if found and any(f'"{text}{end}' in reading for text in self.texts for end in _VALUE_ENDS):
                 return True
         return False
 
@@ -106,20 +121,5 @@ def _identities(event: Event, *, erased: bool) -> Iterator[Hashable]:
         yield "run", str(body.metadata.get("run_id", envelope.reference))
     if adapter == "agentscope" and "agentscope_id" in body.metadata:
         yield "message", str(body.metadata["agentscope_id"])
-    if adapter == "entry" and (uuid := _line_id(body.message["entry"])):
-        yield "line", uuid
-
-
-def _line_id(line: object) -> str | None:
-    try:
-        return str(json.loads(str(line))["uuid"] or "")
-    except (ValueError, RecursionError, KeyError, TypeError):
-        return None
-
-
-def _pydantic_calls(event: Event) -> Iterator[bytes]:
-    whole = body_of(event).message.get("message")
-    parts = whole.get("parts") if isinstance(whole, dict) else None
-    for part in parts if isinstance(parts, list) else ():
-        if isinstance(part, dict) and part.get("part_kind") == "tool-call":
-            yield b'"tool_call_id":' + msgspec.json.encode(part.get("tool_call_id"))
+    if adapter == "entry" and (uuid := line_in(event).get("uuid")):
+        yield "line", str(uuid)

@@ -1,11 +1,12 @@
 """All that is reachable from an erasure's targets. It grows with the log, at the cost of what is new."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cache
 from itertools import chain, islice
 from typing import Any
 
+from mnemolog.domain.batch import Batch
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt, ErasureStarted, Kept, ToReview, item_of, kind_of
 from mnemolog.domain.governance.holds import HoldPlaced, Protection
@@ -19,6 +20,7 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.projections.lineage.links import Link, Relation, links_of
+from mnemolog.replay.erasure import paused_calls
 from mnemolog.replay.erasure.adapter_copies import AdapterCopies
 from mnemolog.replay.erasure.authorship import Authorship, Naming
 from mnemolog.replay.erasure.boundary import Boundary
@@ -29,6 +31,7 @@ from mnemolog.replay.erasure.readers import Readers
 from mnemolog.replay.erasure.step_copies import StepCopies
 from mnemolog.replay.erasure.support import Support
 from mnemolog.replay.erasure.thread_copies import ThreadCopies
+from mnemolog.replay.texts import TextReader
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
@@ -65,17 +68,25 @@ class Closure:
         self._authorship = Authorship(log, self._boundary, person.envelope) if person else None
         self._naming: Naming | None = naming  # None once it has been asked
         self._readers = Readers(log, self._links, self._whole.__contains__)
-        self._step_copies = StepCopies(log, self._links, self._readers, self._boundary, self._whole.__contains__)
-        self._adapter_copies = AdapterCopies(log, self._streams_in, facts.follows_lineage)
-        self.threads = ThreadCopies(log, facts.targets, facts.follows_lineage)
-        self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None)
+        self._texts = TextReader()
+        self._step_copies = StepCopies(
+            log, self._links, self._readers, self._boundary, self._whole.__contains__, self._texts
+        )
+        self._adapter_copies = AdapterCopies(log, self._streams_in, facts.follows_lineage, self._texts)
+        self.threads = ThreadCopies(log, facts.targets, facts.follows_lineage, self._texts)
+        self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None, self._texts)
         self._originals: list[tuple[str, int]] = []  # those that `_quotations` has yet to be given
+        self._conversations: set[str] = set()  # Pydantic AI's records that go only for the calls that they wait on
         self._noted = 0
         self._judged: dict[int, tuple[int, Doubt | None]] = {}
         self._review = Doubts(log)
 
-    def include(self, events: Iterable[Event]) -> None:
-        self._wanted += ((event.envelope.stream, event.envelope.version) for event in events)
+    def include(self, events: Iterable[Event], listed: Container[str]) -> None:
+        """Add what has been purged already. `listed` has the reference of each version that was purged alone."""
+        for envelope in (event.envelope for event in events):
+            self._wanted.append((envelope.stream, envelope.version))
+            if isinstance(envelope.facts, RecordWritten) and envelope.reference in listed:
+                self._partly_taken.add(envelope.stream)
 
     def grow(self, upto: int) -> None:
         for events in self._log.between(self._position, upto):
@@ -105,6 +116,21 @@ class Closure:
         names = [*self._names, *filter(self._is_emptied, self._sessions_started.values())]
         return positions + [name.position for name in names if not self._is_needed(name)]
 
+    def unpause_conversations(self, batch: Batch) -> None:
+        """Call it before any purge, so that no crash leaves a conversation without a current record."""
+        for record in sorted(self._conversations - self._whole):
+            if (newest := batch.head(record)) and newest.envelope.position in self._pending:
+                paused_calls.unpause(batch, record, self._adapter_copies.calls)
+
+    def has_conversations(self) -> bool:
+        return bool(self._conversations)
+
+    def versions_alone(self) -> frozenset[str]:
+        """The versions of records that go without the rest, besides those that retention names as its targets."""
+        records = self._conversations - self._whole
+        events = (self._log.event(record, version) for record in records for version in self._single.get(record, ()))
+        return frozenset(event.envelope.reference for event in events if event)
+
     def size(self) -> int:
         return len(self._pending)
 
@@ -113,7 +139,7 @@ class Closure:
 
     def to_review(self) -> tuple[ToReview, ...]:
         """The items that are linked to what is erased, but are neither erased nor kept by a hold."""
-        for envelope in self.threads.unreadable():
+        for envelope in (*self.threads.unreadable(), *self._texts.unreadable.values()):
             self._review.add(envelope, "unreadable")
         return self._review.listed(self._has)
 
@@ -280,7 +306,14 @@ class Closure:
             for envelope in copies.find(self._single, lambda e: bool(self._protection.holds_on(e))):
                 if not self._has(envelope):
                     self._want_copy(envelope)
+                    self._note_conversation(envelope)
         return bool(self._wanted)
+
+    def _note_conversation(self, copy: Envelope[Any]) -> None:
+        event = self._log.event(copy.stream, copy.version) if isinstance(copy.facts, RecordWritten) else None
+        if event and paused_calls.is_conversation_record(event):
+            self._conversations.add(copy.stream)
+            self._partly_taken.add(copy.stream)
 
     def _streams_in(self, partition: str) -> list[str]:
         return [link.stream for link in self._links(partition, Relation.PART, Relation.PART)]
@@ -314,7 +347,7 @@ class Closure:
             if event and self._quotations.is_copy(event) and self._quotations.is_copy(event, other_sources(reader)):
                 self._want_copy(envelope)
             elif doubt:
-                self._review.add(envelope, doubt)
+                self._review.add(envelope, "unreadable" if envelope.position in self._texts.unreadable else doubt)
         return bool(self._wanted)
 
     def _want_copy(self, envelope: Envelope[Any]) -> None:

@@ -11,15 +11,16 @@ from mnemolog.domain.governance.authors import is_speech
 from mnemolog.domain.sessions import MessageAppended
 from mnemolog.replay.erasure.boundary import Boundary
 from mnemolog.replay.erasure.copies import LONG_WORDS, SHORT_WORDS, Copies, Words, has_code, is_distinctive, words_of
-from mnemolog.replay.texts import body_texts
+from mnemolog.replay.texts import TextReader
 
 _MODELS_ROLES = ("assistant", "model", "ai", "system", "developer")
 
 
 class Quotations:
-    def __init__(self, boundary: Boundary, name: str | None) -> None:
+    def __init__(self, boundary: Boundary, name: str | None, texts: TextReader) -> None:
         """`name` is that of the person who is being erased, if one is."""
         self._boundary = boundary
+        self._texts = texts
         self._name = f" {' '.join(words_of(name))} " if name and words_of(name) else None
         self._owners: set[str] = set()
         self._personal = Copies(SHORT_WORDS)
@@ -36,7 +37,7 @@ class Quotations:
         """`other_sources` is what the writer also read and what stays. Text that is there need not be the person's."""
         owner = self._boundary.owner_of(event.envelope.partition).person
         is_anothers = bool(owner) and owner not in self._owners
-        texts = body_texts(event.payload or b"{}")
+        texts = self._texts.body(event)
         personal = [words for text in texts for words in self._personal.quotations_in(text, other_sources)]
         if is_speech(event) and (is_anothers or not owner):
             return any(len(words) >= LONG_WORDS for words in personal)

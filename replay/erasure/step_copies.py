@@ -15,7 +15,7 @@ from mnemolog.replay.erasure.copies import LONG_WORDS, SHORT_WORDS, Copies, is_d
 from mnemolog.replay.erasure.quotations import copies_of
 from mnemolog.replay.erasure.readers import Links, Readers
 from mnemolog.replay.runs.recording import Recording
-from mnemolog.replay.texts import body_texts, new_text
+from mnemolog.replay.texts import TextReader
 
 Version = tuple[str, int]
 
@@ -24,13 +24,20 @@ class StepCopies:
     """It looks through every run of a partition that held or read the text, since code can read outside its run."""
 
     def __init__(
-        self, streams: Streams, links: Links, readers: Readers, boundary: Boundary, is_taken: Callable[[str], bool]
+        self,
+        streams: Streams,
+        links: Links,
+        readers: Readers,
+        boundary: Boundary,
+        is_taken: Callable[[str], bool],
+        texts: TextReader,
     ) -> None:
         self._streams = streams
         self._links = links
         self._readers = readers
         self._boundary = boundary
         self._is_taken = is_taken
+        self._texts = texts
         self._exposed: defaultdict[str, set[Version]] = defaultdict(set)
         self._scanned: dict[tuple[str, str], tuple[int, int, bool]] = {}
         self._home_of = cache(self._partition_of_run)
@@ -67,7 +74,7 @@ class StepCopies:
         for event in events:
             if event.payload is None:
                 continue
-            texts = new_text(journal, event) if journal else body_texts(event.payload)
+            texts = self._texts.step(journal, event) if journal else self._texts.body(event)
             quotations = (words for text in texts for words in copies.quotations_in(text))
             if any(map(copies.found_in, texts)) if any_match else any(map(is_distinctive, quotations)):
                 yield event.envelope

@@ -13,7 +13,7 @@ from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.sessions import MessageAppended
 from mnemolog.replay.erasure.copies import Copies, is_distinctive
-from mnemolog.replay.texts import body_texts
+from mnemolog.replay.texts import TextReader
 
 _SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a chat message by chance
 
@@ -30,8 +30,9 @@ class Said(NamedTuple):
 class ThreadCopies:
     """`targets` are the erasure's own. Without `follows_lineage`, only what is the same item goes with an item."""
 
-    def __init__(self, log: Streams, targets: Collection[str], follows_lineage: bool) -> None:
+    def __init__(self, log: Streams, targets: Collection[str], follows_lineage: bool, texts: TextReader) -> None:
         self._log, self._targets, self._follows = log, set(targets), follows_lineage
+        self._texts = texts
         self._threads: dict[str, _Thread | None] = {}
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
         self._found: set[int] = set()
@@ -75,7 +76,7 @@ class ThreadCopies:
         if self._follows:
             yield from thread.same_values(versions)
             originals = [event.envelope for event in events if event.envelope.position not in self._found]
-            yield from thread.quotations([e.version for e in originals])
+            yield from thread.quotations([e.version for e in originals], self._texts)
             yield from thread.restating({e.version for e in originals if e.reference in self._targets})
 
 
@@ -109,7 +110,7 @@ class _Thread:
     def restating(self, old_checkpoints: set[int]) -> Iterator[int]:
         return (v for v in self.parts if self.events[v].envelope.facts.restates in old_checkpoints)
 
-    def quotations(self, versions: list[int]) -> Iterator[int]:
+    def quotations(self, versions: list[int], reader: TextReader) -> Iterator[int]:
         """State that repeats one of these chat messages, and a model's or a tool's message that quotes one."""
         originals = [self.said[version] for version in versions if version in self.said]
         texts, copies = {text for said in originals for text in said.texts}, Copies()
@@ -122,7 +123,7 @@ class _Thread:
             if said and (said.role in spared_roles or (start and self._order(version) < start)):
                 continue
             is_equal = not said and type(part.tree) is str and len(part.tree) >= _SHORTEST_COPY and part.tree in texts
-            readings = body_texts(self.events[version].payload or b"{}")
+            readings = reader.body(self.events[version])
             if is_equal or any(is_distinctive(run) for text in readings for run in copies.quotations_in(text)):
                 yield from said.versions if said else [version]
 

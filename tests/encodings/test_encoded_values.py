@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 import mnemolog
-from mnemolog.domain.encodings.binary import decode_bytes
+from mnemolog.domain.encodings.archives import Allowance
 from mnemolog.domain.encodings.readings import decoded_parts, may_be_encoded
 from mnemolog.domain.secrets import Screen
 from mnemolog.formats.runs import export_run, replay_file
@@ -132,11 +132,6 @@ def test_a_key_that_is_also_valid_base64_is_still_a_key():
     }
 
 
-def test_archives_inside_archives_are_opened_once():
-    inner = b64(gzip.compress(b"hidden twice, and a thousand times larger"))
-    assert list(decoded_parts(b64(gzip.compress(inner.encode())))) == [inner]
-
-
 def test_ordinary_messages_are_not_parsed_by_a_search():
     assert not may_be_encoded(b'{"message":{"role":"assistant","content":"Ada lives in Lisbon."},"id":"0123456789ab"}')
 
@@ -150,6 +145,6 @@ def test_damaged_values_are_read_as_far_as_they_go_and_never_changed():
         data[chance.randrange(len(data))] = chance.randrange(256)
         data = bytes(data[: chance.randrange(1, 2 * len(data))])
         value = [b64(data), {"$": "bytes", "v": b64(data)}, data.decode("latin-1")]
-        json.dumps(list(decoded_parts(value, in_step=True)), ensure_ascii=False).encode()
-        assert Screen("redact").value(value, tagged=True) == value
-    assert decode_bytes(gzip.compress(b"Quennell " * 9)[:-8]).value.startswith("Quennell")
+        json.dumps(list(decoded_parts(value, Allowance(), in_step=True)), ensure_ascii=False).encode()
+        assert Screen("redact", passes_unreadable=True).value(value, tagged=True) == value
+    assert next(decoded_parts(b64(gzip.compress(b"Quennell " * 9)[:-8]), Allowance())).startswith("Quennell")

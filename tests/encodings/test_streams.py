@@ -1,6 +1,7 @@
 """Text that a stream splits over its chunks is found, erased, screened and exported like any other."""
 
 import json
+import random
 from dataclasses import dataclass
 
 import anthropic
@@ -10,9 +11,10 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.encodings import readings
-from mnemolog.domain.encodings.chunks import spread
+from mnemolog.domain.encodings.chunks import may_spell, spread
 from mnemolog.formats.runs import export_run, replay_file
-from mnemolog.integrations.http import recording_client
+from mnemolog.integrations.http import credentials, recording_client
+from mnemolog.replay import texts
 
 KEY = "sk-" + "a1B2c3D4e5F6g7H8i9J0" * 2
 SAID = f"Zoë Quennell has the key {KEY} now"
@@ -207,8 +209,49 @@ def test_a_growing_history_is_decoded_once(store, monkeypatch):
                 history.append({"role": "user", "content": f"{turn} " * 300})
                 run.step("model", len, history)
         with monkeypatch.context() as patch:
-            patch.setattr(readings, "decode", seen.append)
+            patch.setattr(texts, "may_be_encoded", seen.append)
             assert len(store.find("absent", tenant=str(turns))) == 0
-        return len(seen)
+        return sum(map(len, seen))
 
     assert 0 < looks(120) < 3 * looks(40)
+
+
+def test_plain_streams_steps_and_messages_are_never_decoded(store, mem, monkeypatch):
+    said, looks = mem.session("s").extend([{"role": "user", "content": "Agnetha Vexley keeps bees"}]), []
+    with mem.run("plain") as run:
+        run.step("model", lambda given: {"role": "assistant", "content": "Fine", "tags": ["a", "b"]}, ["Hello"])
+    monkeypatch.setattr(readings, "decode", lambda value, allowance: looks.append(value))
+    assert len(store.find("Vexley", tenant="acme")) == 1
+    store.erase(tenant="acme", items=[said[0].id])
+    monkeypatch.setattr(credentials, "decode", lambda value, allowance: looks.append(value))
+    monkeypatch.setattr(credentials, "without_credentials", lambda value, *_: looks.append(value))
+    body = "".join(f"data: {json.dumps({'delta': piece})}\n\n" for piece in cut("The key and the token are 0 or 1"))
+    headers = {"content-type": "text/event-stream"}
+    provider = httpx2.MockTransport(lambda request: httpx2.Response(200, text=body, headers=headers))
+    with mem.run("streamed"):
+        recording_client(transport=provider).get("http://provider.test/", headers={"authorization": f"Bearer {KEY}"})
+    assert looks == []
+
+
+def test_the_quick_look_at_a_stream_misses_no_credential_however_it_is_cut_or_escaped():
+    chance = random.Random(0)
+    for _ in range(2000):
+        secret = "".join(chance.choices("abAB01/+=-\\u", k=chance.randrange(20, 40)))
+        text = f'say "{secret}"\n'
+        cuts = sorted(chance.choices(range(len(text)), k=chance.randrange(30)))
+        body = "\n".join(json.dumps({"delta": text[a:b]}) for a, b in zip([0, *cuts], [*cuts, None], strict=True))
+        body = body.replace(*chance.choice([("", ""), ("/", "\\/"), ("+", "\\u002B"), ("=", "\\u003d")]))
+        assert may_spell(body, [secret])
+    assert not may_spell('{"delta":"sk-a1B2"}\n{"delta":"J0"}', [KEY])
+
+
+@pytest.mark.parametrize("name", ["access_token", "Access_Token", "\\u0061ccess\\u005Ftoken"])
+def test_a_credential_in_one_event_is_withheld_however_its_name_is_written(mem, path, name):
+    body = f'data: {{"delta":"a"}}\n\ndata: {{"{name}" : "sesame-1234"}}\n\n'
+    headers = {"content-type": "text/event-stream"}
+    provider = httpx2.MockTransport(lambda request: httpx2.Response(200, text=body, headers=headers))
+    with mem.run("r"):
+        recording_client(transport=provider).get("http://provider.test/")
+    with mem.replay("r"):
+        replayed = recording_client(transport=provider).get("http://provider.test/").text
+    assert replayed.startswith('data: {"delta":"a"}') and "[redacted]" in replayed and "sesame" not in replayed

@@ -1,6 +1,6 @@
 """Carrying an erasure from its fence to its completion. Every stage can be run again after a crash."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -39,9 +39,9 @@ class Eraser:
         self._engine = engine
         self._log = engine.log
 
-    def plan(self, facts: ErasureStarted, purged: Iterable[Event] = ()) -> Closure:
+    def plan(self, facts: ErasureStarted, purged: Iterable[Event] = (), listed: Container[str] = ()) -> Closure:
         """For retention, raises `Stale` if it had to restate a thread: the new messages may be overdue as well."""
-        closure = self._closure(facts, purged)
+        closure = self._closure(facts, purged, listed)
         try:
             old_threads.restate(self._log, closure.threads.unconverted())
         except Stale:
@@ -51,7 +51,7 @@ class Eraser:
                 closure.grow(self._log.end().position)
         return closure
 
-    def _closure(self, facts: ErasureStarted, purged: Iterable[Event]) -> Closure:
+    def _closure(self, facts: ErasureStarted, purged: Iterable[Event], listed: Container[str]) -> Closure:
         lineage = self._engine.derived.lineage
         position = self._log.end().position
         lineage.query(lambda db: None)
@@ -64,13 +64,15 @@ class Eraser:
 
         closure = Closure(self._log, index, naming, position, facts)
         with self._log.current():
-            closure.include(purged)
+            closure.include(purged, listed)
             closure.grow(self._log.end().position)
         return closure
 
     def plan_again(self, started: Envelope[ErasureStarted]) -> Closure:
         """Follow an erasure's links once more, from its targets and from all that it has purged so far."""
-        return self.plan(started.facts, self.events_at(self._purged(started.stream)))
+        lists = (event.envelope.facts for event in read_stream(self._log, started.stream))
+        listed = {item for facts in lists if isinstance(facts, BodiesPurged) for item in facts.items}
+        return self.plan(started.facts, self.events_at(self._purged(started.stream)), listed)
 
     def finish(self, erasure: str, wait_seconds: float = WAIT_SECONDS) -> Erasure:
         """When this returns, no file of the store holds what was erased, but for those of unconfirmed nodes."""
@@ -129,9 +131,13 @@ class Eraser:
         for _ in range(_ATTEMPTS):
             with suppress(Stale):  # the lineage view was deleted under us
                 closure = self.plan_again(started)
+                if closure.has_conversations():
+                    self._log.write(closure.unpause_conversations)
                 positions = closure.take(2**62) if closure.size() > _TRANSACTION_EVENTS else []
                 for start in range(0, len(positions), _TRANSACTION_EVENTS):
-                    self._log.write(partial(self._purge, started, positions[start : start + _TRANSACTION_EVENTS]))
+                    self._log.write(
+                        partial(self._purge, started, closure, positions[start : start + _TRANSACTION_EVENTS])
+                    )
                 closure.grow(self._log.end().position)
                 self._log.write(partial(self._purge_the_rest, started, closure))
                 return
@@ -142,13 +148,13 @@ class Eraser:
         if not self._is_swept(batch, started):
             closure.grow(batch.first_position - 1)
             closure.support.withdraw(batch, erasures.origin_of(started))
-            self._purge(started, closure.take(), batch)
+            self._purge(started, closure, closure.take(), batch)
             swept = ErasureSwept(closure.kept(), closure.to_review())
             batch.add(erasures.origin_of(started), started.partition, started.stream, swept)
 
-    def _purge(self, started: Envelope[Any], positions: list[int], batch: Batch) -> None:
+    def _purge(self, started: Envelope[Any], closure: Closure, positions: list[int], batch: Batch) -> None:
         if not self._is_swept(batch, started):
-            erasures.purge(batch, started, self.events_at(positions))
+            erasures.purge(batch, started, self.events_at(positions), closure.versions_alone())
 
     def _is_swept(self, batch: Batch, started: Envelope[Any]) -> bool:
         """Two processes may both be finishing it."""

@@ -152,7 +152,8 @@ def _dry_run(handle: Handle, chosen: Selection, reason: str | None) -> Erasure:
     def query(access: Access) -> Reading[Erasure]:
         facts, eraser = _request(handle.log, access, chosen), Eraser(handle.engine)
         closure = eraser.plan(facts)
-        counts, items = erasures.tally(event.envelope for event in eraser.events_at(closure.take()))
+        envelopes = (event.envelope for event in eraser.events_at(closure.take()))
+        counts, items = erasures.tally(envelopes, closure.versions_alone())
         if facts.selector == "tenant" and not closure.kept():
             counts["name"] += _names_to_bind(access)
         kept = {hold.hold: hold.items for hold in closure.kept()}

@@ -20,16 +20,19 @@ from mnemolog.api.twins import twin
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.carried_keys import has_a_version
+from mnemolog.domain.encodings.archives import WHY_UNREADABLE
 from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt, item_of
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import LEVEL, Classification, strictest
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.ports import Streams
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_names, check_text
 from mnemolog.replay.finding import Match, Terms, matches
+from mnemolog.replay.texts import TextReader
 
 _KINDS = {"items.read": "query", "board.noted": "note"}
 
@@ -56,6 +59,7 @@ class FindMethods(Scoped):
         """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
 
         A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
+        A `UserWarning` names any other item that it could not read whole.
         """
         wanted, handle = Terms(_checked(terms), whole_words), self._acting(tenant)
 
@@ -65,9 +69,14 @@ class FindMethods(Scoped):
                 visible = partial(is_visible, access)
                 threads = old_threads.survey(handle.log, visible)
                 _warn_of_unreadable(threads.unreadable)
-                for match in matches(handle.log, wanted, visible, partial(_chunks, handle.engine)):
+                reader = TextReader()
+                for match in matches(handle.log, wanted, visible, partial(_chunks, handle.engine), reader):
                     if match.events[0].position not in threads.duplicates:
                         found.setdefault(item_of(match.events[0]), match)
+                unread = (each for at, each in reader.unreadable.items() if at not in threads.duplicates)
+                _warn_of_unread(
+                    [item for item in dict.fromkeys(map(partial(_id_of, handle.log), unread)) if item not in found]
+                )
             ordered = sorted(found.values(), key=lambda match: match.events[0].position)
             answer = [found_item(handle, handle.present(access), match) for match in ordered]
             spans = spans_of((envelope.stream, envelope.version) for match in ordered for envelope in match.events)
@@ -85,6 +94,23 @@ def _warn_of_unreadable(sessions: list[str]) -> None:
             "release stored them through an encrypting or custom serializer. Check them with that, or erase them.",
             stacklevel=1,
         )
+
+
+def _warn_of_unread(items: list[str]) -> None:
+    if items:
+        warnings.warn(
+            f"find could not read all of the items {', '.join(items)}, which hold {WHY_UNREADABLE}. They may hold the "
+            "terms too. Check them, or erase them.",
+            stacklevel=1,
+        )
+
+
+def _id_of(streams: Streams, envelope: Envelope[Any]) -> str:
+    """A step goes by the id of its start."""
+    if isinstance(envelope.facts, StepEvent):
+        journal = (event.envelope for event in read_stream(streams, envelope.stream))
+        envelope = next(each for each in journal if each.facts.step == envelope.facts.step)
+    return item_of(envelope)
 
 
 def _checked(terms: object) -> tuple[str, ...]:

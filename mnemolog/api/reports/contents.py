@@ -9,6 +9,7 @@ import msgspec
 from mnemolog.api import blobs
 from mnemolog.api.reports.inquiry import Inquiry
 from mnemolog.domain.artifacts import ArtifactRegistered
+from mnemolog.domain.encodings.archives import Allowance
 from mnemolog.domain.encodings.binary import charset_of, decode_bytes, holds_text
 from mnemolog.domain.encodings.readings import decoded_parts, readable
 from mnemolog.domain.errors import Erased
@@ -29,15 +30,19 @@ class Contents:
         )
 
     def of(self, event: Event) -> tuple[dict[str, Any] | None, str | None]:
-        """The content, or else why it is withheld. What it holds in an encoded form is repeated under `decoded`."""
+        """The content, or else why it is withheld. What it holds in an encoded form is repeated under `decoded`.
+
+        `unreadable` is true if some of that could not be decoded.
+        """
         if withheld := self._inquiry.withheld(event):
             return None, withheld
         envelope, body = event.envelope, msgspec.json.decode(event.payload or b"{}")
+        allowance = Allowance()
         try:
             if isinstance(envelope.facts, StepEvent):
                 body.pop("fingerprint", None)
                 body["value"] = self._journal(envelope.stream).tree(event)
-            decoded = list(filter(None, decoded_parts(body, in_step=isinstance(envelope.facts, StepEvent))))
+            decoded = list(filter(None, decoded_parts(body, allowance, in_step=isinstance(envelope.facts, StepEvent))))
             if isinstance(envelope.facts, ArtifactRegistered):
                 body.pop("text", None)
                 data = self._bytes(event)
@@ -45,9 +50,10 @@ class Contents:
                     "size": envelope.facts.size,
                     "base64": None if data is None else base64.b64encode(data).decode(),
                 }
-                decoded += _file_text(data or b"", body.get("media_type", ""))
+                decoded += _file_text(data or b"", body.get("media_type", ""), allowance)
         except Erased:
             return None, "erased"
+        body |= {"unreadable": True} if allowance.is_unreadable else {}
         return body | ({"decoded": decoded} if decoded else {}), None
 
     def _bytes(self, event: Event) -> bytes | None:
@@ -58,7 +64,7 @@ class Contents:
             return file.read()
 
 
-def _file_text(data: bytes, media_type: str) -> list[Any]:
+def _file_text(data: bytes, media_type: str, allowance: Allowance) -> list[Any]:
     is_text = data and (media_type.lower().startswith("text/") or holds_text(data))
     decoded = decode_bytes(data, charset_of(media_type)) if is_text else None
-    return [readable(decoded.value)] if decoded else []
+    return [readable(decoded.value, allowance)] if decoded else []

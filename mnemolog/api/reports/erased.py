@@ -91,7 +91,7 @@ def _row(inquiry: Inquiry, started: Event) -> dict[str, Any]:
     allowed = {item for event in decisions for item in event.envelope.facts.items}
     # What a hold kept alive may have been written to since, and that was no part of this request.
     end = (inquiry.log.head(envelope.stream) or started).envelope.position
-    reachable = inquiry.events_at(p for p in Eraser(engine).plan(envelope.facts, purged).take() if p < end)
+    reachable = inquiry.events_at(p for p in Eraser(engine).plan_again(envelope).take() if p < end)
     remaining = {event.envelope.position for event in reachable if item_of(event.envelope) not in allowed}
     remaining |= {event.envelope.position for event in purged if event.payload is not None}
     signed, to_review = receipt.verify(), list(review.undecided(engine, started))

@@ -123,7 +123,9 @@ def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...]) -> Er
     check = erasures.name_check(receipt.tenant_id, name) if name else ""
     origin = Origin(receipt.tenant_id, receipt.actor_id if receipt.actor_id and log.version(receipt.actor_id) else "")
     # An item may have been tied to the targets only by a version that is newer than the backup.
-    reached = set(erasures.tally(event.envelope for event in eraser.events_at(eraser.plan(facts).take()))[1])
+    closure = eraser.plan(facts)
+    envelopes = (event.envelope for event in eraser.events_at(closure.take()))
+    reached = set(erasures.tally(envelopes, closure.versions_alone())[1])
     missed = (item for item in receipt.items if item not in reached and reapplying.first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
     log.write(lambda batch: erasures.fence(batch, origin, erasure, facts, receipt.reason, check))

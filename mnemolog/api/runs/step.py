@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from mnemolog.api.runs import values
 from mnemolog.api.runs.journal import Draft
 from mnemolog.api.runs.port import Port, Seen
+from mnemolog.domain.encodings.readings import may_be_encoded
 from mnemolog.domain.errors import Conflict, Erased, Invalid, LimitExceeded, Paused, Unavailable
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import narrowest, strictest
@@ -122,6 +123,9 @@ class Step:
             text = values.text_of(tree, what)
             if self._driver.secrets == "refuse" and self._call.kind not in ("read", "write"):
                 Screen("refuse", what).value(tree, tagged=True)
+            elif self._driver.secrets != "allow" and may_be_encoded(text):
+                # The journal would refuse an unreadable value too, but could not record that as the step's failure.
+                Screen("redact", what).value(tree, tagged=True)
         except (Invalid, LimitExceeded) as error:
             self.fail(error)
             raise

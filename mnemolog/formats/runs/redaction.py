@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from mnemolog.api.results import Message
 from mnemolog.api.runs.data import RunData, StepData
+from mnemolog.domain.encodings.archives import WHY_UNREADABLE, Allowance
 from mnemolog.domain.encodings.chunks import Slot, possible_texts, spread
+from mnemolog.domain.encodings.encoding import Decoded
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.typed import Tree
@@ -30,10 +32,12 @@ class Redactor:
         if not callable(redact):
             raise Invalid(f"redact must be a function from string to string, not {type(redact).__name__}.")
         self._redact = redact
+        self._allowance = Allowance()
         self._text = lru_cache(_CACHED_STRINGS)(self._checked)
         self._string = lru_cache(_CACHED_STRINGS, typed=True)(self._read_through)
 
     def run(self, run: RunData) -> RunData:
+        self._allowance = Allowance()
         return replace(
             run, name=self._name(run.name), objective=self._plain(run.objective), error=self._plain(run.error),
             metadata=self._plain(run.metadata), tags=tuple(filter(None, map(self._text, run.tags))),
@@ -41,8 +45,11 @@ class Redactor:
         )  # fmt: skip
 
     def step(self, step: StepData) -> StepData:
+        self._allowance = Allowance()
+        inputs = self._tree(step.inputs)
+        self._allowance = Allowance()  # the result is a body of its own
         return replace(
-            step, name=step.name if step.kind in _OUR_KINDS else self._name(step.name), inputs=self._tree(step.inputs),
+            step, name=step.name if step.kind in _OUR_KINDS else self._name(step.name), inputs=inputs,
             result=self._exception(step.result) if step.raised else self._tree(step.result),
             error=self._plain(step.error), model=self._plain(step.model) or None,
         )  # fmt: skip
@@ -59,16 +66,22 @@ class Redactor:
         is_bytes = isinstance(redacted, str) and _SURROGATE(text)
         return redacted if is_bytes else check_text(redacted, "What the redactor returns")
 
+    def _decode(self, value: Any) -> Decoded | None:
+        decoded = decode(value, self._allowance)
+        if self._allowance.is_unreadable:
+            raise Invalid(f"The run holds {WHY_UNREADABLE}, so the redactor can't be shown all of its text.")
+        return decoded
+
     def _read_through(self, text: str) -> str:
         """The stored form is tried too if what it says is unchanged, since a key may happen to be valid base64."""
-        if (decoded := decode(text)) and (edited := self._plain(decoded.value)) != decoded.value:
+        if (decoded := self._decode(text)) and (edited := self._plain(decoded.value)) != decoded.value:
             return str(encoded_again(text, decoded, edited))
         return self._text(text)
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._string(value)
-        if decoded := decode(value):
+        if decoded := self._decode(value):
             return encoded_again(value, decoded, self._plain(decoded.value))
         if isinstance(value, list):
             return [self._plain(item) for item in value]
@@ -77,7 +90,7 @@ class Redactor:
     def _tree(self, tree: Tree) -> Tree:
         if isinstance(tree, str):
             return self._string(tree)
-        if decoded := decode(tree):
+        if decoded := self._decode(tree):
             walk = self._tree if isinstance(tree, list) else self._plain
             return encoded_again(tree, decoded, walk(decoded.value))
         if isinstance(tree, list):

@@ -8,8 +8,15 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit, urlunsplit
 
 import httpx2
 
+from mnemolog.domain.encodings.chunks import may_spell
 from mnemolog.domain.encodings.readings import decode, encoded_again
-from mnemolog.integrations.credential_fields import ALWAYS, REDACTED, is_secret_name, without_credentials
+from mnemolog.integrations.credential_fields import (
+    ALWAYS,
+    REDACTED,
+    is_secret_name,
+    may_hold_credentials,
+    without_credentials,
+)
 
 # A line that is a JSON object, in server-sent events or in JSON Lines.
 _JSON_LINE = re.compile(r"(?:^|(?<=\r))(?P<prefix>data: ?)?(?P<json>\{[^\r\n]*+)", re.MULTILINE)
@@ -49,17 +56,17 @@ class Credentials:
 
     def withhold_in_text(self, text: str) -> str:
         """The same for JSON, JSON Lines or server-sent events. Text without credentials stays exactly as it is."""
+        if not may_hold_credentials(text):
+            return text
         if (whole := self._rewritten(text)) is not None:
             return whole
-        return _JSON_LINE.sub(
-            lambda line: (line["prefix"] or "") + (self._rewritten(line["json"]) or line["json"]), text
-        )
+        return _JSON_LINE.sub(self._rewritten_line, text)
 
     def scrub_stream(self, text: str) -> str:
         """A model that repeats a credential sends it in pieces, where `scrub` doesn't see it."""
-        if not any(len(spelling) >= _SHORTEST_IN_CONTENT for spelling in self._spellings):
+        if not may_spell(text, [spelling for spelling in self._spellings if len(spelling) >= _SHORTEST_IN_CONTENT]):
             return text
-        decoded = decode(text)
+        decoded = decode(text, None)
         return str(encoded_again(text, decoded, self._scrubbed(decoded.value))) if decoded and decoded.encode else text
 
     def location(self, url: str) -> str:
@@ -87,6 +94,10 @@ class Credentials:
             len(spelling) >= _SHORTEST_IN_CONTENT and spelling in value for spelling in self._spellings
         )
         return self.scrub_text(value, error=False) if is_quoted else value
+
+    def _rewritten_line(self, line: re.Match[str]) -> str:
+        rewritten = self._rewritten(line["json"]) if may_hold_credentials(line["json"]) else None
+        return line[0] if rewritten is None else (line["prefix"] or "") + rewritten
 
     def _rewritten(self, text: str) -> str | None:
         """None if the text is not JSON."""

@@ -8,7 +8,7 @@ import tarfile
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import agent_framework as framework
 import claude_agent_sdk as sdk
@@ -27,7 +27,7 @@ from mnemolog.integrations.agno import Db
 from mnemolog.integrations.claude_agent_sdk import SessionStore
 from mnemolog.integrations.llama_index import ChatStore
 from mnemolog.integrations.pydantic_ai import ConversationStore
-from tests.encodings import first_release
+from tests.encodings import first_release, first_release_paused
 
 run = asyncio.run
 KEY = first_release.KEY
@@ -130,6 +130,78 @@ def test_a_claude_transcript_closes_over_an_erased_line(store, mem, path):
     erase(store, mem.search("Vexley")[0])
     read = run(sdk.get_session_messages_from_store(transcripts, key["session_id"]))
     assert [line.message["content"] for line in read] == ["first", "last"] and on_disk(path, "Vexley") == []
+
+
+def transcript(mem, *texts):
+    key, transcripts = (
+        {"project_key": sdk.project_key_for_directory(), "session_id": str(uuid4())},
+        SessionStore(mem),
+    )
+    ids = [None, *(str(uuid4()) for _ in texts)]
+    lines = [
+        {"type": "user", "uuid": ids[n], "parentUuid": ids[n - 1], "timestamp": ids[n], "message": {"content": text}}
+        for n, text in enumerate(texts, 1)
+    ]
+    run(transcripts.append(key, lines))
+    return key["session_id"]
+
+
+def fork(mem, session):
+    return run(sdk.fork_session_via_store(SessionStore(mem), session)).session_id
+
+
+def said_in(mem, session):
+    return [line.message["content"] for line in run(sdk.get_session_messages_from_store(SessionStore(mem), session))]
+
+
+@pytest.mark.parametrize("texts", [(SAID, "Hello"), ("Vexley", "Hello"), ("Hello", SAID)])
+def test_a_claude_line_goes_from_forks_and_from_their_forks_and_titles(store, mem, path, texts):
+    first = transcript(mem, *texts)
+    [line] = store.find("Vexley", tenant="acme")
+    second = fork(mem, first)
+    third = fork(mem, second)
+    erase(store, line)
+    assert [said_in(mem, session) for session in (first, second, third)] == [["Hello"]] * 3
+    assert on_disk(path, "Vexley") == []
+
+
+def test_a_claude_line_stays_in_its_original_and_where_it_was_said_again(store, mem):
+    first, unrelated = (transcript(mem, "Hello", SAID, "Bye") for _ in range(2))
+    second = fork(mem, first)
+    third = fork(mem, second)
+    original, _, in_second, in_third = store.find("Vexley", tenant="acme")
+    fourth = fork(mem, third)
+    erase(store, in_third)
+    assert [SAID in said_in(mem, each) for each in (first, second, third, fourth)] == [True, True, False, False]
+    fifth = fork(mem, second)
+    store.erase(tenant="acme", project="support", user="ada", session=in_second.session)
+    erase(store, original)
+    assert [SAID in said_in(mem, each) for each in (first, fifth, unrelated)] == [False, False, True]
+
+
+@pytest.mark.parametrize("events_at_once", [1, 2000])
+@pytest.mark.parametrize("name", ["waiting", "resumed"])
+def test_a_call_that_the_first_release_paused_goes_with_its_message(tmp_path, monkeypatch, name, events_at_once):
+    monkeypatch.setattr("mnemolog.api.governance.eraser._TRANSACTION_EVENTS", events_at_once)
+    with tarfile.open(Path(first_release_paused.__file__).with_suffix(".tar.gz")) as packed:
+        packed.extractall(tmp_path, filter="data")
+    payee = first_release_paused.PAYEES[name]
+    with mnemolog.open(tmp_path, embedder=None) as store:
+        chats = ConversationStore(store.memory(user="ada"))
+        before = run(chats.load(name)).messages
+        message, record = store.find(payee)
+        assert (message.kind, record.kind) == ("message", "record")
+        planned = store.erase(items=[message.id], dry_run=True)
+        erasure = store.erase(items=[message.id])
+        assert planned.counts == erasure.counts
+        assert store.find(payee) == [] and on_disk(tmp_path, payee) == []
+        assert store.audit.erased(erasure.id).summary["ok"] and "record" not in erasure.counts
+        loaded = run(chats.load(name))
+        assert loaded.deferred_tool_requests is None and loaded.messages[0] == before[0]
+        run(chats.save(run(first_release_paused.agent().run("Hello", conversation=loaded))))
+        assert run(chats.load(name)).messages[-1].parts[0].content == "Done"
+        run(first_release_paused.approve(chats, "other"))
+        assert store.verify().ok
 
 
 def test_a_paused_call_goes_with_its_message(store, mem, path):
