@@ -22,6 +22,7 @@ from mnemolog.domain.sessions import SessionStarted
 from mnemolog.projections.lineage.links import Link, Relation, links_of
 from mnemolog.replay.erasure import paused_calls
 from mnemolog.replay.erasure.adapter_copies import AdapterCopies
+from mnemolog.replay.erasure.agno_sessions import state_entry
 from mnemolog.replay.erasure.authorship import Authorship, Naming
 from mnemolog.replay.erasure.boundary import Boundary
 from mnemolog.replay.erasure.copies import SHORT_WORDS, Copies
@@ -185,6 +186,8 @@ class Closure:
         self._whole.add(stream)
         for event in read_stream(self._log, stream):
             self._note(event)
+            if self._selector == "session" and (entry := state_entry(self._log, event)):
+                self._wanted.append((entry, None))
         for link in self._links(stream, Relation.RUN, Relation.TRACE):
             self._follow(link, None)
 
