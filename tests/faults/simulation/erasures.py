@@ -9,6 +9,7 @@ from tests.faults.simulation.lifetimes import Target, is_held
 class Outcome:
     target: Target
     known: int  # how many items the model had when the erasure was asked for
+    is_whole: bool = True  # False once the target has gained something, so that only what was kept may go
     gone: list = field(default_factory=list)
     kept: list = field(default_factory=list)
     to_review: list = field(default_factory=list)
@@ -17,19 +18,19 @@ class Outcome:
 
 
 def erase(model, target):
-    return _carry_out(model, Outcome(target, len(model.items)), lambda item: _is_theirs(target, item), names=True)
+    return _carry_out(model, Outcome(target, len(model.items)), lambda item: _is_theirs(target, item))
 
 
 def resume(model, blocked):
-    """What was written after the request stays, unless it was derived from what goes. So does any name that it needs."""
+    """What was written after the request stays, unless it derives from what goes. So do the names that it needs."""
     target, later = blocked.target, model.items[blocked.known :]
     model.blocked.remove(blocked)
     in_use = {owner for item in later if not item.gone for owner in item.owners if owner.kind == "session"}
     listed = _reach(model, target, lambda item: item in blocked.kept and item not in in_use)[0]
     whole = _reach(model, target, lambda item: item in blocked.kept or _is_theirs(target, item))[0]
     has_gained = any(not item.gone and item in whole and item not in listed for item in later)
-    chosen = listed if has_gained else whole
-    return _carry_out(model, Outcome(target, len(model.items)), chosen.__contains__, names=not has_gained)
+    is_whole = blocked.is_whole and not has_gained
+    return _carry_out(model, Outcome(target, len(model.items), is_whole), (whole if is_whole else listed).__contains__)
 
 
 def _is_theirs(target, item):
@@ -53,7 +54,7 @@ def _reach(model, target, is_chosen):
     return reached, outside
 
 
-def _carry_out(model, outcome, is_chosen, names):
+def _carry_out(model, outcome, is_chosen):
     target = outcome.target
     reached, outside = _reach(model, target, is_chosen)
     for pattern in model.kept("pattern"):
@@ -65,10 +66,10 @@ def _carry_out(model, outcome, is_chosen, names):
     outcome.gone = [item for item, held in reached.items() if not (held or item.gone or item in needed)]
     for item in outcome.gone:
         item.gone = True
-    outcome.to_review = _doubtful(model, target, reached, outside, names)
+    outcome.to_review = _doubtful(model, target, reached, outside, outcome.is_whole)
     outcome.blockers = [hold for hold in model.holds if any(map(hold.keeps, outcome.kept))]
     model.blocked += [outcome] if outcome.blockers else []
-    if names and not target.item and not _is_all_held(model, target.tenant, None):
+    if outcome.is_whole and not target.item and not _is_all_held(model, target.tenant, None):
         _forget_names(model, target, [*outcome.kept, *outside])
     return outcome
 
@@ -80,8 +81,8 @@ def _doubtful(model, target, reached, outside, by_author):
     def is_doubtful(item):
         if item in outside:
             return not (is_elsewhere(item) and _is_theirs(target, item))
-        by_an_erased_run = any(reached.get(run) is False for run in item.made_in)
-        return by_an_erased_run or (by_author and target.had_a_hand_in(item) and not is_elsewhere(item))
+        is_linked = any(reached.get(other) is False for other in (*item.made_in, *item.read))
+        return is_linked or (by_author and target.had_a_hand_in(item) and not is_elsewhere(item))
 
     return [item for item in model.items if not item.gone and item not in reached and is_doubtful(item)]
 

@@ -32,6 +32,7 @@ class Item:
     sources: list = field(default_factory=list)  # it is erased with these
     owners: list = field(default_factory=list)  # and also held with these
     made_in: list = field(default_factory=list)  # and only held with this run
+    read: list = field(default_factory=list)  # it is left to review when one of these is erased
     versions: list = field(default_factory=list)
     parts: list = field(default_factory=list)  # a document's chunks, a pattern's episodes
     status: str | None = None
@@ -42,7 +43,8 @@ class Item:
     def __repr__(self):
         history = [f"{v.change} {v.text} at {v.at} until {v.expires} by {sorted(v.writers)}" for v in self.versions]
         state = "destroyed" if self.gone else "kept"
-        return f"<{state} {self.kind} in {self.partition} about {sorted(self.subjects)}: {history} from {self.sources + self.owners}>"
+        heading = f"{state} {self.kind} in {self.partition} about {sorted(self.subjects)}"
+        return f"<{heading}: {history} from {self.sources + self.owners}>"
 
     @property
     def project(self):

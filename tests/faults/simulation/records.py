@@ -1,4 +1,4 @@
-"""Operations on records, and the links between them. A record keeps the labels of its first version."""
+"""Operations on records, and the links between them. Each version inherits the labels of the first."""
 
 from mnemolog import Conflict, Erased, Invalid, NotFound
 from tests.faults.simulation import expiry, sessions
@@ -7,6 +7,7 @@ from tests.faults.simulation.world import (
     HOUR,
     NAMES,
     Impossible,
+    check_labels,
     given,
     ids,
     inherited,
@@ -18,7 +19,6 @@ from tests.faults.simulation.world import (
     raising,
     span,
 )
-from tests.governance.access_model import LEVELS
 
 WIDTH = {"session": 0, "user": 1, "agent": 1, "project": 2, "global": 3}
 
@@ -31,12 +31,6 @@ def _lifetime(world):
 
 def _current(world, *kinds):
     return world.pick(item for item in world.model.kept(*kinds) if item.text_at(world.model.now))
-
-
-def check_labels(record, item):
-    expires = item.versions[-1].expires
-    assert (LEVELS.index(record.classification), set(record.purposes)) == (item.level, item.purposes)
-    assert record.expires_at == moment(None if expires == NEVER else expires)
 
 
 def remember(world):

@@ -3,7 +3,16 @@
 from contextlib import suppress
 
 from mnemolog import Conflict, Diverged, Erased
-from tests.faults.simulation.world import HOUR, own_partition, owner_of, raising, span
+from tests.faults.simulation.world import (
+    HOUR,
+    check_labels,
+    keywords_of,
+    labels_of,
+    own_partition,
+    owner_of,
+    raising,
+    span,
+)
 
 
 class Agent:
@@ -26,8 +35,10 @@ def _shouted(texts):
     return [text.upper() for text in texts]
 
 
-def _add(world, partition, name, texts, status, owners=()):
-    run = world.model.add("run", "", partition, name, name=name, parts=texts, status=status, owners=list(owners))
+def _add(world, partition, name, texts, status, owners=(), **labels):
+    run = world.model.add(
+        "run", "", partition, name, name=name, parts=texts, status=status, owners=list(owners), **labels
+    )
     run.id = world.memory(owner_of(run)).runs.get(name).id
     for text in texts:
         world.model.add("step", "", partition, text, owners=[run])
@@ -37,7 +48,8 @@ def _add(world, partition, name, texts, status, owners=()):
 def _leave_episode(world, caller, run):
     (episode,) = (found for found in world.memory(caller).episodes.list() if found.task == run.name)
     partition = own_partition(caller.who) if caller.who.agent else run.partition
-    world.model.add("episode", episode.id, partition, run.name, status="success", sources=[run], made_in=[run])
+    links = {"sources": [run], "made_in": [run]}
+    world.model.add("episode", episode.id, partition, run.name, status="success", **links, **labels_of(run))
 
 
 def _runs(world, status):
@@ -89,19 +101,21 @@ def fork_run(world):
 
 
 def remember_in_a_run(world):
-    """A replay writes nothing, and can't be done once what the run wrote has been erased."""
+    """The record and the episode inherit the labels that the run was opened with."""
     caller, name, text = world.owner(), world.marker(), world.text()
-    mem = world.memory(caller)
-    with mem.run(name):
+    mem, labels = world.memory(caller), world.labels() | {"level": world.pick([1, 2, 3])}
+    with mem.run(name, **keywords_of(**labels)):
         record = mem.remember(text, scope="project")
-    written = world.model.add("record", record.id, caller.who.partition("project"), text, by=caller)
-    run = _add(world, caller.who.home, name, [], "wrote")
+    written = world.model.add("record", record.id, caller.who.partition("project"), text, by=caller, **labels)
+    check_labels(record, written)
+    run = _add(world, caller.who.home, name, [], "wrote", **labels)
     written.made_in = [run]
     world.model.add("step", "", run.partition, text, owners=[run], sources=[written])
     _leave_episode(world, caller, run)
 
 
 def replay_a_write(world):
+    """A replay writes nothing, and can't be done once what the run wrote has been erased."""
     run = world.pick(_runs(world, "wrote"))
     (step,) = (item for item in world.model.items if item.kind == "step" and run in item.owners)
     mem, (record,) = world.memory(owner_of(run)), step.sources

@@ -1,7 +1,8 @@
 """Operations on conversations."""
 
 from mnemolog import Conflict, Erased
-from tests.faults.simulation.world import NAMES, ids, keywords_of, owner_of, raising
+from tests.faults.simulation.model import SEARCHED
+from tests.faults.simulation.world import NAMES, check_labels, ids, inherited, keywords_of, owner_of, raising
 
 
 def ensure(world, caller, name):
@@ -45,6 +46,20 @@ def extend(world):
     _say(world, world.random.randint(2, 5), lambda chat, rows, **key: chat.extend(rows, **key))
 
 
+def answer_from_a_search(world):
+    """An answer is as sensitive as what was read for it. It is in its own words, so it isn't erased with that."""
+    model, caller, name, text = world.model, world.owner(), world.pick(NAMES), world.text()
+    mem, home = world.memory(caller), caller.who.home
+    hits, read = mem.search("word", k=1000), list(model.current(caller, *SEARCHED))
+    assert sorted(ids(hits)) == sorted(ids(read))
+    labels = inherited({"level": 1, "purposes": frozenset()}, read) | {"sources": [], "read": read}
+    with raising(_closed(model.named("session", home, name))):
+        message = mem.session(name).append("assistant", text, receipt=hits.receipt)
+        check_labels(
+            message, model.add("message", message.id, home, text, owners=[ensure(world, caller, name)], **labels)
+        )
+
+
 def pop(world):
     session = world.pick(world.model.kept("session"))
     newest = _said(world.model, session)[-1:]
@@ -84,4 +99,4 @@ def page_messages(world):
     assert ids(chat.messages(last=size)) == ids(expected[-size:])
 
 
-OPERATIONS = {append: 60, extend: 20, pop: 10, clear: 3, end: 1, page_messages: 12}
+OPERATIONS = {append: 60, extend: 20, answer_from_a_search: 4, pop: 10, clear: 3, end: 1, page_messages: 12}

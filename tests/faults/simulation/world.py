@@ -10,7 +10,7 @@ import pytest
 
 import mnemolog
 from tests.fakes import Clock, WordEmbedder
-from tests.faults.simulation.model import SEARCHED, Model
+from tests.faults.simulation.model import NEVER, SEARCHED, Model
 from tests.governance.access_model import LEVELS, Caller, Who
 
 TENANTS = ["acme", "acme", "acme", "acme-corp", "a%"]
@@ -145,11 +145,8 @@ class World:
     def writer_of(self, item):
         """The store's owner, through a handle that can change the item. For a shared one, it may be a user's."""
         who = owner_of(item).who
-        return (
-            Caller(replace(who, user=self.pick([None, *USERS, *sorted(item.writers & {*USERS}) * 3])))
-            if not who.user
-            else Caller(who)
-        )
+        earlier_writers = [user for user in USERS if user in item.writers]
+        return Caller(who if who.user else replace(who, user=self.pick([None, *USERS, *earlier_writers * 3])))
 
     def labels(self):
         level = self.pick([0, 1, 1, 1, 2, 3])
@@ -172,6 +169,14 @@ def inherited(labels, sources):
     level = max([labels["level"], *(source.level for source in sources)])
     purposes = labels["purposes"].union(*(source.purposes for source in sources))
     return labels | {"level": level, "purposes": purposes, "sources": list(sources)}
+
+
+def check_labels(written, item):
+    """Of a message, or of a record's newest version."""
+    expires = item.versions[-1].expires
+    assert (LEVELS.index(written.classification), set(written.purposes)) == (item.level, item.purposes)
+    assert set(written.subjects) - {item.user} == item.subjects - {item.user}
+    assert getattr(written, "expires_at", None) == moment(None if expires == NEVER else expires)
 
 
 def labels_of(item):
