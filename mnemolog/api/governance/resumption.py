@@ -96,6 +96,7 @@ def _planned(engine: Engine, event: Event) -> Resumption:
     gained = [e.envelope for e in eraser.events_at(later) if isinstance(e.envelope.facts, Labelled | SessionStarted)]
     if gained:
         in_use = {envelope.stream for envelope in gained if envelope.facts.TYPE == "message.appended"}
+        in_use |= {getattr(envelope.facts, "session", "") for envelope in gained}  # of records, artifacts and runs
         listed = replace(whole, selector="items", targets=tuple(item for item in kept if item not in in_use))
         if not {envelope.position for envelope in gained} <= set(eraser.plan(listed).take()):
             return Resumption(_successor(erasure), event, listed)
