@@ -10,6 +10,7 @@ class Outcome:
     target: Target
     known: int  # how many items the model had when the erasure was asked for
     is_whole: bool = True  # False once the target has gained something, so that only what was kept may go
+    grants: list = field(default_factory=list)  # those that it has yet to end
     gone: list = field(default_factory=list)
     kept: list = field(default_factory=list)
     to_review: list = field(default_factory=list)
@@ -30,7 +31,8 @@ def resume(model, blocked):
     whole = _reach(model, target, lambda item: item in blocked.kept or _is_theirs(target, item))[0]
     has_gained = any(not item.gone and item in whole and item not in listed for item in later)
     is_whole = blocked.is_whole and not has_gained
-    return _carry_out(model, Outcome(target, len(model.items), is_whole), (whole if is_whole else listed).__contains__)
+    outcome = Outcome(target, len(model.items), is_whole, blocked.grants)
+    return _carry_out(model, outcome, (whole if is_whole else listed).__contains__)
 
 
 def _is_theirs(target, item):
@@ -67,7 +69,9 @@ def _carry_out(model, outcome, is_chosen):
     for item in outcome.gone:
         item.gone = True
     outcome.to_review = _doubtful(model, target, reached, outside, outcome.is_whole)
-    outcome.blockers = [hold for hold in model.holds if any(map(hold.keeps, outcome.kept))]
+    _end_grants(model, outcome)
+    grantees = {Target(target.tenant, user) for grant in outcome.grants for user in (None, grant.who.user)}
+    outcome.blockers = [hold for hold in model.holds if hold.target in grantees or any(map(hold.keeps, outcome.kept))]
     model.blocked += [outcome] if outcome.blockers else []
     if outcome.is_whole and not target.item and not _is_all_held(model, target.tenant, None):
         _forget_names(model, target, [*outcome.kept, *outside])
@@ -87,6 +91,16 @@ def _doubtful(model, target, reached, outside, by_author):
     return [item for item in model.items if not item.gone and item not in reached and is_doubtful(item)]
 
 
+def _end_grants(model, outcome):
+    target = outcome.target
+    if outcome.is_whole and not target.item:
+        theirs = (g for g in model.grants if g.who.tenant == target.tenant and target.user in (None, g.who.user))
+        outcome.grants = [grant for grant in theirs if target.project in (None, grant.project)]
+    for grant in outcome.grants:
+        grant.ended |= not _is_all_held(model, target.tenant, grant.who.user)
+    outcome.grants = [grant for grant in outcome.grants if not grant.ended]
+
+
 def _is_all_held(model, tenant, user):
     return any(hold.target in (Target(tenant), Target(tenant, user)) for hold in model.holds)
 
@@ -94,10 +108,6 @@ def _is_all_held(model, tenant, user):
 def _forget_names(model, target, kept):
     """A name that comes back is a stranger, unless something that stays is reached through it."""
     stays = not target.user and any(hold.target.tenant == target.tenant for hold in model.holds)
-    for grant in model.grants:
-        selected = grant.who.tenant == target.tenant and target.user in (None, grant.who.user)
-        selected &= target.project in (None, grant.project)
-        grant.ended |= selected and not _is_all_held(model, target.tenant, grant.who.user)
     if not target.user and not stays:
         model.policies.pop(target.tenant, None)
 
