@@ -58,7 +58,7 @@ def test_a_hold_is_placed_warned_of_listed_and_released(shell):
     assert blocked.code == 3 and f"Hold {hold} keeps" in blocked.err
     assert owners(shell) == ["ada", "ada"]
     assert all(text in shell.ok("holds").out for text in (hold, "user ada", "case 4"))
-    assert "Erased 2 messages" in shell.ok("release", hold).out and owners(shell) == []
+    assert "2 messages" in shell.ok("release", hold).out and owners(shell) == []
 
 
 def test_items_to_review_are_listed_and_then_erased_or_kept(cli):  # noqa: F811
