@@ -2,6 +2,7 @@
 
 import pytest
 
+from mnemolog import NotFound
 from tests.governance.traces import assert_gone
 
 SCOPE = {"tenant": "acme", "project": "support"}
@@ -55,6 +56,25 @@ def test_what_they_wrote_with_or_for_someone_else_is_left_to_review(store, mem):
     receipt = erase_ada(store)
     assert doubts(store) == {shared.id: "wrote", for_ben.id: "wrote", relayed.id: "wrote"}
     assert not set(receipt.items) & set(receipt.to_review) and not is_proved(store)
+
+
+@pytest.mark.parametrize("first", ["export", "hold", "erase"])
+def test_someone_who_has_only_spoken_in_a_group_chat_is_a_person_too(store, first):
+    group = store.memory(**SCOPE).session("group")
+    group.append("user", "qspoken", name="qzelda")
+    other = group.append("user", "Is qnobody here?", name="ben")
+    with pytest.raises(NotFound):
+        store.erase(tenant="acme", user="qnobody")
+    if first == "export":
+        assert "qspoken" in store.audit.export("qzelda", tenant="acme").to_json()
+    if first == "hold":
+        hold = store.hold(tenant="acme", user="qzelda", reason="case 4")
+        assert store.erase(tenant="acme", user="qzelda").items == ()
+        store.release(hold)
+    else:
+        store.erase(tenant="acme", user="qzelda")
+    assert group.messages() == [other]
+    assert_gone(store, "qspoken", "qzelda")
 
 
 def test_approving_someone_elses_words_does_not_make_them_the_approvers(store):

@@ -13,6 +13,7 @@ from mnemolog.api.governance.eraser import WAIT_SECONDS, Eraser
 from mnemolog.api.governance.erasure_list import erasures_of
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.governance.scoped import Name, Scoped, attributed, optional_reason, selection
+from mnemolog.api.governance.speakers import recognise_speaker
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.twins import twin
 from mnemolog.domain.access import Access, Refusal
@@ -58,10 +59,12 @@ class ErasureMethods(Scoped):
         """
         chosen = selection(user, session, run, items, everything)
         reference, seconds = _unnamed(optional_reason(reason), chosen), duration_micros(wait, "wait") / 1e6
+        handle = attributed((self._acting if dry_run else self._changing)(tenant, actor, project))
+        if chosen.selector == "user" and chosen.user:
+            recognise_speaker(handle, "erase", chosen.user)
         if dry_run:
-            return _dry_run(attributed(self._acting(tenant, actor, project)), chosen, reference)
-        handle, erasure = attributed(self._changing(tenant, actor, project)), new_id()
-        check = _name_check(handle, chosen)
+            return _dry_run(handle, chosen, reference)
+        erasure, check = new_id(), _name_check(handle, chosen)
 
         def fence(batch: Batch, access: Access) -> None:
             facts = _request(batch.streams, access, chosen)

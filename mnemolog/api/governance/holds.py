@@ -18,6 +18,7 @@ from mnemolog.api.governance.governance_receipts import (
 )
 from mnemolog.api.governance.receipts import receipt_of
 from mnemolog.api.governance.scoped import Name, Scoped, optional_reason, selection
+from mnemolog.api.governance.speakers import recognise_speaker
 from mnemolog.api.handle import Engine, Handle, Reading
 from mnemolog.api.presenter import Presenter
 from mnemolog.api.twins import twin
@@ -83,6 +84,8 @@ class HoldMethods(Scoped):
             raise Invalid("A hold needs a reason, such as the matter's reference.")
         inputs = (selection(user, session, run, items, everything), check_name(reason, "reason"))
         handle = self._changing(tenant, actor, project)
+        if inputs[0].selector == "user" and inputs[0].user:
+            recognise_speaker(handle, "hold", inputs[0].user)
         events, present = handle.write("hold", lambda b, a: holds.place(b, a, *inputs), idempotency_key, inputs)
         placed = next(event for event in events if isinstance(event.envelope.facts, HoldPlaced))
         return _with_signed_receipts(handle, [_presented(handle, present, placed, [])])[0]

@@ -5,6 +5,7 @@ from contextlib import closing
 from types import MappingProxyType
 from typing import Any
 
+from mnemolog.api.governance.speakers import recognise_speaker
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.reports.beliefs import BELIEFS
 from mnemolog.api.reports.changes import APPROVALS
@@ -42,6 +43,8 @@ def run(handle: Handle, name: str, given: Mapping[str, Any]) -> Report:
     report = REPORTS[check_choice(name, "The report", tuple(REPORTS))]
     arguments = _checked(report, given)
     handle = handle if report.sweeps and report.appends else handle.inspecting()
+    if name in ("person", "export"):
+        recognise_speaker(handle, "report", arguments["user"])
 
     def query(access: Access) -> Reading[Findings]:
         targets.require_whole_tenant(access)
