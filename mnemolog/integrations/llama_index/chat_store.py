@@ -53,11 +53,11 @@ class ChatStore(AsyncDBChatStore):
         self, key: str, status: MessageStatus | None = ACTIVE, limit: int | None = None, offset: int | None = None
     ) -> list[ChatMessage]:
         """A tool's call or result is left out if the other has been erased or deleted."""
-        stored = without_orphans([row.stored for row in await self._rows(key, status)], _call_ids)
+        stored = _shown(await self._rows(key, status))
         return [from_stored(message) for message in stored[_count(offset, "offset") :][: _count(limit, "limit")]]
 
     async def count_messages(self, key: str, status: MessageStatus | None = ACTIVE) -> int:
-        return len(await self._rows(key, status))
+        return len(_shown(await self._rows(key, status)))
 
     async def add_message(self, key: str, message: ChatMessage, status: MessageStatus = ACTIVE) -> None:
         await self.add_messages(key, [message], status)
@@ -98,10 +98,10 @@ class ChatStore(AsyncDBChatStore):
             await self._mem.session(key).aclear()
 
     async def delete_oldest_messages(self, key: str, n: int) -> list[ChatMessage]:
-        return await self._delete(key, lambda rows: _having(rows, ACTIVE)[: _count(n, "n")])
+        return await self._delete(key, lambda rows: _oldest(_having(rows, ACTIVE), n))
 
     async def archive_oldest_messages(self, key: str, n: int) -> list[ChatMessage]:
-        oldest = (await self._rows(key, ACTIVE))[: _count(n, "n")]
+        oldest = _oldest(await self._rows(key, ACTIVE), n)
         if oldest:
             await self._mem.entries.aput(_mark(key), oldest[-1].stored.id)
         return [from_stored(row.stored) for row in oldest]
@@ -164,6 +164,16 @@ class ChatStore(AsyncDBChatStore):
             await chat.aextend(new)
         for start in range(0, len(ids), _BATCH_MESSAGES):
             await chat.aextend([] if start else new, replaces=ids[start : start + _BATCH_MESSAGES])
+
+
+def _shown(rows: list[_Row]) -> list[mnemolog.Message]:
+    return without_orphans([row.stored for row in rows], _call_ids)
+
+
+def _oldest(rows: list[_Row], n: int) -> list[_Row]:
+    """Callers count what `get_messages` gave them, so a message that it leaves out goes too, and is not counted."""
+    beyond = _shown(rows)[_count(n, "n") :]
+    return list(takewhile(lambda row: row.stored.id != beyond[0].id, rows)) if beyond else rows
 
 
 def _call_ids(stored: mnemolog.Message) -> tuple[list[str], list[str]]:
