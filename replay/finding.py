@@ -21,7 +21,7 @@ from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.replay.runs.recording import Recording
-from mnemolog.replay.texts import TextReader, file_texts
+from mnemolog.replay.texts import TextReader, file_texts, is_plain
 
 _CONTENT = (Labelled, SessionStarted, ItemsRead)
 _SKIPPED = topics_other_than(t for t in EVENT_TYPES if issubclass(t, _CONTENT) and not issubclass(t, StepEvent))
@@ -43,6 +43,11 @@ class Terms:
         edges = (f"(?<!{_LETTER})", f"(?!{_LETTER})") if whole_words else ("", "")
         self._patterns = {term: re.compile(re.escape(term).join(edges)) for term in self._terms}
         self.longest = max(map(len, self._terms))
+
+    def are_absent_from(self, event: Event) -> bool:
+        """A quick test that spares most bodies from being parsed. False says nothing."""
+        payload, is_file = event.payload or b"", isinstance(event.envelope.facts, ArtifactRegistered)
+        return not is_file and self._terms[0] not in payload.lower().decode("latin-1") and is_plain(payload)
 
     def excerpt(self, texts: Iterable[str]) -> str | None:
         """The surroundings of each term, or None unless the texts have every term between them."""
@@ -71,7 +76,7 @@ def matches(
         envelope = event.envelope
         if not visible(envelope):
             continue
-        if event.payload is not None:
+        if event.payload is not None and not terms.are_absent_from(event):
             texts: Iterable[str] = reader.body(event)
             if isinstance(envelope.facts, ArtifactRegistered):
                 texts = chain(texts, file_texts(blob(event), body_of(event).media_type.lower(), terms.longest))

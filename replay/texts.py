@@ -68,6 +68,13 @@ class TextReader:
         return texts
 
 
+def is_plain(payload: bytes) -> bool:
+    """Whether all the text of a body is there in its bytes, as ASCII with no escapes."""
+    return (
+        payload.isascii() and b"\\" not in payload and not may_be_encoded(payload) and content_only(payload) is payload
+    )
+
+
 def file_texts(chunks: Iterator[bytes], media_type: str, longest: int) -> Iterator[str]:
     """A text file in overlapping pieces, so that no term is lost between two. Nothing for a binary one."""
     head = b"" if media_type.startswith(_NEVER_TEXT) else next(chunks, b"")

@@ -100,7 +100,8 @@ def joined_lists(value: Any) -> Iterator[str]:
             waiting += part.values()
         elif type(part) is list:
             waiting += part
-            yield from _joined(part) if len(part) > 1 else ()
+            if sum([type(item) is not dict or "role" not in item for item in part]) > 1:  # a chat's messages are whole
+                yield from _joined(part)
 
 
 def _joined(items: list[Any]) -> list[str]:

@@ -49,6 +49,8 @@ class Copies:
     def quotations_in(self, text: str, unless: "Copies | None" = None) -> Iterator[Words]:
         """Each stretch of the text that matches, leaving out the matches that `unless` has too."""
         words, first, end = words_of(text), 0, 0
+        if self._lengths.keys().isdisjoint(words):
+            return
         for start, word in enumerate(words):
             for length in self._lengths.get(word, ()):
                 run = words[start : start + length]
