@@ -121,6 +121,18 @@ def test_find_and_exports_say_so_and_a_replay_still_works(store, mem, value, tmp
     assert store.find("echo", tenant="acme") == []
 
 
+def test_a_run_that_holds_it_can_be_forked_and_replayed_under_a_later_policy(store, mem, value):
+    with mem.run("r") as run:
+        run.step("first", len, value)
+    with mem.fork("r", "fork", after=1, live=["second"]) as run:
+        assert [run.step("first", len, value), run.step("second", len, [*value, "more"])] == [2, 3]
+    with pytest.raises(mnemolog.Diverged), mem.replay("r") as run:
+        run.step("first", len, [*value, "more"])
+    store.set_policy(tenant="acme", secrets="redact")
+    with mem.replay("r") as run:
+        assert run.step("first", lambda given: None, value) == 2
+
+
 def test_erasure_lists_it_to_review_where_it_is_linked(store, mem, value):
     [said] = mem.session("s").extend([{"role": "user", "content": SAID}])
     for handle in (mem, store.memory(tenant="acme", user="bob")):

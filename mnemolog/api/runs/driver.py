@@ -100,7 +100,7 @@ class Driver:
             return None
         tree = values.encoder(f"The input of step {name!r}", modules=False).tree(inputs)
         if (fingerprint := typed.fingerprint(tree)) not in self._fingerprints:
-            fingerprint = typed.fingerprint(Screen("redact").value(tree, tagged=True))
+            fingerprint = typed.fingerprint(Screen("redact", passes_unreadable=True).value(tree, tagged=True))
         parent = frame.step if (frame := frames.frame_of(self)) else None
         with self._lock:
             inherited = self.fork.waiting(parent._inherited if parent else 0, name, fingerprint) if self.fork else None
@@ -174,7 +174,7 @@ class Driver:
         """
         if self.secrets == "allow" and not self._fingerprints:
             return None
-        screen = Screen("redact")
+        screen = Screen("redact", what, passes_unreadable=self.secrets == "allow")
         clean = screen.value(tree, tagged=True)
         if not screen.changed:
             return None
@@ -188,7 +188,7 @@ class Driver:
         """The fingerprint of a recorded step that holds the credentials which these inputs withhold, or None."""
         tree = values.encoder(what, modules=False).tree(with_originals(inputs))
         if (fingerprint := typed.fingerprint(tree)) not in self._fingerprints:
-            fingerprint = typed.fingerprint(Screen("redact").value(tree, tagged=True))
+            fingerprint = typed.fingerprint(Screen("redact", passes_unreadable=True).value(tree, tagged=True))
         return fingerprint if fingerprint in self._fingerprints else None
 
     def _require_going(self, step: Step) -> None:
