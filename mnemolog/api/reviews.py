@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from mnemolog.api import arguments
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.results import Proposal
@@ -123,4 +125,5 @@ def _listed(handle: Handle, access: Access, rows: list[tuple[str, int]]) -> Iter
     for stream, version in rows:
         made = handle.log.event(stream, 1)
         if made and proposals.is_listed_for(access, made) and (last := handle.log.event(stream, version)):
-            yield last
+            # A reviewer's note can be more sensitive than the proposal. The verdict is shown without it.
+            yield replace(last, payload=None) if access.objection(last.envelope) else last

@@ -127,3 +127,14 @@ def test_a_replay_gets_the_proposal_as_it_was(mem, lead, said):
     lead.review(proposal.id, approve=False)
     with mem.replay("r"):
         assert mem.promote(said.id) == proposal
+
+
+def test_a_note_written_from_restricted_memory_is_kept_from_the_proposer(store):
+    scope = {"tenant": "acme", "project": "support", "user": "ada"}
+    reviewer, proposer = store.memory(**scope, actor="lead"), store.authorize(store.grant(**scope))
+    secret = reviewer.remember("Ada has cancer", classification="restricted")
+    proposal = proposer.propose("Ada works nights")
+    with reviewer.run("r"):
+        reviewer.review(proposal.id, approve=False, note=reviewer.get(secret.id).text)
+    assert [(one.status, one.note) for one in proposer.proposals(status=None)] == [("rejected", None)]
+    assert reviewer.proposals(status=None)[0].note == secret.text
