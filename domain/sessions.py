@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from mnemolog.domain import inheritance
 from mnemolog.domain.access import Access, bind_purposes
 from mnemolog.domain.batch import Batch
@@ -9,7 +11,7 @@ from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Facts, Name
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.inheritance import Explicit
-from mnemolog.domain.labels import UNPROTECTED, Protection, Trusted
+from mnemolog.domain.labels import UNPROTECTED, Classification, Labelled, Protection, Trusted
 from mnemolog.domain.messages import MessageBody, NewMessage
 from mnemolog.domain.names import Named, bind_people
 from mnemolog.domain.receipts import ItemsRead, record_read
@@ -21,6 +23,7 @@ _PAGE_EVENTS = 100
 class SessionStarted(Facts, frozen=True):
     TYPE = "session.started"
     BODY = Named
+    classification: Classification = "internal"  # of its name: that of the item whose write started it
 
     def binds(self, partition: str, body: Named) -> Name:
         return session_name(partition, body.name)
@@ -64,6 +67,19 @@ def ensure(batch: Batch, access: Access, name: str) -> str:
     session = batch.start(new_id(), bound)
     batch.add(access.origin, access.home, session, SessionStarted(), encode(Named(name), "The session's name"))
     return session
+
+
+def classify_names(batch: Batch) -> None:
+    """Give the name of each session that a batch starts the classification of the first item that it puts there."""
+    waiting: dict[str, int] = {}
+    for index, draft in enumerate(batch.drafts):
+        facts = draft.facts
+        if isinstance(facts, SessionStarted):
+            waiting[draft.stream] = index
+        elif waiting and isinstance(facts, Labelled):
+            start = waiting.pop(getattr(facts, "session", draft.stream), None)
+            if start is not None:
+                batch.drafts[start] = replace(batch.drafts[start], facts=SessionStarted(facts.classification))
 
 
 def append(

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemolog.domain import timeline
+from mnemolog.domain import sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch, Draft
 from mnemolog.domain.errors import Erased, Invalid, NotFound
@@ -25,6 +26,7 @@ _NEVER_REFUSED = (*_GOVERNANCE, "run.ended")
 
 def check(batch: Batch, access: Access) -> None:
     authors.note_users(batch, access)
+    sessions.classify_names(batch)
     if access.rules.secrets != "allow":
         batch.drafts[:] = [_screened(draft, access.rules.secrets) for draft in batch.drafts]
     for draft in batch.drafts:

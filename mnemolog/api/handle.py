@@ -230,8 +230,14 @@ class Handle(Port):
         if not access.place.tenant:
             return None
 
+        # A query is text that the calling run wrote, so it is as sensitive as that run.
+        inherited = run_labels.for_write(self, operation) if reading.query and reading.spans else None
+
         def record(batch: Batch) -> None:
-            receipts.record_read(batch, access, operation, reading.spans, reading.classification, reading.query)
+            level = strictest(
+                reading.classification, inherited(batch.streams).classification if inherited else "public"
+            )
+            receipts.record_read(batch, access, operation, reading.spans, level, reading.query)
 
         return self.log.write(record, durable=False)[-1].envelope.stream
 

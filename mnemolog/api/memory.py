@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from mnemolog.api import arguments
@@ -34,7 +35,7 @@ from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Denied
 from mnemolog.domain.ids import spans_of
-from mnemolog.domain.labels import LEVEL
+from mnemolog.domain.labels import LEVEL, Classification
 from mnemolog.domain.owners import Owners
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.sessions import session_name
@@ -43,6 +44,23 @@ from mnemolog.domain.values import check_name
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
 from mnemolog.replay.loop import Progress, quiet
+
+
+def _visible_sessions(
+    handle: Handle, gate: Gate, clearance: Classification, after: int, most: int | None, only: str | None
+) -> list[queries.SessionRow]:
+    """A session whose name is above the clearance is left out, unless the reader may see one of its messages."""
+    visible: list[queries.SessionRow] = []
+    while True:
+        wanted = None if most is None else most - len(visible)
+        rows = handle.derived.items.query(partial(queries.sessions, gate=gate, after=after, limit=wanted, only=only))
+        for row in rows:
+            if started := handle.log.event(row.stream, 1):
+                after = started.envelope.position
+                if row.messages or LEVEL[started.envelope.facts.classification] <= LEVEL[clearance]:
+                    visible.append(row)
+        if wanted is None or len(rows) < wanted or len(visible) == most:
+            return visible
 
 
 class Memory(
@@ -104,7 +122,7 @@ class Memory(
         def query(access: Access) -> Reading[list[SessionInfo]]:
             start = arguments.page_position(handle.log, access, after, "session")
             only = None if wanted is None else handle.log.lookup(session_name(access.home, wanted))
-            rows = handle.derived.items.query(lambda db: queries.sessions(db, Gate(access, times), start, most, only))
+            rows = _visible_sessions(handle, Gate(access, times), access.clearance, start, most, only)
             user = handle.present(access).user
             found = [
                 SessionInfo(

@@ -36,7 +36,8 @@ class Whose(NamedTuple):
 class Inquiry:
     def __init__(self, handle: Handle, access: Access) -> None:
         self.engine, self.log, self.access = handle.engine, handle.log, access
-        self.name: Callable[[str], str | None] = cache(handle.present(access).name)
+        self._present = handle.present(access)
+        self.name: Callable[[str], str | None] = cache(self._name)
         self.whose = cache(self._whose)
         self.shown: dict[tuple[str, int], int] = {}
         self._db: DuckDBPyConnection | None = None
@@ -104,6 +105,13 @@ class Inquiry:
     def reading(self, findings: Findings) -> Reading[Findings]:
         strictest = CLASSIFICATIONS[max(self.shown.values(), default=0)]
         return Reading(findings, spans=spans_of(sorted(self.shown)), classification=strictest)
+
+    def _name(self, stream: str) -> str | None:
+        """A personal or restricted run or session goes by its id, unless the reader is cleared for it."""
+        is_limited = stream and self.access.clearance != "restricted"
+        first = self.log.event(stream, 1) if is_limited else None
+        is_hidden = first and _level(first.envelope) > max(LEVEL[self.access.clearance], LEVEL["internal"])
+        return stream if is_hidden else self._present.name(stream)
 
     def _whose(self, partition: str) -> Whose:
         first = self.log.event(partition, 1)
