@@ -12,8 +12,10 @@ from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Facts, Name
 from mnemolog.domain.ids import Span, new_id, spans_of
 from mnemolog.domain.labels import Labelled, strictest
-from mnemolog.domain.names import NameBound
 from mnemolog.domain.values import check_name, encode
+
+# These bodies hold only a name, which outlasts the items around it. A key that was tied to one would never be erased.
+_NOT_CONTENT = ("name.bound", "forming.consolidated")
 
 
 class Claim(Struct, frozen=True):
@@ -54,6 +56,6 @@ def earlier_outcome(batch: Batch, access: Access, claim: Claim) -> list[Event] |
 
 
 def record_claim(batch: Batch, access: Access, claim: Claim) -> None:
-    content = ((d.stream, d.version) for d in batch.drafts if d.payload and not isinstance(d.facts, NameBound))
+    content = ((d.stream, d.version) for d in batch.drafts if d.payload and d.facts.TYPE not in _NOT_CONTENT)
     facts = KeyUsed(batch.first_position, spans_of(content))
     batch.add(access.origin, access.own_partitions[0], batch.start(new_id()), facts, encode(claim, "idempotency_key"))

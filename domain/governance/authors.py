@@ -8,6 +8,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.sessions import MessageAppended
@@ -29,6 +30,8 @@ def note_users(batch: Batch, access: Access) -> None:
 def writers_of(envelope: Envelope[Any]) -> set[str]:
     """The ids of an item's or a query's actor, and of the user whose handle wrote it. A step is only its run's."""
     facts = envelope.facts
+    if isinstance(facts, KeyUsed):  # any other key goes with the content that it covers
+        return {envelope.actor} if envelope.actor and not facts.spans else set()
     if not envelope.body_hash or not isinstance(facts, Labelled | ItemsRead) or facts.TYPE.startswith("step."):
         return set()
     return {writer for writer in (envelope.actor, getattr(facts, "written_for", "")) if writer}

@@ -56,6 +56,7 @@ class Import:
         self._lines: dict[int, list[imports.Line]] = {}  # only for sessions that exist already
         self._total = 0
         self._run_labels = run_labels.for_write(handle, "import")
+        self._run = run_labels.calling_run(handle)
 
     def run(self, rows: Iterable[Any], locate: Callable[[], str] | None) -> Imported:
         if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
@@ -148,7 +149,7 @@ class Import:
             def command(
                 batch: Batch, runs: list[Run] = runs, first: bool = not before, last: bool = done == total
             ) -> None:
-                access = gate.to_write(batch, self._handle.address)
+                access = gate.to_write(batch, self._handle.address, self._run)
                 if first:
                     imports.start(batch, access, self._id, self._total, duplicates)
                 self._append(batch, runs)

@@ -10,12 +10,13 @@ from mnemolog.domain.governance.authors import writers_of
 from mnemolog.domain.governance.erasures import ItemsKept
 from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.ids import split_reference
+from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.links import LinkMade
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.receipts import AccessRefused, ItemsRead
-from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.domain.runs.lifecycle import RunEvent, RunStarted
 
 ANY_VERSION = 2**62
 
@@ -25,7 +26,7 @@ class Relation(IntEnum):
     PART = 1  # a stream that lives in the target: a partition, a session, a run, a link's end or an episode
     ABOUT = 2  # an event about the target person, or made in the target run or session
     SOURCE = 3  # an event made from versions of the target
-    KEY = 4  # an idempotency key, which holds a hash of them
+    KEY = 4  # an idempotency key, which holds a hash of them. One that covers no content is linked to its run.
     GRANT = 5  # a grant of the target tenant
     ERASURE = 6  # an erasure in the target tenant. Each is also linked to "", since a tenant's name can go.
     # From here on, what reading leaves behind.
@@ -66,6 +67,8 @@ def links_of(envelope: Envelope[Any]) -> Iterator[Link]:
     if isinstance(facts, ItemsRead | KeyUsed):
         relation = Relation.READ if trace else Relation.KEY
         yield from (Link(stream, relation, *own, first, last) for stream, first, last in facts.spans)
+        if not trace and not facts.spans and envelope.cause:
+            yield Link(envelope.cause, Relation.KEY, *own, 1, 1)
     elif facts.TYPE == "artifact.registered":
         yield from (Link(maker, Relation.ABOUT, *own) for maker in (envelope.cause, facts.session) if maker)
     yield from _loose_links_of(envelope)
@@ -77,7 +80,11 @@ def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
         yield Link(writer, Relation.AUTHOR, envelope.stream, 0)
     if isinstance(facts, ItemsKept):
         yield from (Link(erasure, Relation.OUTPUT, envelope.stream, 1) for erasure in facts.erasures)
-    elif envelope.body_hash and isinstance(facts, Labelled) and not facts.TYPE.startswith(("step.", "run.")):
+    elif isinstance(facts, ImportStarted) or (envelope.body_hash and isinstance(facts, RunEvent)):
+        # The messages of an import and the steps of an added run are reached through their first event.
+        if envelope.cause not in ("", envelope.stream):
+            yield Link(envelope.cause, Relation.OUTPUT, envelope.stream, envelope.version)
+    elif envelope.body_hash and isinstance(facts, Labelled) and not facts.TYPE.startswith("step."):
         run = "" if getattr(facts, "imported", False) else envelope.cause
         for reader in filter(None, (run, getattr(facts, "receipt", ""))):
             yield Link(reader, Relation.OUTPUT, envelope.stream, envelope.version)

@@ -12,7 +12,7 @@ _READING = f"({Relation.READ:d}, {Relation.TRACE:d}, {Relation.AUTHOR:d})"
 
 class LineageProjector:
     name = "lineage"
-    version = "2"
+    version = "3"
     schema = """
     CREATE TABLE links (
         target TEXT, relation INTEGER, stream TEXT, version INTEGER, first INTEGER, last INTEGER,

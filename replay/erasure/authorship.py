@@ -8,6 +8,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
 from mnemolog.domain.governance.erasures import Doubt
+from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.names import NameBound, name_of
 from mnemolog.domain.ports import Streams, read_stream
@@ -20,6 +21,7 @@ Tie = Literal["own"] | Doubt
 Naming = Callable[[str, Sequence[str]], Iterable[Event]]
 """Given a name and the shared partitions, it gives the events that may hold that name."""
 _RETELLINGS = ("summary", "pattern")  # forms of record that are made from what others wrote
+_WITHOUT_NEW_WORDS = ("proposal.reviewed", "record.restored")
 
 
 class Authorship:
@@ -55,6 +57,8 @@ class Authorship:
         envelope, facts = event.envelope, event.envelope.facts
         if self.person not in writers_of(envelope) or event.payload == b"{}":
             return None
+        if isinstance(facts, KeyUsed):
+            return "own"
         if isinstance(facts, RecordRestored) or self._is_an_approval(envelope):
             return None  # they brought back, or let through, someone else's words
         if (speaker := speaker_of(event)) is not None and speaker == self.name:
@@ -87,7 +91,7 @@ class Authorship:
     def _wrote_every_version(self, stream: str) -> bool:
         if stream not in self._sole_author:
             events = (event for event in read_stream(self._streams, stream) if event.payload is not None)
-            versions = (event for event in events if event.envelope.facts.TYPE != "proposal.reviewed")
+            versions = (event for event in events if event.envelope.facts.TYPE not in _WITHOUT_NEW_WORDS)
             first = self._streams.event(stream, 1)
             is_starter = first is not None and self.person in writers_of(first.envelope)
             self._sole_author[stream] = is_starter and all(

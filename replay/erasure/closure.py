@@ -1,9 +1,11 @@
 """All that is reachable from an erasure's targets. It grows with the log, at the cost of what is new."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from mnemolog.domain.batch import Batch
@@ -29,6 +31,7 @@ from mnemolog.replay.erasure.copies import SHORT_WORDS, Copies
 from mnemolog.replay.erasure.doubts import Doubts
 from mnemolog.replay.erasure.quotations import Quotations, copies_of
 from mnemolog.replay.erasure.readers import Readers
+from mnemolog.replay.erasure.session_names import SessionNames
 from mnemolog.replay.erasure.step_copies import StepCopies
 from mnemolog.replay.erasure.support import Support
 from mnemolog.replay.erasure.thread_copies import ThreadCopies
@@ -37,6 +40,7 @@ from mnemolog.replay.texts import TextReader
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
 _NOT_FOLLOWED = (Relation.ERASURE, Relation.AUTHOR, Relation.OUTPUT)  # these are judged, not simply taken
+_POSITION = attrgetter("position")
 
 
 class Closure:
@@ -56,7 +60,8 @@ class Closure:
         self._dependents: dict[str, dict[int, list[Link]]] = {}
         self._steps: dict[str, dict[int, list[int]]] = {}
         self._names: list[Envelope[Any]] = []
-        self._sessions_started: dict[str, Envelope[SessionStarted]] = {}  # by the person, in shared partitions
+        self._session_names = SessionNames(log, self._links, self._has)
+        self._keys: dict[str, list[Envelope[Any]]] = {}
         self._kept: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._needed: set[str] = set()
         self._copies: set[int] = set()
@@ -114,7 +119,8 @@ class Closure:
         self._pending.difference_update(positions)
         if most:
             return positions
-        names = [*self._names, *filter(self._is_emptied, self._sessions_started.values())]
+        emptied = (session for session in self._session_names.emptied() if not self._protection.holds_on(session))
+        names = [*self._names, *emptied]
         return positions + [name.position for name in names if not self._is_needed(name)]
 
     def unpause_conversations(self, batch: Batch) -> None:
@@ -150,6 +156,7 @@ class Closure:
         if self._authorship:
             self._consider(self._authorship, event)
         self._steps.pop(envelope.stream, None)
+        self._keys.pop(envelope.cause, None)
         if envelope.stream in self._whole:
             self._note(event)
         elif (
@@ -198,6 +205,7 @@ class Closure:
         if isinstance(envelope.facts, StepEvent):
             self._wanted += ((envelope.stream, version) for version in self._step_versions(envelope))
             self._wanted += ((receipt, None) for receipt in self._receipts_of(envelope))
+            self._wanted += ((key, None) for key in self._keys_of(envelope))
         if envelope.stream not in self._dependents:
             self._dependents[envelope.stream] = defaultdict(list)
             for link in self._links(envelope.stream, Relation.SOURCE, Relation.READ):
@@ -231,6 +239,7 @@ class Closure:
         holds = self._protection.holds_on(envelope)
         if self._follows and not holds:
             self._note_writer(envelope)
+            self._session_names.note_erased(envelope)
             if is_episode:
                 self.support.lose(envelope)
         if event.payload is None or envelope.facts.TYPE.startswith("erasure."):
@@ -264,6 +273,18 @@ class Closure:
         firsts = filter(None, (self._log.event(stream, 1) for stream in cited))
         return [event.envelope.stream for event in firsts if isinstance(event.envelope.facts, ItemsRead)]
 
+    def _keys_of(self, step: Envelope[Any]) -> list[str]:
+        """The idempotency keys that were used during a write step, and that no content would take with it."""
+        start = self._log.event(step.stream, self._step_versions(step)[0])
+        if start is None or getattr(start.envelope.facts, "kind", None) != "write":
+            return []
+        if step.cause not in self._keys:
+            used = (self._log.event(link.stream, 1) for link in self._links(step.cause, Relation.KEY, Relation.KEY))
+            self._keys[step.cause] = sorted((key.envelope for key in used if key), key=_POSITION)
+        keys = self._keys[step.cause]
+        first, end = (bisect(keys, edge.position, key=_POSITION) for edge in (start.envelope, step))
+        return [key.stream for key in keys[first:end] if not key.facts.spans]
+
     def _keep(self, envelope: Envelope[Any], holds: set[str]) -> None:
         for hold in holds:
             self._kept[hold].update({item_of(envelope): None} if kind_of(envelope) not in (None, "name", "key") else {})
@@ -271,18 +292,6 @@ class Closure:
             self._needed.update(owner.envelope.subjects)
         self._needed.update((envelope.stream, envelope.partition, getattr(envelope.facts, "session", "")))
         self._needed.update(envelope.subjects)
-
-    def _is_emptied(self, session: Envelope[SessionStarted]) -> bool:
-        """Whether nothing else will be left in a session, so that its name is of no use to anyone."""
-        if session.stream in self._whole:
-            return False  # its name is among the others already
-        messages = islice(read_stream(self._log, session.stream), 1, None)
-        parts = self._links(session.stream, Relation.RUN, Relation.ABOUT)
-        return (
-            not self._protection.holds_on(session)
-            and all(event.payload is None or self._has(event.envelope) for event in messages)
-            and all(link.stream in self._whole for link in parts)
-        )
 
     def _is_needed(self, name: Envelope[Any]) -> bool:
         shared = isinstance(name.facts, NameBound) and name.facts.kind not in ("person", "member")
@@ -371,7 +380,7 @@ class Closure:
         envelope = event.envelope
         is_own_session = isinstance(envelope.facts, SessionStarted) and envelope.actor == authorship.person
         if is_own_session and event.payload is not None and not self._boundary.is_in_another_project(envelope):
-            self._sessions_started[envelope.stream] = envelope
+            self._session_names.note_own(envelope.stream)
         if self._has(envelope) or (tie := authorship.tie(event)) is None:
             return
         if self._boundary.is_in_another_project(envelope):

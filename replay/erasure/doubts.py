@@ -1,15 +1,14 @@
 """The list of items to review, as an erasure draws it up."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.erasures import Doubt, ToReview, item_of
+from mnemolog.domain.ids import split_reference
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.steps import StepEvent, StepStarted
-
-# A step of these kinds holds a time or a random number, or repeats an item that is judged by itself.
-_UNLISTED_STEPS = ("value", "write")
 
 
 class Doubts:
@@ -17,19 +16,28 @@ class Doubts:
         self._streams = streams
         self._entries: dict[int, tuple[Envelope[Any], Doubt]] = {}
         self._starts: dict[str, dict[int, Envelope[StepStarted]]] = {}
+        self._written: defaultdict[int, set[str]] = defaultdict(set)  # what each write step cites, by its position
 
     def add(self, envelope: Envelope[Any], doubt: Doubt) -> None:
         if isinstance(envelope.facts, StepEvent):
             start = self._start_of(envelope)
-            if start is None or start.facts.kind in _UNLISTED_STEPS:
+            if start is None or start.facts.kind == "value":  # a time or a random number
                 return
+            if start.facts.kind == "write":
+                self._written[start.position].update(envelope.sources)
             envelope = start
         self._entries.setdefault(envelope.position, (envelope, doubt))
 
     def listed(self, is_taken: Callable[[Envelope[Any]], bool]) -> tuple[ToReview, ...]:
         """One entry for each item, oldest first, without those that the erasure came to take after all."""
         items: dict[str, Doubt] = {}
-        for _, (envelope, doubt) in sorted(self._entries.items()):
+        doubted = {
+            item_of(envelope) for envelope, _ in self._entries.values() if not isinstance(envelope.facts, StepEvent)
+        }
+        for position, (envelope, doubt) in sorted(self._entries.items()):
+            cited = self._written.get(position, ())
+            if any(source in doubted or split_reference(source)[0] in doubted for source in cited):
+                continue  # the step repeats an item that is listed, and is erased with that item
             event = None if is_taken(envelope) else self._streams.event(envelope.stream, envelope.version)
             if event and event.payload is not None:
                 items.setdefault(item_of(envelope), doubt)

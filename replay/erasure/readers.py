@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt
+from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.labels import Labelled
-from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.projections.lineage.links import Link, Relation
@@ -25,7 +26,7 @@ class Output(NamedTuple):
 
 
 class Readers:
-    def __init__(self, streams: Streams, links: Links, is_taken: Callable[[str], bool]) -> None:
+    def __init__(self, streams: Log, links: Links, is_taken: Callable[[str], bool]) -> None:
         """`is_taken` says whether the erasure already has the whole of a stream."""
         self._streams = streams
         self._links = links
@@ -57,7 +58,9 @@ class Readers:
     def note_new(self, envelope: Envelope[Any]) -> None:
         """Take account of an event that was appended after its run or its receipt was visited."""
         facts = envelope.facts
-        for reader in {envelope.cause, *(getattr(facts, name, "") for name in ("receipt", "run", "parent"))}:
+        cause = self._first(envelope.cause) if getattr(facts, "imported", False) and envelope.cause else None
+        importer = cause.envelope.cause if cause else ""
+        for reader in {envelope.cause, importer, *(getattr(facts, name, "") for name in ("receipt", "run", "parent"))}:
             if reader in self._receipts or reader in self._since:
                 self._unvisited[reader] = None
 
@@ -88,13 +91,15 @@ class Readers:
 
     def _visit_run(self, run: str) -> None:
         events = list(self._linked_events(run))
+        events += [message for event in events for message in self._imported_by(event.envelope)]
         for link in self._links(run, Relation.RUN, Relation.PART) if not self._is_taken(run) else ():
             first = self._first(link.stream)
             if first and isinstance(facts := first.envelope.facts, RunStarted):
                 self._pass_on(run, link.stream, facts)
             elif not self._is_taken(link.stream):
                 events += read_stream(self._streams, link.stream)
-        events += (event for event in read_stream(self._streams, run) if event.envelope.facts.ALONE)
+        # A child that was opened later can have the text in its name, objective, tags or metadata.
+        events += read_stream(self._streams, run)
         for doubt, since in list(self._since[run].items()):
             for event in events:
                 if event.envelope.position > since:
@@ -110,6 +115,14 @@ class Readers:
         links = (link for link in self._links(reader, Relation.OUTPUT, Relation.OUTPUT))
         wanted = (link for link in links if not self._is_taken(link.stream))
         return filter(None, (self._streams.event(link.stream, link.version) for link in wanted))
+
+    def _imported_by(self, started: Envelope[Any]) -> Iterator[Event]:
+        """An import's messages name the import as their cause, and lie between its two events."""
+        if isinstance(started.facts, ImportStarted):
+            finished = self._streams.event(started.stream, 2)
+            end = finished.envelope.position if finished else self._streams.end().position
+            for events in self._streams.between(started.position, end):
+                yield from (event for event in events if event.envelope.cause == started.stream)
 
     def _add(self, event: Event, reader: str, doubt: Doubt | None) -> None:
         envelope, known = event.envelope, self._outputs.get(event.envelope.position)

@@ -38,7 +38,7 @@ def test_copies_and_quotations_go_through_receipts_runs_and_further_readers(stor
     passed_on = ben.search("qcanary")
     ben.session("s").append("assistant", TOLD, receipt=passed_on.receipt)
     receipt = store.erase(user="ada", reason="r1", **ACME)
-    assert receipt.to_review == () and proof(store, user="ada").summary["ok"]
+    assert receipt.to_review == (desk.runs.get("child").id,)  # its name was chosen after the read
     assert_gone(store, "qcanary")
 
 

@@ -9,6 +9,7 @@ from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.receipts import ItemsRead
+from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.retirements import superseded
 
@@ -26,7 +27,11 @@ def holdings(inquiry: Inquiry, user: str) -> list[Holding]:
     log, person, eraser = inquiry.log, inquiry.lookup("person", user), Eraser(inquiry.engine)
     members = (log.lookup(Name(project, "member", person)) for project in log.named(inquiry.tenant, "project").values())
     closure = eraser.plan(ErasureStarted("user", (person, *filter(None, members))))
-    doubtful = {event.envelope.position for entry in closure.to_review() for event in events_of(log, entry.item)}
+    listed = [event.envelope for entry in closure.to_review() for event in events_of(log, entry.item)]
+    # A run that is listed stands for its steps too.
+    journals = [envelope.facts.journal for envelope in listed if isinstance(envelope.facts, RunStarted)]
+    listed += (event.envelope for journal in journals for event in events_of(log, journal))
+    doubtful = {envelope.position for envelope in listed}
     positions = sorted(doubtful.union(closure.take()))
     states, found = _states(inquiry, positions), []
     for event in inquiry.events_at(positions):

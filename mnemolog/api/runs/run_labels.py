@@ -20,17 +20,25 @@ def for_write(handle: Port, operation: Operation) -> Callable[[Streams], Protect
     """
     call, frame = CALL.get(), frames.FRAME.get()
     if call is not None:
-        run, classification = call.within.run if call.within else "", call.classification
+        classification = call.classification
     elif frame is not None and not frame.driver.closed and operation not in _OF_THE_RUN_ITSELF:
-        driver = frame.driver
-        run = driver.within.run if handle.shares_tenant_with(driver.handle) else ""
-        classification = driver.exposure.classification
+        classification = frame.driver.exposure.classification
     else:
         return None
-    if run:
+    if run := calling_run(handle):
         return lambda streams: within.labels_of(streams, run)
     # The run is another tenant's. Of its labels, only the classification means anything here.
     return lambda streams: UNPROTECTED if classification == "public" else Protection(classification)
+
+
+def calling_run(handle: Port) -> str:
+    """The id of the run that this thread is in. It is empty outside a run, and for a handle of another tenant."""
+    call, frame = CALL.get(), frames.FRAME.get()
+    if call is not None:
+        return call.within.run if call.within else ""
+    if frame is None or frame.driver.closed or not handle.shares_tenant_with(frame.driver.handle):
+        return ""
+    return frame.driver.within.run
 
 
 def watcher(handle: Port) -> Callable[[Seen], None] | None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from mnemolog.api import arguments
 from mnemolog.api.handle import Handle
 from mnemolog.api.memory import Memory
+from mnemolog.api.runs import run_labels
 from mnemolog.domain import limits, records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
@@ -84,11 +85,13 @@ class RecordImport:
 
 
 def _write(handle: Handle, changes: list[records.Change]) -> int:
-    written = 0
+    written, run = 0, run_labels.calling_run(handle)
 
     def command(batch: Batch, access: Access) -> None:
         nonlocal written
         written = 0
+        # An import is no step, but erasure must still know which run made it.
+        access = replace(access, origin=replace(access.origin, cause=run))
         for change in changes:
             if write := _plan(batch, access, change):
                 proposals.submit(batch, access, write)
