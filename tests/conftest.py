@@ -22,6 +22,7 @@ LONG = (
     "tests/governance/test_expiry.py::test_nor_does_any_way_out",
     "tests/governance/test_expiry.py::test_the_first_read_after",
     "tests/governance/test_governance_commands.py",
+    "tests/markers/",
     "tests/object_storage/",
     "tests/operations/test_restored_governance.py",
     "tests/operations/test_upkeep_jobs.py::test_two_processes",
