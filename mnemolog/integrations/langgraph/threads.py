@@ -1,6 +1,7 @@
 """A thread's session, and the index of it that a process keeps."""
 
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,9 +12,11 @@ from typing import Any
 import msgspec
 
 import mnemolog
+from mnemolog.api.runs.calling import current_driver
 from mnemolog.api.runs.recorded import is_recorded
 from mnemolog.domain.checkpoints import conversion, first_release, items
 from mnemolog.domain.checkpoints.index import Index, Key
+from mnemolog.domain.checkpoints.thread_labels import ThreadLabels
 from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
 
@@ -34,7 +37,9 @@ class Thread:
         self.held: dict[Key, list[PutWrites]] = {}
         self._mem, self._last, self._count = mem, "", 0
         self._lost: set[Key] = set()
-        self._labels: dict[str, Fields] = {}
+        self._labels = ThreadLabels()
+        # The run that has itself read or written every message in the index, if there is one.
+        self._reader: weakref.ref[Any] | None = None
         # The messages that a run's recording gave, if they are in the first release's format. Their index names parts
         # that the store doesn't have, so nothing may be written on top of it.
         self._recorded: list[mnemolog.Message] = []
@@ -47,7 +52,7 @@ class Thread:
         """Take in what others have added. If anything has gone, by erasure or deletion, start again."""
         if self._recorded and not is_recorded(partial(self.session.messages, after=self._last)):
             return self._reload()
-        if self._last:
+        if self._last and not self._must_read_whole():
             try:
                 added = self.session.messages(after=self._last)
             except mnemolog.Invalid:  # the session was erased, so the id is no longer one of its own
@@ -77,7 +82,7 @@ class Thread:
             if not self.writer.renewal(key):
                 return []
             self.refresh()  # what has been erased since the last read must not be stored again
-            return [each | self._labels.get(items.token_of(each) or "", {}) for each in self.writer.renewal(key)]
+            return self.writer.renewal(key)
 
         if self.writer.is_due_renewal(key[0]):
             self.write(plan)
@@ -85,12 +90,12 @@ class Thread:
 
     def write(self, plan: Callable[[], list[Fields]]) -> None:
         """Append what `plan` makes of the index, provided that the session is still as the index has it."""
-        if self._recorded:
+        if self._recorded or (self._is_new_to_run() and self._labels.restrictions()):
             self._reload()
         is_checked = True
         for _ in range(_WRITE_ATTEMPTS):
             try:
-                for batch in batches(plan()):
+                for batch in batches(self._labelled(plan())):
                     self._take(self.session.extend(batch, expected_last=self._last if is_checked else None))
                 return
             except mnemolog.Conflict:
@@ -129,6 +134,25 @@ class Thread:
         self.held.setdefault(key, []).append(writes)
         return True
 
+    def _is_new_to_run(self) -> bool:
+        driver = current_driver()
+        return driver is not None and (self._reader is None or self._reader() is not driver)
+
+    def _must_read_whole(self) -> bool:
+        """A run takes labels, and erasure follows it, only by what it has read from the store. The index won't do.
+
+        A run that the first release recorded may have read only the newest messages, and is replayed as it was.
+        """
+        if not self._is_new_to_run():
+            return False
+        whole, newest = partial(self.session.messages), partial(self.session.messages, after=self._last)
+        return is_recorded(whole) or not is_recorded(newest)
+
+    def _labelled(self, messages: list[Fields]) -> list[Fields]:
+        """A run has read the thread, so its writes inherit the restrictions. Passing them would loosen its own."""
+        restrictions = self._labels.restrictions() if messages and current_driver() is None else {}
+        return [message | restrictions | self._labels.subjects(message) for message in messages]
+
     def _reload(self) -> Index:
         is_replayed = is_recorded(partial(self.session.messages))
         messages = self.session.messages()
@@ -143,7 +167,8 @@ class Thread:
             index.take(message.fields, message.id, to_micros(message.at, "at"))
         self._lost |= self.index.saved.keys() - index.saved.keys()
         self.writer.start_again(index)
-        self._last, self._count, self.size_bytes, self._labels = "", 0, 0, {}
+        self._last, self._count, self.size_bytes, self._labels = "", 0, 0, ThreadLabels()
+        self._reader = weakref.ref(driver) if (driver := current_driver()) else None
         self._count_in(messages)
         return index
 
@@ -156,9 +181,10 @@ class Thread:
         self._count_in(messages)
 
     def _count_in(self, messages: list[mnemolog.Message]) -> None:
+        if messages and self._reader and self._reader() is not current_driver():
+            self._reader = None
         for message in messages:
-            if (labels := labels_of(message)) and (token := items.token_of(message.fields)):
-                self._labels[token] = labels
+            self._labels.add(message.fields, message.classification, message.purposes, message.subjects)
             self.size_bytes += _size_bytes(message.fields)
             self._last, self._count = message.id, self._count + 1
 
@@ -218,7 +244,9 @@ def _index_of_old(messages: list[mnemolog.Message]) -> Index:
 
 
 def labels_of(message: mnemolog.Message) -> Fields:
-    """The labels that a copy of a message has to be given."""
+    """The labels that a copy of a message has to be given. A run that has read it passes on all but its subjects."""
+    if current_driver() is not None:
+        return {"subjects": list(message.subjects)} if message.subjects else {}
     labels = {"purposes": message.purposes, "subjects": message.subjects}
     stricter = {"classification": message.classification} if message.classification != "internal" else {}
     return {name: list(names) for name, names in labels.items() if names} | stricter
