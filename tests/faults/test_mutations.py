@@ -42,8 +42,8 @@ MUTATIONS = {
     ),
     "let a grant outlive its revoked parent": Mutation(
         "domain/governance/grants.py",
-        "> 1 for e in line)",
-        "> 1 for e in line[:1])",
+        '!= "good" for e in line',
+        '!= "good" for e in line[:1]',
         "governance/test_grants.py::test_revoking_in_another_process_ends_descendants_at_their_next_call",
     ),
     "leave the items out of a receipt": Mutation(
