@@ -11,6 +11,7 @@ class Outcome:
     known: int  # how many items the model had when the erasure was asked for
     is_whole: bool = True  # False once the target has gained something, so that only what was kept may go
     grants: list = field(default_factory=list)  # those that it has yet to end
+    reached: dict = field(default_factory=dict)
     gone: list = field(default_factory=list)
     kept: list = field(default_factory=list)
     to_review: list = field(default_factory=list)
@@ -27,12 +28,16 @@ def resume(model, blocked):
     target, later = blocked.target, model.items[blocked.known :]
     model.blocked.remove(blocked)
     in_use = {owner for item in later if not item.gone for owner in item.owners if owner.kind == "session"}
+
+    def was_asked_for(item):
+        return _is_theirs(target, item) if blocked.is_whole else item in blocked.reached
+
     listed = _reach(model, target, lambda item: item in blocked.kept and item not in in_use)[0]
-    whole = _reach(model, target, lambda item: item in blocked.kept or _is_theirs(target, item))[0]
+    whole = _reach(model, target, lambda item: item in blocked.kept or was_asked_for(item))[0]
     has_gained = any(not item.gone and item in whole and item not in listed for item in later)
     is_whole = blocked.is_whole and not has_gained
     outcome = Outcome(target, len(model.items), is_whole, blocked.grants)
-    return _carry_out(model, outcome, (whole if is_whole else listed).__contains__)
+    return _carry_out(model, outcome, (listed if has_gained else whole).__contains__)
 
 
 def _is_theirs(target, item):
@@ -63,6 +68,7 @@ def _carry_out(model, outcome, is_chosen):
         pattern.parts = [episode for episode in pattern.parts if reached.get(episode, True)]
         if not pattern.parts:
             reached[pattern] = is_held(model, pattern)
+    outcome.reached = reached
     outcome.kept = [item for item, held in reached.items() if held and not item.gone]
     needed = {owner for item in outcome.kept for owner in item.owners if owner.kind == "session"}
     outcome.gone = [item for item, held in reached.items() if not (held or item.gone or item in needed)]
