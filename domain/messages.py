@@ -23,6 +23,8 @@ _TRUST_OF_ROLE: dict[str, Trust] = {
     "assistant": "inferred", "model": "inferred", "ai": "inferred", "reasoning": "inferred",
 }  # fmt: skip
 _RESULT_TYPES = ("_result", "_output")
+# Where the adapters that store a framework's whole message have always had its speaker.
+_SPEAKER_PATHS = (("agent_framework", "author_name"), ("llama_index", "additional_kwargs", "name"))
 
 
 class MessageBody(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -41,8 +43,22 @@ class MessageBody(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def searchable(self) -> str:
-        name = self.message.get("name")
-        return f"{name}: {self.text}" if type(name) is str else self.text
+        name = self.name
+        return self.text if name is None else f"{name}: {self.text}"
+
+    @property
+    def name(self) -> str | None:
+        """The message's `name`, or for a user's message the one in the framework's own copy of it."""
+        message = self.message
+        if type(name := message.get("name")) is str:
+            return name
+        for path in _SPEAKER_PATHS if len(message) > 2 and message.get("role") == "user" else ():
+            found: Any = message
+            for key in path:
+                found = found.get(key) if type(found) is dict else None
+            if type(found) is str:
+                return found
+        return None
 
 
 class NewMessage(Struct, frozen=True, array_like=True, gc=False):

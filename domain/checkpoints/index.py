@@ -13,8 +13,8 @@ Key = tuple[str, str]
 
 
 class StoredPart:
-    def __init__(self, part: Part, stored_at: int) -> None:
-        self.part, self.stored_at = part, stored_at
+    def __init__(self, part: Part, message_id: str, stored_at: int) -> None:
+        self.part, self.message_id, self.stored_at = part, message_id, stored_at
 
     @cached_property
     def raw(self) -> bytes:
@@ -61,7 +61,7 @@ class Index:
         self.now = max(self.now, stored_at)
         item = items.from_message(fields, where)
         if isinstance(item, Part):
-            self.parts[item.token] = StoredPart(item, stored_at)
+            self.parts[item.token] = StoredPart(item, where, stored_at)
         elif item is not None:
             for record in item:
                 self._apply(record, stored_at)

@@ -4,7 +4,8 @@ Retention counts a message's age from when it was stored. That is right for a ch
 Other state is as young as the last checkpoint that holds it.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -14,12 +15,17 @@ from msgspec.structs import replace
 from mnemolog.domain.checkpoints import items
 from mnemolog.domain.checkpoints.index import Index, StoredPart
 from mnemolog.domain.checkpoints.items import Ancestor, Cells, Node, Record, Run, Saved, Written
+from mnemolog.domain.errors import Conflict
+from mnemolog.domain.ids import parse_reference
+from mnemolog.domain.ports import Streams
 
 MINUTE_MICROS = 60 * 10**6
 _DAY_MICROS = 24 * 60 * MINUTE_MICROS
 _SMALL_PARTS, _SMALL_BYTES = 32, 2**15
 _NOTHING: items.Value = "null", None
 _SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a chat message by chance
+_ORIGINAL = re.compile(rb',"metadata":\{"renews":"(\w+\.\d{1,18})"\}\}$')
+_ORIGINAL_BYTES = 128
 
 
 def renewal(index: Index, saved: Saved) -> list[dict[str, Any]]:
@@ -28,6 +34,28 @@ def renewal(index: Index, saved: Saved) -> list[dict[str, Any]]:
     chosen = small if small.is_small() else _Renewal(index, saved, index.now - _DAY_MICROS)
     structure = [items.structure_message(chosen.records)] if chosen.records else []
     return [*(items.part_message(stored.part) for stored in chosen.parts.values()), *structure]
+
+
+def citing(message: dict[str, Any], original: str) -> dict[str, Any]:
+    """A renewed part, with the id of the message that it repeats."""
+    return {**message, "metadata": {"renews": original}}
+
+
+def without_citation(payload: bytes) -> bytes:
+    cited = _citation(payload)
+    return payload[: cited.start()] + b"}" if cited else payload
+
+
+def require_originals(streams: Streams, payloads: Iterable[bytes]) -> None:
+    """Call it under the write lock. An erasure adds nothing to a session, so `expected_last` doesn't notice one."""
+    for cited in filter(None, map(_citation, payloads)):
+        stream, version = parse_reference(cited[1].decode())
+        if (original := streams.event(stream, version or 1)) and original.payload is None:
+            raise Conflict("A value that this write renews has been erased since it was read. Read the session again.")
+
+
+def _citation(payload: bytes) -> re.Match[bytes] | None:
+    return _ORIGINAL.search(payload, max(len(payload) - _ORIGINAL_BYTES, 0))
 
 
 class _Renewal:

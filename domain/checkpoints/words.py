@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from mnemolog.domain.bodies import decoder_for
-from mnemolog.domain.checkpoints import items, trees
-from mnemolog.domain.checkpoints.chat import is_message
+from mnemolog.domain.checkpoints import items, renewal, trees
+from mnemolog.domain.checkpoints.chat import chat_of, is_message
 from mnemolog.domain.checkpoints.items import Part
 from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.messages import MessageBody
@@ -33,7 +33,7 @@ def content_only(payload: bytes) -> bytes:
     if (item := item_in(payload)) is None:
         return payload
     content = content_of(item) if isinstance(item, Part) else []
-    return msgspec.json.encode({**msgspec.json.decode(payload), "message": content})
+    return msgspec.json.encode({**msgspec.json.decode(renewal.without_citation(payload)), "message": content})
 
 
 def content_of(part: Part) -> list[Any]:
@@ -43,6 +43,13 @@ def content_of(part: Part) -> list[Any]:
     elif _is_binary(part.overlap) and _is_binary(tree):
         tree = trees.binary_tree(trees.bytes_of(part.overlap) + trees.bytes_of(tree))
     return [*(part.value if part.keyed else ()), _content(tree)]
+
+
+def speaker_in(payload: bytes | None) -> str | None:
+    """The `name` of the user's chat message that a part holds, if it holds one."""
+    part = item_in(payload) if payload and b'"name":"' in payload else None
+    chat = chat_of(part.tree) if isinstance(part, Part) else None
+    return chat.name if chat and chat.role == "user" else None
 
 
 def is_said(payload: bytes | None) -> bool:

@@ -110,7 +110,8 @@ class Draft:
             if message and message.text and message.spelling != "pair" and (message.id or not needs_id):
                 key = message.id or token
                 if key not in self._index.said:
-                    self._said.setdefault(key, {"role": message.role, "content": message.text, "id": key})
+                    speaker = {"name": message.name} if message.name and message.role != "tool" else {}
+                    self._said.setdefault(key, {"role": message.role, "content": message.text, "id": key, **speaker})
 
 
 class Writer:

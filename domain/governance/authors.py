@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.checkpoints import words
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.labels import Labelled
@@ -39,10 +40,10 @@ def writers_of(envelope: Envelope[Any]) -> set[str]:
 
 def speaker_of(event: Event) -> str | None:
     """The `name` of a person's message. In a tool's message, that field names the tool."""
-    if not is_speech(event):
-        return None
-    name = body_of(event).message.get("name")
-    return name if isinstance(name, str) else None
+    if is_speech(event):
+        name: str | None = body_of(event).name
+        return name
+    return words.speaker_in(event.payload) if isinstance(event.envelope.facts, MessageAppended) else None
 
 
 def is_speech(event: Event) -> bool:

@@ -1,13 +1,14 @@
 """Restating the LangGraph threads that the first release wrote, each when it is first read, searched or erased from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.catalog import topics_other_than
-from mnemolog.domain.checkpoints import conversion, words
+from mnemolog.domain.checkpoints import conversion, items, words
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import control
 from mnemolog.domain.ports import read_stream
@@ -32,6 +33,27 @@ def restate(log: "SqliteLog", sessions: Iterable[str]) -> None:
     converted = [_convert(log, list(read_stream(log, session))) for session in sessions]
     if any(converted):
         raise Stale
+
+
+def restate_shared(log: "SqliteLog", tenant: str) -> None:
+    """Convert the threads that belong to no one user, because only their parts say who spoke in them."""
+    projects = log.named(tenant, "project").values()
+    agents = (agent for project in projects for agent in log.named(project, "agent").values())
+    with suppress(Stale):
+        restate(log, threads_in(log, [tenant, *projects, *agents]))
+
+
+def threads_in(log: "SqliteLog", partitions: Iterable[str]) -> Iterator[str]:
+    """The ids of the sessions that hold threads."""
+    for partition in partitions:
+        sessions = log.named(partition, "session")
+        yield from (session for name, session in sessions.items() if name.startswith(items.SESSION_PREFIX))
+
+
+def speeches(log: "SqliteLog", partitions: Iterable[str]) -> Iterator[Event]:
+    """The parts that hold a named user's message. They have no words in the keyword index to be found by."""
+    for session in threads_in(log, partitions):
+        yield from (event for event in read_stream(log, session) if words.speaker_in(event.payload))
 
 
 def survey(log: "SqliteLog", is_visible: Callable[[Envelope[Any]], bool]) -> Survey:

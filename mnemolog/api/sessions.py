@@ -16,6 +16,7 @@ from mnemolog.api.twins import twin
 from mnemolog.domain import limits, message_retraction, records, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.checkpoints import renewal
 from mnemolog.domain.checkpoints.items import SESSION_PREFIX
 from mnemolog.domain.errors import Erased, Invalid, LimitExceeded
 from mnemolog.domain.labels import Classification, Scope, Trust
@@ -193,6 +194,8 @@ class Session:
         def decide(batch: Batch, access: Access) -> None:
             if last is not None:
                 sessions.require_last(batch, access, self.name, last)
+            if self.name.startswith(SESSION_PREFIX):
+                renewal.require_originals(batch.streams, (message.payload for message in messages))
             replaced = message_retraction.retract(batch, access, self.name, replaces) if replaces else ()
             sessions.append(batch, access, self.name, messages, replaced=replaced)
 

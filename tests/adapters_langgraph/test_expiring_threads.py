@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from langchain_core.messages import HumanMessage
 
+from mnemolog.domain.checkpoints import renewal
 from mnemolog.integrations.langgraph import Saver
 from tests.adapters import on_disk
 from tests.adapters_langgraph.graphs import STATE, DeltaState, everything, graph_of, say, texts, thread
@@ -94,3 +95,21 @@ def test_renewed_and_copied_values_keep_their_labels(store, mem, clock):
         ("langgraph/copy", "restricted"),
     }
     assert len([each for each in found if each.recorded_at == clock.now and each.session == "langgraph/chat"]) == 1
+
+
+def test_an_erasure_between_a_renewals_read_and_its_append_holds(store, mem, clock, tmp_path, monkeypatch):
+    graph = graph_of(mem)
+    say(graph, "chat", "Hello", notes=["fears geese", "likes walnuts"])
+    found, planned, erased = store.find("geese", tenant="acme"), renewal.citing, []
+
+    def citing(message, original):
+        if not erased:
+            erased.append(store.erase(tenant="acme", items=found))
+        return planned(message, original)
+
+    monkeypatch.setattr(renewal, "citing", citing)
+    clock.advance(days=2)
+    say(graph, "chat", "Hello")
+    assert erased and not on_disk(tmp_path, "geese")
+    assert graph.get_state(thread("chat")).values["notes"] == ["likes walnuts"]
+    assert not store.find("renews", tenant="acme")

@@ -17,6 +17,7 @@ from mnemolog.domain.errors import Error, Unavailable
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures
 from mnemolog.domain.governance.erasures import BodiesPurged, ErasureFinished, ErasureStarted, ErasureSwept
+from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
@@ -41,6 +42,9 @@ class Eraser:
 
     def plan(self, facts: ErasureStarted, purged: Iterable[Event] = (), listed: Container[str] = ()) -> Closure:
         """For retention, raises `Stale` if it had to restate a thread: the new messages may be overdue as well."""
+        asks_who_spoke = facts.follows_lineage and (facts.selector == "user" or facts.holds)
+        if asks_who_spoke and facts.targets and (first := self._log.event(parse_reference(facts.targets[0])[0], 1)):
+            old_threads.restate_shared(self._log, first.envelope.tenant)
         closure = self._closure(facts, purged, listed)
         try:
             old_threads.restate(self._log, closure.threads.unconverted())
@@ -60,7 +64,10 @@ class Eraser:
             return lineage.peek(lambda db: links_to(db, target, first, last), position)
 
         def naming(name: str, partitions: Sequence[str]) -> Iterator[Event]:
-            return self.events_at(self._engine.derived.items.query(lambda db: positions_naming(db, name, partitions)))
+            yield from old_threads.speeches(self._log, partitions)
+            yield from self.events_at(
+                self._engine.derived.items.query(lambda db: positions_naming(db, name, partitions))
+            )
 
         closure = Closure(self._log, index, naming, position, facts)
         with self._log.current():

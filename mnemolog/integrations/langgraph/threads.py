@@ -14,7 +14,7 @@ import msgspec
 import mnemolog
 from mnemolog.api.runs.calling import current_driver
 from mnemolog.api.runs.recorded import is_recorded
-from mnemolog.domain.checkpoints import conversion, first_release, items
+from mnemolog.domain.checkpoints import conversion, first_release, items, renewal
 from mnemolog.domain.checkpoints.index import Index, Key
 from mnemolog.domain.checkpoints.thread_labels import ThreadLabels
 from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
@@ -82,7 +82,10 @@ class Thread:
             if not self.writer.renewal(key):
                 return []
             self.refresh()  # what has been erased since the last read must not be stored again
-            return self.writer.renewal(key)
+            return [
+                renewal.citing(each, self.index.parts[token].message_id) if (token := items.token_of(each)) else each
+                for each in self.writer.renewal(key)
+            ]
 
         if self.writer.is_due_renewal(key[0]):
             self.write(plan)
