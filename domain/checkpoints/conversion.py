@@ -4,14 +4,16 @@ The old checkpoints stay, as duplicates, until anything in their session is eras
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.checkpoints import first_release, items, trees
+from mnemolog.domain.checkpoints import first_release, items, trees, words
 from mnemolog.domain.checkpoints.index import Index
 from mnemolog.domain.checkpoints.packer import Label
 from mnemolog.domain.checkpoints.writer import Put, PutWrites, Writer
@@ -47,6 +49,17 @@ def is_old_checkpoint(event: Event) -> bool:
 
 def is_restated(event: Event) -> bool:
     return isinstance(event.envelope.facts, MessageAppended) and bool(event.envelope.facts.restates)
+
+
+def digest_of(event: Event) -> bytes | None:
+    """What identifies a restated part in every store that restates its thread, though its id and token differ.
+
+    None for any other event, and for a part that has been erased.
+    """
+    part = words.item_in(event.payload) if is_restated(event) else None
+    if not isinstance(part, items.Part):
+        return None
+    return sha256(msgspec.json.encode([event.envelope.facts.restates, event.envelope.facts.at, part.value])).digest()
 
 
 def is_thread(streams: Streams, stream: str) -> bool:

@@ -80,6 +80,12 @@ class ThreadCopies:
             yield from thread.restating({e.version for e in originals if e.reference in self._targets})
 
 
+def parts_without_plain_message(session: list[Event]) -> list[int]:
+    """The versions of the parts whose erasure takes no plain message with it, and so leaves no other trace."""
+    thread = _Thread(session, follows_lineage=True)
+    return [version for version in thread.parts if not ((said := thread.said.get(version)) and said.plain)]
+
+
 class _Thread:
     def __init__(self, session: list[Event], follows_lineage: bool) -> None:
         self.version = len(session)

@@ -12,6 +12,7 @@ from mnemolog.api.governance.receipts import Erasure
 from mnemolog.api.handle import Engine
 from mnemolog.api.restoring.key_chain import continue_chain
 from mnemolog.api.restoring.later import Later
+from mnemolog.api.restoring.restated_threads import RestatedThreads
 from mnemolog.api.store import Store
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.governance import control, epochs, erasures, reapplying, suspension
@@ -50,9 +51,10 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     log.write(partial(epochs.begin, after_epoch=latest, told=later.told))
     key_warning = continue_chain(engine, key, later)
     _repeat_changes(engine, later.changes(), due)
+    threads = RestatedThreads(engine, due, later.survivors)  # before any erasure restates one
     erased = [Eraser(engine).finish(erasure) for erasure in erasures.open_erasures(log)]
     for done, receipt in enumerate(due, 1):
-        erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""]))
+        erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""], threads))
         progress("Erasing again", done, len(due))
     erased += resumption.resume_all(engine)  # last, since a receipt may have brought the resumed erasure itself
     if later.doubts():
@@ -61,7 +63,11 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     revoked, held, released, policies, suspended = (_streams_with(engine, start, kind) for kind in kinds)
     if suspended:
         logs.warning("tokens_suspended", count=len(suspended))
-    warnings = (*warnings_about(later, len(suspended)), *filter(None, [key_warning]))
+    warnings = (
+        *warnings_about(later, len(suspended)),
+        *filter(None, [key_warning]),
+        *map(_emptied, sorted(threads.emptied)),
+    )
     return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
 
 
@@ -78,6 +84,13 @@ def warnings_about(later: Later, suspended: int) -> list[str]:
             f"({suspended:,}). Reinstate those that are still good: see `mnemolog reinstate`."
         )
     return warnings
+
+
+def _emptied(session: str) -> str:
+    return (
+        f"The LangGraph thread in session {session} has lost all its state but its chat. The backup is from before the "
+        "thread was converted, so a receipt can't tell which value was erased. A surviving store in receipts= can."
+    )
 
 
 def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[Erasure]) -> None:
@@ -112,7 +125,7 @@ def _kept_by_holds(receipts: list[Erasure]) -> dict[str, tuple[str, list[str]]]:
     return kept
 
 
-def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...]) -> Erasure:
+def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...], threads: RestatedThreads) -> Erasure:
     """It respects the holds that kept something the first time, and no others: those had been released."""
     log, eraser, erasure = engine.log, Eraser(engine), receipt.id or ""
     in_backup = tuple(filter(log.version, holds))
@@ -122,11 +135,12 @@ def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...]) -> Er
     name = name_of(log, receipt.targets[0]) if receipt.selector == "user" else None
     check = erasures.name_check(receipt.tenant_id, name) if name else ""
     origin = Origin(receipt.tenant_id, receipt.actor_id if receipt.actor_id and log.version(receipt.actor_id) else "")
+    facts, items = threads.translated(receipt, facts)
     # An item may have been tied to the targets only by a version that is newer than the backup.
     closure = eraser.plan(facts)
     envelopes = (event.envelope for event in eraser.events_at(closure.take()))
     reached = set(erasures.tally(envelopes, closure.versions_alone())[1])
-    missed = (item for item in receipt.items if item not in reached and reapplying.first_event(log, item))
+    missed = (item for item in items if item not in reached and reapplying.first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
     log.write(lambda batch: erasures.fence(batch, origin, erasure, facts, receipt.reason, check))
     return eraser.finish(erasure)

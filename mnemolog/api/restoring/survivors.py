@@ -10,6 +10,7 @@ from mnemolog.api.governance.governance_receipts import CHANGES, GovernanceRecei
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.store import Store
 from mnemolog.api.wiring import LOG_FILE, keys_in, open_log
+from mnemolog.domain.checkpoints import conversion
 from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import epochs
@@ -34,6 +35,8 @@ class Survivor:
     """Unfinished ones too, each with the holds that were in force when it began."""
     changes: list[GovernanceReceipt] = field(default_factory=list)
     key_changes: list[KeySet] = field(default_factory=list)
+    restated: dict[str, set[bytes]] = field(default_factory=dict)
+    """For each LangGraph thread that it has restated since the backup, the digests of the parts that remain."""
     epoch: int = 0
     gap: str | None = None
     """Why some of what happened after the backup is missing from it, if it is."""
@@ -100,6 +103,8 @@ def _note(survivor: Survivor, log: Log, event: Event | None) -> None:
     facts = event.envelope.facts
     if isinstance(facts, ErasureStarted):
         survivor.erasures.append((receipt_of(log, event.envelope.stream), facts.holds))
+    elif conversion.is_restated(event):
+        survivor.restated.setdefault(event.envelope.stream, set()).update(filter(None, [conversion.digest_of(event)]))
     elif type(facts) in CHANGES:
         survivor.changes.append(unsigned_receipt(log.id, event))
     elif isinstance(facts, KeySet):
