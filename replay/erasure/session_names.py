@@ -6,7 +6,6 @@ from typing import Any
 
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.imports import ImportStarted
-from mnemolog.domain.names import name_of
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.sessions import MessageAppended, SessionStarted
@@ -57,7 +56,9 @@ class SessionNames:
         run = cause.envelope.cause if cause and is_import else session.cause
         opening = self._streams.event(session.stream, 2)
         cites_a_read = getattr(opening.envelope.facts, "receipt", "") if opening else ""
-        return bool(run or cites_a_read or (session.actor and name_of(self._streams, session.actor) is None))
+        starter = self._streams.event(session.actor, 1) if session.actor else None
+        is_starter_erased = starter is not None and (starter.payload is None or self._is_taken(starter.envelope))
+        return bool(run or cites_a_read or is_starter_erased)
 
     def _is_empty(self, session: str) -> bool:
         parts = {link.stream for link in self._links(session, Relation.RUN, Relation.ABOUT)}

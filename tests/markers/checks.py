@@ -105,7 +105,8 @@ def check_erasure(scene):
     found = store.find(PREFIX, tenant=TENANT)
     assert {item.project for item in found} - {None} == {"bystander"}  # what was promoted to the tenant has no project
     scene.require_none(traces.in_value(found) & hers, "are still found")
-    assert _is_proved(store) and store.verify().ok
+    assert _is_proved(store), store.audit.erased(REQUEST, user=PERSON, tenant=TENANT).objects()
+    assert (verified := store.verify()).ok, verified
 
     scene.require_none((before - after) & bystanders, "of a bystander were destroyed")
     scene.require_none((loaded_before - loaded_after) & bystanders, "of a bystander no longer load")

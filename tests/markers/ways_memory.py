@@ -68,7 +68,7 @@ def remember(w):
 
 @WAYS.way("labels")
 def remember_in_a_session(w):
-    chat = w.mem.session("notes")
+    chat = w.mem.session(w.name("session"))
     note = chat.remember(w.text("text"), key=w.name("key"), **record_fields(w, "remember"), **w.labels)
     w.mem.remember(w.text("derived text"), sources=[note.id])
     w.mem.promote(note.id, scope="global", text=w.text("promoted text"), key=w.name("promoted key"), **w.key("promote"))
@@ -165,12 +165,14 @@ def record_episodes(w):
 
 @WAYS.way("labels")
 def learn_patterns(w):
-    error = f"the printer lost {w.name('error')} again"
+    lost = w.name("error")
+    error = f"the printer lost {lost} again"
     for _ in range(2):
         w.mem.episodes.record("Print a label", "failure", errors=[error], **w.labels)
     (pattern,) = (found for found in w.mem.patterns.learn(**w.key("learn")) if error in found.text)
     w.mem.patterns.promote(pattern.id, scope="global", **w.key("promote"))
-    w.mem.patterns.match(w.query("match's query", "printer"))
+    # It must match no other writer's promoted pattern, because a query is erased with whatever it returned.
+    w.mem.patterns.match(w.query("match's query", lost))
     w.mem.refinements.propose(pattern.id, text=w.text("refinement's text"))
 
 
