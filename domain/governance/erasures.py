@@ -22,11 +22,11 @@ from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.values import encode
 
 Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pruning"]
-Doubt = Literal["read", "run", "wrote", "named", "outside", "missed", "unreadable"]
+Doubt = Literal["read", "run", "wrote", "named", "outside", "missed", "unreadable", "unattributed"]
 """Why an item is listed to review. Its writer had `read` erased text; an erased `run` wrote it; the person `wrote` it,
 but for or with someone else; they are `named` in it; or it would have gone, but lies `outside` the erasure's project;
 or it would go today, but an erasure of format 1 `missed` it; or it is an `unreadable` value, encrypted or
-compressed, in a place where a copy was looked for.
+compressed, in a place where a copy was looked for; or an agent wrote it in format 1, `unattributed` to any user.
 """
 _KINDS = {
     "message.appended": "message", "session.started": "session", "items.read": "query", "name.bound": "name",

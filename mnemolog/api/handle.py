@@ -233,6 +233,10 @@ class Handle(Port):
         # A query is text that the calling run wrote, so it is as sensitive as that run.
         inherited = run_labels.for_write(self, operation) if reading.query and reading.spans else None
 
+        # A read that is no step still belongs to its run, so that an erasure finds what the run made of it.
+        if operation in run_labels.UNRECORDED_READS and (run := run_labels.reading_run(self)):
+            access = msgspec.structs.replace(access, origin=msgspec.structs.replace(access.origin, cause=run))
+
         def record(batch: Batch) -> None:
             level = strictest(
                 reading.classification, inherited(batch.streams).classification if inherited else "public"

@@ -37,8 +37,8 @@ def inside(request: Request[Any, Any, Any], memory: Memory) -> Iterator[dict[str
 
     handle = memory._handle
     run, _, rest = named.partition(":")
-    if named == worker.NO_STEP:
-        calling = handle.inside(None, watch=saw)
+    if run == worker.NO_STEP:
+        calling = handle.inside(None, watch=saw, watching=reach.own_tenants_run(handle, rest))
     elif run == worker.NO_RUN:
         calling = handle.inside(None, saw, check_choice(rest or "public", "The run's classification", CLASSIFICATIONS))
     else:

@@ -16,6 +16,7 @@ from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.links import LinkMade
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.receipts import AccessRefused, ItemsRead
+from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunEvent, RunStarted
 
 ANY_VERSION = 2**62
@@ -35,6 +36,7 @@ class Relation(IntEnum):
     # These tie an item to the target less firmly, so an erasure judges each one.
     AUTHOR = 9  # a stream with content that the target person or agent wrote. Its version is always 0.
     OUTPUT = 10  # an item written in the target run or citing the target receipt, or a review of the target erasure
+    UNATTRIBUTED = 11  # a shared record that the target wrote in format 1, which doesn't say through whose handle
 
 
 _FILED = {"run.started": Relation.RUN, "grant.issued": Relation.GRANT, "erasure.started": Relation.ERASURE}
@@ -78,6 +80,8 @@ def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
     facts = envelope.facts
     for writer in writers_of(envelope):
         yield Link(writer, Relation.AUTHOR, envelope.stream, 0)
+    if type(facts) is RecordWritten and facts.written_for is None and _is_shared_statement(envelope):
+        yield Link(envelope.actor, Relation.UNATTRIBUTED, envelope.stream, envelope.version)
     if isinstance(facts, ItemsKept):
         yield from (Link(erasure, Relation.OUTPUT, envelope.stream, 1) for erasure in facts.erasures)
     elif isinstance(facts, ImportStarted) or (envelope.body_hash and isinstance(facts, RunEvent)):
@@ -88,6 +92,13 @@ def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
         run = "" if getattr(facts, "imported", False) else envelope.cause
         for reader in filter(None, (run, getattr(facts, "receipt", ""))):
             yield Link(reader, Relation.OUTPUT, envelope.stream, envelope.version)
+
+
+def _is_shared_statement(envelope: Envelope[RecordWritten]) -> bool:
+    """Whether it is in a writer's own words. What has sources, or was learnt, is tied to people through those."""
+    facts = envelope.facts
+    is_stated = not envelope.sources and facts.form in (None, "block", "entry", "document")
+    return is_stated and bool(envelope.actor) and facts.scope in ("agent", "project", "global")
 
 
 def _relation_to_partition(envelope: Envelope[Any]) -> Relation:

@@ -15,7 +15,9 @@ from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordPromoted, RecordRestored, RecordWritten
 from mnemolog.domain.runs.lifecycle import RunEvent
 from mnemolog.projections.items.edges import folded, names_in
+from mnemolog.projections.lineage.links import Relation
 from mnemolog.replay.erasure.boundary import Boundary
+from mnemolog.replay.erasure.readers import Links
 
 Tie = Literal["own"] | Doubt
 Naming = Callable[[str, Sequence[str]], Iterable[Event]]
@@ -42,8 +44,17 @@ class Authorship:
             agents = (agent for project in projects for agent in self._streams.named(project, "agent").values())
             yield from naming(self.name, [self._tenant, *projects, *agents])
 
+    def unattributed(self, targets: Iterable[str], links: Links) -> Iterator[Envelope[Any]]:
+        """Format 1 doesn't say for whom an agent wrote a shared record. In the person's projects it may be for them."""
+        bound = (self._first_facts(target) for target in targets if "." not in target)
+        for project in {facts.parent for facts in bound if isinstance(facts, NameBound) and facts.kind == "member"}:
+            for agent in self._streams.named(project, "agent").values():
+                for link in links(agent, Relation.UNATTRIBUTED, Relation.UNATTRIBUTED):
+                    if event := self._streams.event(link.stream, link.version):
+                        yield event.envelope
+
     def tie(self, event: Event) -> Tie | None:
-        """ "own" if the item is plainly the person's, a doubt if it may be, and None if nothing ties it to them."""
+        """Gives "own" if the item is plainly the person's, a doubt if it may be, and None if it is not."""
         envelope = event.envelope
         if envelope.tenant != self._tenant or event.payload is None:
             return None
@@ -80,13 +91,7 @@ class Authorship:
             return "own" if speaker == self.name else "named" if is_similar else None
         if not isinstance(facts, RecordWritten):
             return None
-        body = body_of(event)
-        texts = list(names_in(body))
-        # Format 1 doesn't say for which user an agent wrote a shared record, so its text is the only clue.
-        writer = self._first_facts(envelope.actor)
-        if is_shared and facts.written_for is None and isinstance(writer, NameBound) and writer.kind == "agent":
-            texts.append(folded(body.text))
-        return "named" if any(map(self._mention.search, texts)) else None
+        return "named" if any(map(self._mention.search, names_in(body_of(event)))) else None
 
     def _wrote_every_version(self, stream: str) -> bool:
         if stream not in self._sole_author:

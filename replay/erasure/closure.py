@@ -3,14 +3,13 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from functools import cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.governance.erasures import Doubt, ErasureStarted, Kept, ToReview, item_of, kind_of
+from mnemolog.domain.governance.erasures import ErasureStarted, Kept, ToReview, item_of, kind_of
 from mnemolog.domain.governance.holds import HoldPlaced, Protection
 from mnemolog.domain.ids import parse_reference, split_reference
 from mnemolog.domain.labels import Labelled
@@ -27,9 +26,9 @@ from mnemolog.replay.erasure.adapter_copies import AdapterCopies
 from mnemolog.replay.erasure.agno_sessions import state_entry
 from mnemolog.replay.erasure.authorship import Authorship, Naming
 from mnemolog.replay.erasure.boundary import Boundary
-from mnemolog.replay.erasure.copies import SHORT_WORDS, Copies
 from mnemolog.replay.erasure.doubts import Doubts
-from mnemolog.replay.erasure.quotations import Quotations, copies_of
+from mnemolog.replay.erasure.linked_items import LinkedItems
+from mnemolog.replay.erasure.quotations import Quotations
 from mnemolog.replay.erasure.readers import Readers
 from mnemolog.replay.erasure.session_names import SessionNames
 from mnemolog.replay.erasure.step_copies import StepCopies
@@ -39,7 +38,8 @@ from mnemolog.replay.texts import TextReader
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream
-_NOT_FOLLOWED = (Relation.ERASURE, Relation.AUTHOR, Relation.OUTPUT)  # these are judged, not simply taken
+# What these link is judged, and not simply taken.
+_NOT_FOLLOWED = (Relation.ERASURE, Relation.AUTHOR, Relation.OUTPUT, Relation.UNATTRIBUTED)
 _POSITION = attrgetter("position")
 
 
@@ -80,11 +80,9 @@ class Closure:
         )
         self._adapter_copies = AdapterCopies(log, self._streams_in, facts.follows_lineage, self._texts)
         self.threads = ThreadCopies(log, facts.targets, facts.follows_lineage, self._texts)
-        self._quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None, self._texts)
-        self._originals: list[tuple[str, int]] = []  # those that `_quotations` has yet to be given
+        quotations = Quotations(self._boundary, self._authorship.name if self._authorship else None, self._texts)
+        self._linked = LinkedItems(log, self._readers, quotations, self._has, facts.selector == "run")
         self._conversations: set[str] = set()  # Pydantic AI's records that go only for the calls that they wait on
-        self._noted = 0
-        self._judged: dict[int, tuple[int, Doubt | None]] = {}
         self._review = Doubts(log)
 
     def include(self, events: Iterable[Event], listed: Container[str]) -> None:
@@ -252,9 +250,7 @@ class Closure:
             self._pending.add(envelope.position)
             if self._follows and not isinstance(envelope.facts, StepEvent):
                 self._step_copies.expose(envelope, envelope.stream, (envelope.version,))
-                self._noted += 1
-                if isinstance(envelope.facts, Labelled) and envelope.position not in self._copies:
-                    self._originals.append((envelope.stream, envelope.version))
+                self._linked.note_erased(envelope, is_copy=envelope.position in self._copies)
 
     def _note_writer(self, envelope: Envelope[Any]) -> None:
         """A run that wrote erased text had that text. If the run itself is erased, so had all that it leaves."""
@@ -337,28 +333,10 @@ class Closure:
         return bool(self._wanted)
 
     def _find_quotations(self) -> bool:
-        """Judge what the readers of erased text went on to write. Each item is judged again when more is erased."""
-        outputs = [output for output in self._readers.outputs() if not self._has(output.envelope)]
-        linked = {output.envelope.position for output in outputs}
-
-        @cache
-        def other_sources(reader: str) -> Copies:
-            read = (event for event in self._readers.read_by(reader) if not self._has(event.envelope))
-            return copies_of((event for event in read if event.envelope.position not in linked), SHORT_WORDS)
-
-        while outputs and self._originals:
-            if original := self._log.event(*self._originals.pop()):
-                self._quotations.add_original(original)
-        for envelope, reader, doubt in outputs:
-            if self._judged.get(envelope.position) == (self._noted, doubt):
-                continue
-            self._judged[envelope.position] = (self._noted, doubt)
-            # Erasing a run leaves the messages and records that it wrote, though they repeat its board or its files.
-            is_spared = isinstance(envelope.facts, StepEvent) or (doubt == "run" and self._selector == "run")
-            event = None if is_spared else self._log.event(envelope.stream, envelope.version)
-            if event and self._quotations.is_copy(event) and self._quotations.is_copy(event, other_sources(reader)):
+        for envelope, doubt in self._linked.judge():
+            if doubt is None:
                 self._want_copy(envelope)
-            elif doubt:
+            else:
                 self._review.add(envelope, "unreadable" if envelope.position in self._texts.unreadable else doubt)
         return bool(self._wanted)
 
@@ -375,6 +353,8 @@ class Closure:
         events = (event for stream in written - self._whole for event in read_stream(self._log, stream))
         for event in chain(events, authorship.named(naming)):
             self._consider(authorship, event)
+        for envelope in authorship.unattributed(self._targets, self._links):
+            self._review.add(envelope, "unattributed")
 
     def _consider(self, authorship: Authorship, event: Event) -> None:
         envelope = event.envelope

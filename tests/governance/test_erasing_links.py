@@ -107,6 +107,28 @@ def test_an_everyday_phrase_in_a_group_chat_takes_no_step_of_an_unrelated_run(st
     assert "step" not in store.erase(user="ada", **ACME).counts
 
 
+@pytest.mark.parametrize("read", ["find", "export"])
+def test_a_read_that_is_no_step_links_its_run_too(store, mem, desk, read):
+    mem.remember(TOLD)
+    with desk.run("r"):
+        copied = desk.find("qcanary")[0].excerpt if read == "find" else desk.reports.export("ada").to_json()
+        desk.artifacts.put("saved.txt", copied)
+    store.erase(user="ada", **ACME)
+    assert_gone(store, "qcanary")
+
+
+def test_a_quotation_in_one_version_or_in_a_note_destroys_no_one_elses_record(store, mem, desk, ben):
+    mem.remember(TOLD)
+    record, proposal = ben.remember("Allergic to nuts", key="notes"), ben.propose("Gets a discount")
+    with desk.run("r"):
+        text = desk.search("syndrome")[0].text
+        store.memory(**SCOPE, user="ben", actor="grace").remember(text, key="notes")
+        desk.review(proposal.id, approve=True, note=text)
+    ben.remember("Allergic to nuts and eggs", key="notes")
+    assert {record.id, proposal.id} <= set(store.erase(user="ada", **ACME).to_review)
+    assert {record.text for record in ben.records()} == {"Allergic to nuts and eggs", "Gets a discount"}
+
+
 def test_erasing_a_run_names_the_messages_and_records_that_it_left(store, mem):
     with mem.run("r") as run:
         run.board.add_fact("The parcel went to the wrong depot")

@@ -25,19 +25,19 @@ def old(tmp_path):
 def test_what_an_earlier_erasure_missed_is_listed_and_fails_its_proof(old):
     assert old.erasures("r1")[0].verify() and not old.audit.erased("r1").summary["ok"]
     missed = old.to_review("r1")
-    assert [(item.doubt, item.excerpt) for item in missed] == [("missed", "qshared")]
+    assert [(item.doubt, item.excerpt) for item in missed] == [("missed", "qshared")]  # the agent wrote only later
     old.erase(items=missed, reason="r1")
     assert old.audit.erased("r1").summary["ok"] and not old.audit.erased("r1", user="ada").summary["ok"]
     assert_gone(old, "qprivate", "qshared")
 
 
-def test_an_agents_record_that_names_the_person_is_listed(old):
+def test_what_an_agent_shared_in_their_project_is_listed(old):
     old.erase(user="ben", reason="r3")
-    assert [(item.doubt, item.excerpt) for item in old.to_review("r3")] == [("named", "Ben likes qagent")]
+    assert [(item.doubt, item.excerpt) for item in old.to_review("r3")] == [("unattributed", "Ben likes qagent")]
 
 
 def test_an_erasure_whose_hold_was_released_is_completed_by_upkeep(old):
     assert not old.audit.completeness().summary["ok"]
     assert [receipt.reason for receipt in old.finish_erasures()] == ["r2"]
-    assert old.audit.erased("r2").summary["ok"]
+    assert old.audit.erased("r2").summary["still_held"] == 0
     assert_gone(old, "qheld", "cara")

@@ -131,7 +131,10 @@ def test_a_replay_gets_the_proposal_as_it_was(mem, lead, said):
 
 def test_a_note_written_from_restricted_memory_is_kept_from_the_proposer(store):
     scope = {"tenant": "acme", "project": "support", "user": "ada"}
-    reviewer, proposer = store.memory(**scope, actor="lead"), store.authorize(store.grant(**scope))
+    reviewer, proposer = (
+        store.memory(**scope, actor="lead"),
+        store.authorize(store.grant(**scope, rights=["read", "write"])),
+    )
     secret = reviewer.remember("Ada has cancer", classification="restricted")
     proposal = proposer.propose("Ada works nights")
     with reviewer.run("r"):

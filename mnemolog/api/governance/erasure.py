@@ -11,6 +11,7 @@ from mnemolog.api.arguments import OMITTED, Omitted
 from mnemolog.api.governance import resumption
 from mnemolog.api.governance.eraser import WAIT_SECONDS, Eraser
 from mnemolog.api.governance.erasure_list import erasures_of
+from mnemolog.api.governance.finding import Found
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.governance.scoped import Name, Scoped, attributed, optional_reason, selection
 from mnemolog.api.governance.speakers import recognise_speaker
@@ -39,7 +40,7 @@ class ErasureMethods(Scoped):
         user: Name = OMITTED,
         session: Name = OMITTED,
         run: Name = OMITTED,
-        items: Sequence[str] | Omitted = OMITTED,
+        items: Sequence[str | Found] | Omitted = OMITTED,
         everything: bool = False,
         project: Name = OMITTED,
         reason: str | None = None,

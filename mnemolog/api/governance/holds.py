@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from mnemolog.api.arguments import OMITTED, Omitted
 from mnemolog.api.governance import resumption
 from mnemolog.api.governance.erasure_list import erasures_of
+from mnemolog.api.governance.finding import Found
 from mnemolog.api.governance.governance_receipts import (
     GovernanceReceipt,
     receipt_for_last_event,
@@ -73,7 +74,7 @@ class HoldMethods(Scoped):
         user: Name = OMITTED,
         session: Name = OMITTED,
         run: Name = OMITTED,
-        items: Sequence[str] | Omitted = OMITTED,
+        items: Sequence[str | Found] | Omitted = OMITTED,
         everything: bool = False,
         project: Name = OMITTED,
         actor: Name = OMITTED,

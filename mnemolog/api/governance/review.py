@@ -53,7 +53,7 @@ class ReviewMethods(Scoped):
         self,
         reference: str,
         *,
-        items: Sequence[str],
+        items: Sequence[str | Found],
         reason: str,
         tenant: Name = OMITTED,
         actor: Name = OMITTED,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from mnemolog.api.remote import worker
-from mnemolog.api.runs import run_labels
+from mnemolog.api.runs import calling, run_labels
 from mnemolog.api.runs.adding import Prepared
 from mnemolog.api.runs.board import Board
 from mnemolog.api.runs.data import AddedRuns, Dump, RunData, StepData
@@ -41,7 +41,9 @@ class RunPort(Port):
 
     def run_headers(self) -> dict[str, str]:
         if (call := CALL.get()) is None:
-            return {worker.RUN_HEADER: worker.NO_STEP} if run_labels.watcher(self) else {}
+            # The server checks whether the run is of this tenant: to ask it here would take a request of its own.
+            driver = calling.current_driver()
+            return {worker.RUN_HEADER: f"{worker.NO_STEP}:{driver.within.run}"} if driver else {}
         if call.within is None:
             return {worker.RUN_HEADER: f"{worker.NO_RUN}:{call.classification}"}
         return {worker.RUN_HEADER: f"{call.within.run}:{call.within.holder}"}

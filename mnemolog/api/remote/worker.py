@@ -17,7 +17,7 @@ from mnemolog.domain.runs.lifecycle import RunDecided, Status
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, StepFinished, StepRetried, StepStarted
 
 PREFIX = "/v1/worker"
-RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, `NO_RUN:<classification>`, or NO_STEP
+RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, `NO_RUN:<classification>`, `NO_STEP:<run>`
 SEEN_HEADER = "Mnemolog-Seen"  # a JSON list of `Seen`
 NO_RUN = "elsewhere"  # the calling run is another tenant's
 NO_STEP = "unrecorded"  # the call is made inside a run, but is not one of its steps

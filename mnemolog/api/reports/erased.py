@@ -14,6 +14,7 @@ from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.erasures import BodiesPurged, item_of, name_check
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import read_stream
+from mnemolog.domain.sessions import SessionStarted
 from mnemolog.domain.times import to_datetime
 
 _COLUMNS: dict[str, Any] = {
@@ -92,7 +93,9 @@ def _row(inquiry: Inquiry, started: Event) -> dict[str, Any]:
     # What a hold kept alive may have been written to since, and that was no part of this request.
     end = (inquiry.log.head(envelope.stream) or started).envelope.position
     reachable = inquiry.events_at(p for p in Eraser(engine).plan_again(envelope).take() if p < end)
-    remaining = {event.envelope.position for event in reachable if item_of(event.envelope) not in allowed}
+    # A shared session that something else has emptied since was still in use then, so its name was rightly left.
+    missed = (e.envelope for e in reachable if not _is_shared_session(e.envelope, envelope.facts.targets))
+    remaining = {left.position for left in missed if item_of(left) not in allowed}
     remaining |= {event.envelope.position for event in purged if event.payload is not None}
     signed, to_review = receipt.verify(), list(review.undecided(engine, started))
     return {
@@ -116,6 +119,11 @@ def _row(inquiry: Inquiry, started: Event) -> dict[str, Any]:
         "to_review": to_review,
         "decisions": [_decision(inquiry, event) for event in decisions],
     }
+
+
+def _is_shared_session(envelope: Envelope[Any], targets: tuple[str, ...]) -> bool:
+    is_selected = envelope.stream in targets or envelope.partition in targets or envelope.tenant in targets
+    return isinstance(envelope.facts, SessionStarted) and not is_selected
 
 
 def _decision(inquiry: Inquiry, event: Event) -> dict[str, Any]:

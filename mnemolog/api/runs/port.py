@@ -57,6 +57,7 @@ class Calling(NamedTuple):
     saw: Callable[[Seen], None] | None
     classification: Classification = "public"  # what a write inherits, if the run is another tenant's
     watch: Callable[[Seen], None] | None = None  # on a server, for a call that is not a step of the client's run
+    watching: str = ""  # the id of that run, unless it is another tenant's
 
 
 CALL: ContextVar[Calling | None] = ContextVar("mnemolog_call", default=None)
@@ -123,9 +124,10 @@ class Port(ABC):
         saw: Callable[[Seen], None] | None = None,
         classification: Classification = "public",
         watch: Callable[[Seen], None] | None = None,
+        watching: str = "",
     ) -> Iterator[None]:
         """Make reads and writes those of a run. `saw` is told how sensitive each was. See `Calling` for the rest."""
-        token = CALL.set(Calling(within, saw, classification, watch))
+        token = CALL.set(Calling(within, saw, classification, watch, watching))
         try:
             yield
         finally:

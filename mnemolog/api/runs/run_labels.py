@@ -41,6 +41,12 @@ def calling_run(handle: Port) -> str:
     return frame.driver.within.run
 
 
+def reading_run(handle: Port) -> str:
+    """Like `calling_run`, but on a server it also knows the run of a client's call that is not a step."""
+    call = CALL.get()
+    return call.watching if call and call.watch else calling_run(handle)
+
+
 def watcher(handle: Port) -> Callable[[Seen], None] | None:
     """A function that tells the calling run about a read that is not one of its steps, or None outside any run."""
     frame = frames.FRAME.get()

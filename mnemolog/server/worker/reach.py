@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from mnemolog.api.handle import Handle
 from mnemolog.domain.access import Access, Refusal
-from mnemolog.domain.events import Envelope
+from mnemolog.domain.events import Envelope, Name
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.names import NameBound
@@ -30,6 +30,14 @@ def admit(handle: Handle, run: str, holder: str, operation: Operation = "run") -
     except Refusal as refusal:
         raise handle.refused(operation, refusal) from None
     return Within(run, holder, facts.private)
+
+
+def own_tenants_run(handle: Handle, run: str) -> str:
+    """The id if it names a run of the handle's tenant, or else nothing. It only ties a read to the run."""
+    started = handle.log.event(run, 1) if _is_id(run) else None
+    tenant = handle.log.lookup(Name("", "tenant", handle.address.tenant))
+    is_run = started and isinstance(started.envelope.facts, RunStarted) and started.envelope.tenant == tenant
+    return run if is_run else ""
 
 
 def require(streams: Streams, access: Access, seen: Envelope[Any], name: str, *, labels: bool = True) -> None:
