@@ -82,6 +82,7 @@ class Item:
     purposes: frozenset = frozenset()
     subjects: frozenset = frozenset()
     sources: list = field(default_factory=list)  # also a message's session, and what a receipt is for
+    writers: list = field(default_factory=list)  # for each of a record's texts, the users who wrote it
     erased: bool = False
 
     @property
@@ -97,6 +98,10 @@ class Caller:
     @property
     def terms(self):
         return self.grant or Grant(Who(self.who.tenant))
+
+    @property
+    def users(self):
+        return {self.who.user, self.terms.who.user} - {None}
 
     def may(self, now, *rights):
         return self.terms.is_live(now) and self.terms.covers(self.who) and self.terms.rights >= set(rights)
@@ -141,7 +146,11 @@ class Model:
 
     def erase_user(self, tenant, user):
         own = [item for item in self._of(tenant) if item.partition[2:] == ("user", user)]
-        gone = self.erase(own + [item for item in self._of(tenant) if user in item.subjects])
+        shared = [item for item in self._of(tenant) if item.writers and item.partition[2:3] != ("user",)]
+        written = [item for item in shared if all(users == {user} for users in item.writers)]
+        gone = self.erase(own + written + [item for item in self._of(tenant) if user in item.subjects])
+        for item in shared:  # a name that comes back is a stranger
+            item.writers = [{"a former user" if name == user else name for name in users} for users in item.writers]
         self._drop(own, [grant for grant in self.grants if (grant.who.tenant, grant.who.user) == (tenant, user)])
         return gone
 

@@ -133,7 +133,7 @@ class Gate(RuleBasedStateMachine):
         with raising(self.denial(caller, home, is_record=False)):
             message = self.memory(caller).session(name).append("user", item.text, **labels)
             if not self.model.session(home, name):
-                self.add(Item("session", "", home, [name]), message.id.partition(".")[0])
+                self.add(Item("session", "", home, [name], item.level), message.id.partition(".")[0])
             item.sources = [self.model.session(home, name)]
             self.add(item, message.id)
 
@@ -146,7 +146,7 @@ class Gate(RuleBasedStateMachine):
         error = self.denial(caller, item.partition)
         with raising(Invalid if derived(item) is None and caller.may(self.model.now, "write") else error):
             record = self.memory(caller).remember(item.text, scope=scope, sources=ids(sources), **labels)
-            self.add(derived(item), record.id)
+            self.add(replace(derived(item), writers=[caller.users]), record.id)
 
     @rule(forget=st.booleans())
     def change(self, forget):
@@ -156,6 +156,7 @@ class Gate(RuleBasedStateMachine):
             with raising(self.denial(caller, item.partition, *([] if forget else ["read"]))):
                 self.memory(caller).forget(item.id) if forget else self.memory(caller).revise(item.id, text)
                 item.texts.append(text)
+                item.writers += [] if forget else [caller.users]
 
     @rule()
     def put(self):
@@ -226,7 +227,8 @@ class Gate(RuleBasedStateMachine):
         assert sorted((r.id, r.text) for r in mem.records()) == sorted((i.id, i.text) for i in current("record"))
         assert ids(mem.artifacts.list()) == ids(current("artifact"))
         assert ids(run for run in mem.runs.list() if run.name) == ids(current("run"))
-        assert [(s.id, s.messages) for s in mem.sessions()] == [(s.id, len(said_in(s))) for s in current("session")]
+        sessions = [s for s in self.model.items if s.kind == "session" and s.text and (caller.sees(s) or said_in(s))]
+        assert [(s.id, s.messages) for s in mem.sessions()] == [(s.id, len(said_in(s))) for s in sessions]
         for name in SESSIONS:
             assert ids(mem.session(name).messages()) == said_in(self.model.session(caller.who.home, name))
         if hits:

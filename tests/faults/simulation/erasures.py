@@ -41,7 +41,8 @@ def resume(model, blocked):
 
 
 def _is_theirs(target, item):
-    texts = (version for version in item.versions if version.text and not version.destroyed)
+    """Whoever retracts or restores a text hasn't written any of it."""
+    texts = (v for v in item.versions if v.text and v.change != "restored" and not v.destroyed)
     wrote_it_alone = all(version.writers == {target.user} for version in (item.versions[0], *texts))
     return target.selects(item) or (target.had_a_hand_in(item) and wrote_it_alone and not item.user)
 

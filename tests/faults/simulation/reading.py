@@ -68,7 +68,8 @@ def list_everything_else(world, caller, mem):
 
     assert mem.count() == len(seen(*SEARCHED, "entry", "pattern", "instruction"))
     said = [message.owners[0] for message in seen("message")]
-    assert [(s.id, s.messages) for s in mem.sessions()] == [(s.id, said.count(s)) for s in seen("session")]
+    sessions = [session for session in world.model.kept("session") if caller.sees(session) or session in said]
+    assert [(s.id, s.messages) for s in mem.sessions()] == [(s.id, said.count(s)) for s in sessions]
     assert sorted(ids(mem.artifacts.list())) == sorted(ids(seen("artifact")))
     assert sorted(ids(mem.documents.list())) == sorted(ids(seen("document")))
     runs = [(run.name, "completed" if run.status == "wrote" else run.status) for run in seen("run")]

@@ -5,11 +5,11 @@ from tests.faults.simulation.model import SEARCHED
 from tests.faults.simulation.world import NAMES, check_labels, ids, inherited, keywords_of, owner_of, raising
 
 
-def ensure(world, caller, name):
-    """The model's session, after a write that has started it if it was new."""
+def ensure(world, caller, name, level=1):
+    """The model's session, after a write that has started it if it was new. `level` is of its first item."""
     model, home = world.model, caller.who.home
     if not model.named("session", home, name):
-        item = model.add("session", "", home, name, name=name, level=0)
+        item = model.add("session", "", home, name, name=name, level=level)
         listed = world.memory(owner_of(item)).sessions(name=name)
         (item.id,) = (session.id for session in listed if session.user == caller.who.user)
     return model.named("session", home, name)
@@ -32,7 +32,7 @@ def _say(world, count, write):
     rows = [{"role": role, "content": text, **keywords_of(**labels)} for text, labels in drafts]
     with raising(world.denial(caller, home, False) or _closed(world.model.named("session", home, name))):
         messages = world.once(caller, lambda mem, **key: write(mem.session(name), rows, **key))
-        session = ensure(world, caller, name)
+        session = ensure(world, caller, name, drafts[0][1]["level"])
         for message, (text, labels) in zip(messages, drafts, strict=True):
             assert message.content == text
             world.model.add("message", message.id, home, text, by=caller, owners=[session], **labels)
@@ -55,9 +55,8 @@ def answer_from_a_search(world):
     labels = inherited({"level": 1, "purposes": frozenset()}, read) | {"sources": [], "read": read}
     with raising(_closed(model.named("session", home, name))):
         message = mem.session(name).append("assistant", text, receipt=hits.receipt)
-        check_labels(
-            message, model.add("message", message.id, home, text, owners=[ensure(world, caller, name)], **labels)
-        )
+        session = ensure(world, caller, name, labels["level"])
+        check_labels(message, model.add("message", message.id, home, text, owners=[session], **labels))
 
 
 def pop(world):
