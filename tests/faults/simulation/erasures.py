@@ -55,7 +55,8 @@ def _reach(model, target, is_chosen):
     reached, outside = {}, []
     for item in model.items:  # each comes after what it depends on, so one pass is enough
         if is_chosen(item) or any(other in reached for other in (*item.sources, *item.owners)):
-            if target.excludes(item):
+            would_dangle = item.kind == "link" and any(end in reached for end in item.sources)
+            if target.excludes(item) and not would_dangle:
                 outside.append(item)
             else:
                 reached[item] = is_held(model, item)

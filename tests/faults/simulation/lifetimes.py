@@ -30,8 +30,7 @@ class Target:
         return item.partition is not None and item.partition[0] == self.tenant and self.user in item.writers
 
     def excludes(self, item):
-        """A link can't outlive its ends, wherever it lies."""
-        return bool(self.project) and item.kind != "link" and item.project != self.project
+        return bool(self.project) and item.project != self.project
 
 
 @dataclass(eq=False)
