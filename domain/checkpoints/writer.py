@@ -51,6 +51,7 @@ class Draft:
     def __init__(self, index: Index, packer: Packer) -> None:
         self._index, self.packer = index, packer
         self.shapes: dict[str, Shapes] = {}
+        self.written: dict[Key, list[tuple[str, Value]]] = {}
         self._records: list[Record] = []
         self._said: dict[str, dict[str, Any]] = {}
 
@@ -69,7 +70,9 @@ class Draft:
     def put_writes(self, put: PutWrites) -> list[tuple[str, Value]]:
         writes = tuple((place, name, (typed[0], self._pack(typed, name).node)) for place, name, typed in put.writes)
         self._records.append(Written(put.namespace, put.id, put.task, put.path, writes))
-        return [(channel, value) for _, channel, value in writes]
+        written = [(channel, value) for _, channel, value in writes]
+        self.written.setdefault((put.namespace, put.id), []).extend(written)
+        return written
 
     def say_state(self, namespace: str, parent: Shapes) -> None:
         """Add the chat messages that the checkpoint's lists have gained as plain messages, which search can find."""

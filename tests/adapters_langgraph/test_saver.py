@@ -1,4 +1,7 @@
 import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import NoneType
 from typing import Annotated, TypedDict
 
 import pytest
@@ -138,3 +141,24 @@ def test_extend_can_require_the_newest_message(mem):
             chat.extend([message], expected_last=stale)
     assert [(info.name, info.messages) for info in mem.sessions(name="s")] == [("s", 2)]
     assert mem.sessions(name="absent") == []
+
+
+def test_waiting_writes_share_a_commit_and_a_refused_one_fails_alone(store, mem):
+    saver = graph_of(mem).checkpointer
+    say(graph_of(mem), "Hello")
+    config = saver.get_tuple(CHAT).config
+    store.set_policy(tenant="acme", secrets="refuse")
+
+    def write_together(notes):
+        with ThreadPoolExecutor(len(notes)) as pool, saver._threads.use("chat") as thread:
+            calls = [pool.submit(saver.put_writes, config, [("note", note)], note[:3]) for note in notes]
+            while len(thread._waiting) < len(notes):
+                time.sleep(0.001)
+        return [type(call.exception()) for call in calls]
+
+    session = mem.session("langgraph/chat")
+    last = session.messages()[-1].id
+    assert write_together(["one", "two"]) == [NoneType, NoneType]
+    assert len(session.messages(after=last)) == 3  # two parts, and one structure that names both
+    assert write_together(["six", "card 4111 1111 1111 1111", "ten"]) == [NoneType, mnemolog.Invalid, NoneType]
+    assert sorted(note for _, _, note in Saver(mem).get_tuple(CHAT).pending_writes) == ["one", "six", "ten", "two"]

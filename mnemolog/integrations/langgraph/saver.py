@@ -108,7 +108,9 @@ class Saver(BaseCheckpointSaver[Any]):
             before = thread.writer.parent((namespace, parent or ""))
             draft.put(put, before)
             early = [(write.channel, write.value) for write in _writes(thread.index, namespace, own)]
-            early += (write for held in thread.held.get((namespace, own), []) for write in draft.put_writes(held))
+            for held in thread.held.get((namespace, own), []):
+                draft.put_writes(held)
+            early += draft.written.get((namespace, own), [])
             if self._searchable:
                 draft.say_state(namespace, before)
                 draft.say_writes(value for channel, value in early if channel not in state)
@@ -144,8 +146,8 @@ class Saver(BaseCheckpointSaver[Any]):
                 draft.say_writes(value for channel, value in written if channel not in saved.values)
             return True
 
-        with self._threads.use(name) as thread:
-            thread.save(fill)
+        with self._threads.kept(name) as thread:
+            thread.save_writes(fill)
 
     def delete_thread(self, thread_id: str) -> None:
         with self._threads.use(thread_id) as thread:

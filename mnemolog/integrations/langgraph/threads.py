@@ -1,8 +1,9 @@
 """A thread's session, and the index of it that a process keeps."""
 
 import threading
+import time
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,11 +22,20 @@ from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
 
 Fields = dict[str, Any]
+Fill = Callable[[Draft], bool]
 _KEPT_THREADS = 256
 _KEPT_BYTES = 64 * 2**20
 _WRITE_ATTEMPTS = 100
+_GIVE_WAY_SECONDS = 0.0002
 _BATCH_MESSAGES = 5000
 _BATCH_BYTES = 16 * 2**20
+
+
+class Waiting:
+    """A task's writes, whose caller is waiting for its turn at the thread. Whoever has the turn may store them."""
+
+    def __init__(self, fill: Fill) -> None:
+        self.fill, self.is_taken, self.is_stored = fill, False, False
 
 
 class Thread:
@@ -35,6 +45,7 @@ class Thread:
         self.writer = Writer()
         self.size_bytes = self.users = 0
         self.held: dict[Key, list[PutWrites]] = {}
+        self._waiting: deque[Waiting] = deque()
         self._mem, self._last, self._count = mem, "", 0
         self._lost: set[Key] = set()
         self._labels = ThreadLabels()
@@ -64,16 +75,50 @@ class Thread:
                     return self.index
         return self._reload()
 
-    def save(self, fill: Callable[[Draft], bool]) -> None:
-        """Store what `fill` puts in a draft, if it returns True. It is called again if the session has changed."""
+    def save(self, fill: Fill) -> None:
+        """Store what `fill` puts in a draft, if it returns True. It is called again if the session has changed.
+
+        Writes that are waiting go in the same commit. If that is refused, each caller tries alone, for its own error.
+        """
+        others = self._take_waiting()
+        try:
+            self._save_with(others, fill)
+        except (mnemolog.Invalid, mnemolog.LimitExceeded):
+            if not others:
+                raise
+            self._save_with([], fill)
+
+    def save_writes(self, fill: Fill) -> None:
+        """As `save`, for a caller that doesn't hold the lock. It returns only when the writes are in the log."""
+        waiting = Waiting(fill)
+        if current_driver() is None:  # a run's writes are its own steps, with its own labels
+            self._waiting.append(waiting)
+            # LangGraph starts a task's writes and the next checkpoint together, and the writes get here first.
+            time.sleep(_GIVE_WAY_SECONDS)
+        with self.lock:
+            waiting.is_taken = True
+            if not waiting.is_stored:
+                self.save(fill)
+
+    def _take_waiting(self) -> list[Waiting]:
+        count = len(self._waiting) if current_driver() is None else 0
+        waiting = (self._waiting.popleft() for _ in range(count))
+        return [each for each in waiting if not each.is_taken]
+
+    def _save_with(self, others: list[Waiting], fill: Fill) -> None:
         drafts: list[Draft] = []
 
         def plan() -> list[Fields]:
+            if self._lost:  # any of them may have to be refused or held back
+                others.clear()
             drafts[:] = [self.writer.draft()]
-            return drafts[0].messages() if fill(drafts[0]) else []
+            filled = [*(other.fill(drafts[0]) for other in others), fill(drafts[0])]
+            return drafts[0].messages() if any(filled) else []
 
         self.write(plan)
         self.writer.commit(drafts[0])
+        for other in others:
+            other.is_stored = True
 
     def renew(self, key: Key) -> None:
         """Keep the state of a checkpoint that has just been saved from ageing out before the checkpoint does."""
@@ -206,6 +251,12 @@ class Threads:
 
     @contextmanager
     def use(self, thread_id: object) -> Iterator[Thread]:
+        with self.kept(thread_id) as thread, thread.lock:
+            yield thread
+
+    @contextmanager
+    def kept(self, thread_id: object) -> Iterator[Thread]:
+        """The thread, without its lock. It isn't let go until the block ends."""
         if thread_id is None:
             raise mnemolog.Invalid("The config has no thread. Pass {'configurable': {'thread_id': ...}}.")
         name = str(thread_id)
@@ -217,8 +268,7 @@ class Threads:
             thread = self._kept[name]
             thread.users += 1
         try:
-            with thread.lock:
-                yield thread
+            yield thread
         finally:
             with self._lock:
                 thread.users -= 1
