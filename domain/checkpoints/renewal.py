@@ -5,7 +5,7 @@ Other state is as young as the last checkpoint that holds it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -28,10 +28,15 @@ _ORIGINAL = re.compile(rb',"metadata":\{"renews":"(\w+\.\d{1,18})"\}\}$')
 _ORIGINAL_BYTES = 128
 
 
-def renewal(index: Index, saved: Saved) -> list[dict[str, Any]]:
-    """The messages to append. A small state is renewed after a minute, and any other after a day."""
-    small = _Renewal(index, saved, index.now - MINUTE_MICROS)
-    chosen = small if small.is_small() else _Renewal(index, saved, index.now - _DAY_MICROS)
+def renewal(index: Index, saved: Saved, keep_micros: Callable[[], int | None]) -> list[dict[str, Any]]:
+    """The messages to append. `keep_micros` gives the shortest time for which retention keeps a message, if any.
+
+    A small state is renewed after a minute. Any other is renewed after a day, or a quarter of that time if it is less.
+    """
+    chosen = _Renewal(index, saved, index.now - MINUTE_MICROS)
+    if not chosen.is_small():
+        period = _DAY_MICROS if (keep := keep_micros()) is None else min(keep // 4, _DAY_MICROS)
+        chosen = _Renewal(index, saved, index.now - period)
     structure = [items.structure_message(chosen.records)] if chosen.records else []
     return [*(items.part_message(stored.part) for stored in chosen.parts.values()), *structure]
 

@@ -44,7 +44,7 @@ class ThreadLabels:
     def subjects(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The subjects to pass with this message, if it has any."""
         identity = _identity(fields) if self._subjects else None
-        return {"subjects": sorted(self._subjects[identity])} if identity in self._subjects else {}
+        return {"subjects": sorted(self._subjects[identity])} if identity and identity in self._subjects else {}
 
 
 def _identity(fields: Mapping[str, Any]) -> tuple[str, str] | None:

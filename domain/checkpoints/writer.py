@@ -1,6 +1,6 @@
 """Turning LangGraph's checkpoints and writes into the messages of a session."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mnemolog.domain.checkpoints import items, trees
@@ -178,8 +178,8 @@ class Writer:
         """Looking for old parts takes as long as the state is large, so it is done at most once a minute."""
         return self.index.now - self._renewed_at.get(namespace, 0) >= MINUTE_MICROS
 
-    def renewal(self, key: Key) -> list[dict[str, Any]]:
-        return renewal(self.index, self.index.saved[key]) if key in self.index.saved else []
+    def renewal(self, key: Key, keep_micros: Callable[[], int | None] = lambda: None) -> list[dict[str, Any]]:
+        return renewal(self.index, self.index.saved[key], keep_micros) if key in self.index.saved else []
 
     def commit_renewal(self, namespace: str) -> None:
         self._renewed_at[namespace] = self.index.now

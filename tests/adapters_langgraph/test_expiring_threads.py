@@ -45,7 +45,8 @@ def test_a_thread_that_nobody_uses_ages_out_whole_and_on_time(told, ada, clock, 
     assert texts(say(graph, "chat", "Hello")) == ["Hello", "Noted."]
 
 
-@pytest.mark.parametrize(("notes", "step"), [(3, timedelta(minutes=20)), (60, timedelta(days=2))])
+@pytest.mark.parametrize("step", [timedelta(minutes=20), timedelta(days=2)])
+@pytest.mark.parametrize("notes", [3, 60])
 def test_state_outlives_many_retention_periods_while_its_thread_is_used(store, mem, clock, notes, step):
     keep_messages(store, seconds=2.5 * step.total_seconds())
     graph, given = graph_of(mem), [f"note {number}" for number in range(notes)]

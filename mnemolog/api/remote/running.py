@@ -69,6 +69,9 @@ class RunPort(Port):
     def can_see(self, stream: str) -> bool:
         return self._where(stream).sees_run
 
+    def message_keep_micros(self) -> int | None:
+        return self._where().message_keep_micros
+
     def _where(self, run: str | None = None) -> worker.Whereabouts:
         return _ask(self, "where", worker.Where(run), worker.Whereabouts)
 

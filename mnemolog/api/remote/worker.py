@@ -104,6 +104,7 @@ class Whereabouts(Struct, frozen=True):
     tenant: str
     now: int
     sees_run: bool
+    message_keep_micros: int | None = None  # the shortest time for which retention keeps any of the tenant's messages
 
 
 class Open(Request, frozen=True):

@@ -6,13 +6,15 @@ import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 import msgspec
 
 import mnemolog
+from mnemolog.api import message_retention
+from mnemolog.api.handle import Handle
 from mnemolog.api.runs.calling import current_driver
 from mnemolog.api.runs.recorded import is_recorded
 from mnemolog.domain.checkpoints import conversion, first_release, items, renewal
@@ -122,19 +124,21 @@ class Thread:
 
     def renew(self, key: Key) -> None:
         """Keep the state of a checkpoint that has just been saved from ageing out before the checkpoint does."""
+        if not self.writer.is_due_renewal(key[0]):
+            return
+        keep_micros = cache(partial(_message_keep_micros, self._mem))
 
         def plan() -> list[Fields]:
-            if not self.writer.renewal(key):
+            if not self.writer.renewal(key, keep_micros):
                 return []
             self.refresh()  # what has been erased since the last read must not be stored again
             return [
                 renewal.citing(each, self.index.parts[token].message_id) if (token := items.token_of(each)) else each
-                for each in self.writer.renewal(key)
+                for each in self.writer.renewal(key, keep_micros)
             ]
 
-        if self.writer.is_due_renewal(key[0]):
-            self.write(plan)
-            self.writer.commit_renewal(key[0])
+        self.write(plan)
+        self.writer.commit_renewal(key[0])
 
     def write(self, plan: Callable[[], list[Fields]]) -> None:
         """Append what `plan` makes of the index, provided that the session is still as the index has it."""
@@ -280,6 +284,11 @@ class Threads:
                 return
             if not (thread.users or thread.held):
                 size -= self._kept.pop(name).size_bytes
+
+
+def _message_keep_micros(mem: mnemolog.Memory) -> int | None:
+    handle: Any = mem._handle  # for a memory from `connect()`, it is the connection
+    return message_retention.shortest_micros(handle) if isinstance(handle, Handle) else handle.message_keep_micros()
 
 
 def is_old_checkpoint(message: mnemolog.Message) -> bool:

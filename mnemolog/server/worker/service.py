@@ -7,6 +7,7 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import asdict, replace
 
+from mnemolog.api import message_retention
 from mnemolog.api.arguments import optional_name
 from mnemolog.api.handle import Handle
 from mnemolog.api.memory import Memory
@@ -35,9 +36,10 @@ _ITEMS = 10 * limits.SELECTED_ITEMS
 
 
 def where(memory: Memory, asked: worker.Where) -> worker.Whereabouts:
-    """The store's id and clock, the token's tenant, and whether a run is in the request's scope."""
+    """The store's id and clock, the token's tenant and its shortest retention, and whether a run is in scope."""
     handle, run = memory._handle, parse_reference(asked.run or "")[0]
-    return worker.Whereabouts(*handle.tenant_key, handle.now(), bool(run) and handle.can_see(run))
+    sees_run = bool(run) and handle.can_see(run)
+    return worker.Whereabouts(*handle.tenant_key, handle.now(), sees_run, message_retention.shortest_micros(handle))
 
 
 def open(memory: Memory, asked: worker.Open) -> worker.Opened:
