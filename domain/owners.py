@@ -1,29 +1,17 @@
 """Whose an imported row is. What has no user is read by the whole project, so a doubt is an error, never a guess."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.field_names import kind_of, squashed
 from mnemolog.domain.values import check_name
 
 NO_FIELD = "none"
 """As a `user_field`, it says that no field but a message's own `user` names a user."""
 
-_ID = "(?:ids?|uuid|guid|uid|key|name|email|ref|number|no|handle|login)"
-# Matched against a field's name in lower case, with nothing but its letters and digits.
-_DOUBTFUL = re.compile(
-    rf".*(?:user|customer|owner){_ID}|(?:id|uuid)(?:user|customer|owner)"
-    rf"|(?:end|app)?users?|customer|owner|member|patient|u(?:id|sr)|email(?:address)?|(?:created|owned)by{_ID}?"
-    r"|(?:account|author|buyer|caller|client|contact|creator|cust|employee|guest|member|patient|person|player|profile"
-    r"|sender|student|subscriber|usr|visitor)(?:ids?|uuid|guid|uid|email|ref|number)"
-)
-# Objects that describe the row that holds them. The row's content and its tool calls are never searched.
-_DESCRIPTIONS = frozenset(
-    {"metadata", "meta", "config", "configurable", "context", "attributes", "properties", "extra", "additionalkwargs"}
-)
+_OF_THE_ROW = ("description", "wrapper")
 _DEPTH = 4
 _OPTIONS = "--user-field {name} (in Python, user_field={name!r})"
 
@@ -57,6 +45,15 @@ class Owners:
         """`stated` is the user that the format itself gives. `places` are the row and the objects around it."""
         if self._chosen == NO_FIELD:
             return stated or self._user
+        user = self._named_user(stated, places)
+        if isinstance(user, str) and user != user.strip() and user != self._user:
+            raise Invalid(
+                f"The user {user!r} begins or ends with white space. That would be another user than {user.strip()!r}, "
+                "whose erasure would miss this row. Remove the white space."
+            )
+        return user
+
+    def _named_user(self, stated: str | None, places: tuple[Mapping[str, Any], ...]) -> str | None:
         if self._chosen is not None:
             return self._chosen_user(self._chosen, stated, places)
         if stated is not None and len(places) == 1 and _has_no_user_id(places[0]):  # most rows: this only saves time
@@ -81,7 +78,7 @@ class Owners:
             )
 
     def _chosen_user(self, chosen: str, stated: str | None, places: tuple[Mapping[str, Any], ...]) -> str | None:
-        found = [field for place in places for field in _fields_called(_squashed(chosen), place)]
+        found = [field for place in places for field in _fields_called(squashed(chosen), place)]
         if wrong := next((f for f in found if not _is_blank(f.value) and _as_name(f.value) is None), None):
             raise Invalid(f"The field {wrong.path!r} is to name the user. Write it as text or a whole number.")
         user = _agreed(found) or stated or self._user
@@ -115,7 +112,7 @@ class Owners:
         )
 
     def _require_one_value(self, path: str, value: object) -> None:
-        if self._first_values.setdefault((_squashed(path), None), value) != value:
+        if self._first_values.setdefault((squashed(path), None), value) != value:
             raise _ambiguous(path, "has several values, so the rows may belong to several users")
 
 
@@ -126,6 +123,8 @@ class RunOwners(Owners):
 
     def require_own(self, *places: Mapping[str, Any]) -> None:
         """`places` are the run's own fields, and its messages."""
+        # What a benchmark keeps under `info` names only a simulated customer.
+        places = tuple({key: value for key, value in place.items() if key != "info"} for place in places)
         if (user := self.user_of(None, *places)) != self._user:
             fields = (f.path for place in places for f in _user_fields(place) if _as_name(f.value) == user)
             goes_to = "the whole project" if self._user is None else f"user {self._user!r}"
@@ -162,52 +161,40 @@ def _has_no_user_id(row: Mapping[str, Any]) -> bool:
 @lru_cache(maxsize=16)
 def _are_plain(keys: tuple[object, ...], but_for: str | None) -> bool:
     """Whether no key, but for the one named, is a `user_id` or may hold one. A file's rows mostly share their keys."""
-    return all(key == but_for or _kind_of(key) not in ("user_id", "description") for key in keys)
+    return all(key == but_for or kind_of(key) not in ("user_id", *_OF_THE_ROW) for key in keys)
 
 
-def _user_fields(place: Mapping[str, Any], prefix: str = "", describes_row: bool = True) -> Iterator[_Field]:
+def _user_fields(place: Mapping[str, Any], path: tuple[str, ...] = (), describes_row: bool = True) -> Iterator[_Field]:
+    """The row's content and its tool calls are never searched. All of a description is."""
+    is_in_description = bool(path) and kind_of(path[0]) == "description"
     for key, value in place.items():
-        kind = _kind_of(key)
-        if kind in ("user_id", "doubtful") and not isinstance(value, bool):
-            is_own = describes_row and (kind == "user_id" or (not prefix and _squashed(key) == "user"))
-            yield _Field(prefix + key, value, is_own and (_is_blank(value) or _as_name(value) is not None))
-        elif (prefix or kind == "description") and isinstance(value, dict) and prefix.count(".") < _DEPTH:
+        if not isinstance(key, str) or isinstance(value, bool):
+            continue
+        kind = kind_of(key)
+        # An id is whatever its object is: author.id is read as author_id.
+        if kind in ("user_id", "doubtful") or (path and kind_of(f"{path[-1]}.{key}") == "doubtful"):
+            is_own = describes_row and (kind == "user_id" or (not path and squashed(key) == "user"))
+            yield _Field(".".join((*path, key)), value, is_own and (_is_blank(value) or _as_name(value) is not None))
+        elif isinstance(value, dict) and len(path) < _DEPTH and (kind != "content" or is_in_description):
             # In an object such as metadata.reply_to, a user_id may be someone else's.
-            yield from _user_fields(value, f"{prefix}{key}.", describes_row and kind == "description")
+            yield from _user_fields(value, (*path, key), describes_row and kind in _OF_THE_ROW)
 
 
 def _fields_called(wanted: str, place: Mapping[str, Any], prefix: str = "") -> Iterator[_Field]:
     """By its path, such as `customer.id`, or by its name alone where that is in the row or in a description of it."""
     for key, value in place.items():
-        if isinstance(key, str) and wanted == _squashed(key):
+        if isinstance(key, str) and wanted == squashed(key):
             yield _Field(prefix + key, value, True)
         elif isinstance(key, str) and isinstance(value, dict) and prefix.count(".") < _DEPTH:
-            if wanted.startswith(_squashed(key)):
-                yield from _fields_called(wanted.removeprefix(_squashed(key)), value, f"{prefix}{key}.")
-            elif _kind_of(key) == "description":
+            if wanted.startswith(squashed(key)):
+                yield from _fields_called(wanted.removeprefix(squashed(key)), value, f"{prefix}{key}.")
+            elif kind_of(key) in _OF_THE_ROW:
                 yield from _fields_called(wanted, value, f"{prefix}{key}.")
 
 
 def is_user_id(key: str) -> bool:
     """Whether a field of this name is taken to name its row's user."""
-    return _kind_of(key) == "user_id"
-
-
-def _kind_of(key: object) -> Literal["user_id", "doubtful", "description", "other"]:
-    # A long key is content, not a field's name, and is kept out of the cache.
-    return _kind_of_name(key) if isinstance(key, str) and len(key) <= 100 else "other"
-
-
-@lru_cache(maxsize=1024)
-def _kind_of_name(key: str) -> Literal["user_id", "doubtful", "description", "other"]:
-    name = _squashed(key)
-    if name in ("userid", "metadatauserid"):  # a table that was flattened has the column metadata.user_id
-        return "user_id"
-    return "description" if name in _DESCRIPTIONS else "doubtful" if _DOUBTFUL.fullmatch(name) else "other"
-
-
-def _squashed(key: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", key).casefold()))
+    return kind_of(key) == "user_id"
 
 
 def _is_blank(value: object) -> bool:

@@ -75,6 +75,32 @@ def test_other_fields_that_may_name_a_user_must_be_decided(project, readers):
     assert "stranger" in readers()
 
 
+def test_a_field_may_name_a_user_by_its_words_or_by_its_object(project, readers):
+    names = "requester_id user_pk user_hash userIdentifier from_user actor_id distinct_id phone_number"
+    for name in (*names.split(), "ticketRequesterExternalID", "contact_email", "author.id"):
+        with pytest.raises(Invalid, match=f"--user-field {name}"):
+            project.import_messages([said(**{name: "ada"})])
+    for fields in ({"author": {"id": "ada"}}, {"event": {"source": {"user_id": "ada"}}}):
+        with pytest.raises(Invalid, match=r"--user-field (author\.id|event\.source\.user_id)"):
+            project.import_messages([said(**fields)])
+    assert readers() == []
+    project.import_messages([said(data={"user_id": "ada"})])
+    project.import_messages([said(author={"id": "ben"})], user_field="author.id")
+    assert readers() == ["ada", "ben"]
+
+
+def test_a_wrapped_row_of_another_user_is_refused(mem):
+    with pytest.raises(Invalid, match="for user 'ben'"):
+        mem.import_messages([said(data={"user_id": "ben"})])
+
+
+def test_ordinary_fields_are_no_doubt(project):
+    fields = {"user_agent": "curl", "message_id": "m", "user_message_id": "m", "user_tokens": 3, "is_user": "true"}
+    objects = {"usage": {"user": 3}, "author": {"role": "user", "name": "web"}, "toolUseResult": {"user_id": "ada"}}
+    wrapped = {"function_call": {"arguments": {"user_id": "ada"}}, "content": {"email": "a@example.com"}}
+    assert project.import_messages([said(**fields, **objects, data=wrapped)]).users == 0
+
+
 def test_fields_that_name_nobody_are_left_alone(project):
     call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": {"user_id": "ada"}}}
     details = {"user_agent": "curl", "is_user": True, "owner": None, "client": "ios"}
@@ -86,6 +112,8 @@ def test_fields_that_name_nobody_are_left_alone(project):
     [
         ([said(user_id="ada"), said()], {}, "Message 2.*--shared"),
         ([said(), said(user="ada")], {}, "Message 2.*--shared"),
+        ([said(user_id="ada"), said(user_id="ada ")], {}, "white space"),
+        ([said(owner=" ada")], {"user_field": "owner"}, "white space"),
         ([said(user_id=None)], {}, "'user_id' is empty"),
         ([said(user_id="ada"), said(user_id=" ")], {}, "'user_id' is empty"),
         ([said(user_id="ada", metadata={"user_id": "ben"})], {}, "different users"),
