@@ -42,7 +42,8 @@ class Access(Struct, frozen=True):
     place: Place
     partitions: tuple[str, ...]
     clearance: Classification
-    now: int
+    now: int  # never before something that has been recorded
+    clock: int  # what the clock itself says, by which content expires
     control_version: int  # of the tenant's control stream, when this was decided
     origin: Origin
     terms: GrantIssued
@@ -143,20 +144,20 @@ class Access(Struct, frozen=True):
         return NotFound(f"No {what} {repr(item_id)[:80]} in {self.address.describe()}. Check the id and the scope.")
 
 
-def to_read(streams: Streams, address: Address, now: int, known: Access | None = None) -> Access:
-    if renewed := _renewed(streams, known, now):
+def to_read(streams: Streams, address: Address, now: int, clock: int, known: Access | None = None) -> Access:
+    if renewed := _renewed(streams, known, now, clock):
         return renewed
     # Taken first: if the stream moves during the lookups, the receipt finds it out.
     version = streams.version(streams.lookup(Name("", "tenant", address.tenant)))
-    return _access(streams, address, find_place(streams, address), now, version)
+    return _access(streams, address, find_place(streams, address), now, clock, version)
 
 
 def to_write(batch: Batch, address: Address, cause: str = "", known: Access | None = None) -> Access:
     """`known` is what a committed write was given for this address. It saves looking each name up again."""
-    if renewed := _renewed(batch.streams, known, batch.now):
+    if renewed := _renewed(batch.streams, known, batch.now, batch.clock):
         return renewed
     place = bind_place(batch, address)
-    return _access(batch.streams, address, place, batch.now, batch.streams.version(place.tenant), cause)
+    return _access(batch.streams, address, place, batch.now, batch.clock, batch.streams.version(place.tenant), cause)
 
 
 def bind_purposes(batch: Batch, access: Access, names: tuple[str, ...]) -> Purposes:
@@ -168,20 +169,22 @@ def dead_token() -> Denied:
     return Denied("This token is unknown, expired or revoked, or a restore has suspended it. Ask for a new one.")
 
 
-def _renewed(streams: Streams, known: Access | None, now: int) -> Access | None:
+def _renewed(streams: Streams, known: Access | None, now: int, clock: int) -> Access | None:
     """Names, grants and policy change only with the control stream. Which users exist can change at any time."""
     if known is None or known.address.all_users or streams.version(known.place.tenant) != known.control_version:
         return None
-    return None if _has_expired(known.terms, now) else replace(known, now=now)
+    return None if _has_expired(known.terms, now) else replace(known, now=now, clock=clock)
 
 
-def _access(streams: Streams, address: Address, place: Place, now: int, version: int, cause: str = "") -> Access:
+def _access(
+    streams: Streams, address: Address, place: Place, now: int, clock: int, version: int, cause: str = ""
+) -> Access:
     terms = _terms(streams, address, place, now) if address.grant else OWNER
     others = streams.named(place.project, "member").values() if address.all_users else ()
     partitions = dict.fromkeys(filter(None, (place.member, *others, place.agent, place.project, place.tenant)))
     origin = Origin(place.tenant, terms.holder if address.grant else place.actor, address.grant, cause)
     rules, fenced = control.rules_of(streams, place.tenant), erasures.fenced(streams, place.tenant)
-    return Access(address, place, tuple(partitions), terms.clearance, now, version, origin, terms, rules, fenced)
+    return Access(address, place, tuple(partitions), terms.clearance, now, clock, version, origin, terms, rules, fenced)
 
 
 def _terms(streams: Streams, address: Address, place: Place, now: int) -> GrantIssued:

@@ -36,9 +36,10 @@ class Draft(Struct, frozen=True, gc=False):
 class Batch:
     """Lives under the log's write lock, so nothing that a command reads through it can change before the commit."""
 
-    def __init__(self, streams: Streams, position: int, now: int) -> None:
+    def __init__(self, streams: Streams, position: int, now: int, clock: int | None = None) -> None:
         self.streams = streams
-        self.now = now
+        self.now = now  # never before something that has been recorded
+        self.clock = now if clock is None else clock  # what the clock itself says, by which content expires
         self.first_position = position + 1
         self.drafts: list[Draft] = []
         self.purges: list[tuple[int, list[Event]]] = []

@@ -67,7 +67,7 @@ def _with_lifetime(batch: Batch, facts: RecordWritten, ttl: int | None, earlier:
 
 def _expiry(batch: Batch, version: Entry) -> int:
     """A version that followed an expired one would never be seen, so the same ttl starts again."""
-    if timeline.has_expired(version, batch.now):
+    if timeline.has_expired(version, batch.clock):
         return later_by(batch.now, timeline.lifetime(batch.streams, version))
     return int(version.facts.expires_at)
 

@@ -89,7 +89,7 @@ def plan_forget(
     cited = tuple(dict.fromkeys(cause.reference for cause in causes))
     facts = RecordForgotten(was.classification, was.scope, was.session, cited, purposes=was.purposes, trust=was.trust)
     shown = next((e for e in timeline.standing(batch.streams, head) if isinstance(e.facts, RecordWritten)), head)
-    is_hidden = access.objection(shown) or timeline.has_expired(shown, batch.now)
+    is_hidden = access.objection(shown) or timeline.has_expired(shown, batch.clock)
     last = None if is_hidden else batch.streams.event(head.stream, shown.version)
     body = (body_of(last) if last else None) or RecordBody("")
     return Write(

@@ -45,7 +45,7 @@ def _is_vouched_for(batch: Batch, entry: Entry, at: int) -> bool:
         isinstance(facts, RecordWritten)
         and TRUST_LEVEL[facts.trust] >= _STATED
         and (facts.valid_until is None or at < facts.valid_until)
-        and not timeline.has_expired(entry, batch.now)
+        and not timeline.has_expired(entry, batch.clock)
         and timeline.is_present(batch.streams, entry.reference)
     )
 
@@ -97,7 +97,7 @@ def restoration(batch: Batch, access: Access, record_id: object, version: int | 
         raise Conflict(f"Version {version} of record {record_id} is in force already. There is nothing to undo.")
     access.require(batch.streams, held.reference, "record")
     wanted = access.require(batch.streams, reference(head.stream, version), "version").envelope
-    facts = _copy(wanted, held, undoes, batch.now)
+    facts = _copy(wanted, held, undoes, batch.clock)
     sources = timeline.still_citable(batch, wanted.sources)
     body = body_of(timeline.with_body(batch.streams, wanted))
     return Write(head.partition, facts, body, wanted.subjects, sources, head.stream, overrules=True)

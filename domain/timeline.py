@@ -91,7 +91,7 @@ def require_live(batch: Batch, access: Access, item_id: object, what: str) -> Ev
     """An item with its body, unless it is forgotten, superseded, expired or erased."""
     envelope = require_current(batch.streams, access, item_id, what, batch.now)
     last = batch.head(envelope.stream)
-    if (last and isinstance(last.envelope.facts, RecordForgotten)) or has_expired(envelope, batch.now):
+    if (last and isinstance(last.envelope.facts, RecordForgotten)) or has_expired(envelope, batch.clock):
         raise NotFound(f"Record {item_id} has been forgotten or has expired. Write it again with remember().")
     if isinstance(envelope.facts, RecordSuperseded):
         raise Conflict(f"Record {item_id} has been superseded. history() shows by what, and restore() undoes it.")
@@ -136,4 +136,4 @@ def still_citable(batch: Batch, sources: Iterable[str]) -> tuple[str, ...]:
     """Those of some earlier sources that a new version may cite again: the ones neither destroyed nor expired."""
     cited = (batch.streams.event(*split_reference(source)) for source in sources)
     present = (event.envelope for event in cited if event and event.payload is not None)
-    return tuple(envelope.reference for envelope in present if not has_expired(envelope, batch.now))
+    return tuple(envelope.reference for envelope in present if not has_expired(envelope, batch.clock))

@@ -30,7 +30,7 @@ class Expired:
 
     def pages(self, partition: str | None = None) -> Iterator[Iterator[Due]]:
         """Reads a page at a time, so the caller may purge as it goes."""
-        tenant, now = self._access.place.tenant, self._access.now
+        tenant, now = self._access.place.tenant, self._access.clock
         given: set[str] = set()
         after = None
         while rows := self._view.query(
@@ -46,7 +46,7 @@ class Expired:
         return max(version.expires_at, version.recorded_at + self._floor_micros)
 
     def _is_due(self, version: Lifetime) -> bool:
-        return self._due_at(version) <= self._access.now
+        return self._due_at(version) <= self._access.clock
 
     def _judged(self, protection: Protection, item: str) -> Due | None:
         seen = self._log.end().position

@@ -63,7 +63,7 @@ class Search:
         for row in rows:
             if row.position in given or (due_at := self.terms.due_at(row)) is None:
                 continue
-            if due_at > self._access.now:
+            if due_at > self._access.clock:
                 self.not_yet[row.position] = due_at
                 continue
             given.update([row.position] if row.agent in self.terms.versions else [])
@@ -71,7 +71,7 @@ class Search:
 
     def _past(self, age: Age) -> int | None:
         due_at = self.terms.due_at(age)
-        return due_at if due_at is not None and due_at <= self._access.now else None
+        return due_at if due_at is not None and due_at <= self._access.clock else None
 
     def _judged(self, age: Age, due_at: int, seen: int, protection: Protection) -> Due:
         # A run's forks and children go with it, so it waits for the last of them.

@@ -14,6 +14,7 @@ from mnemolog.domain.learning import contracts
 from mnemolog.domain.learning.contracts import RECORD_KINDS, Clause, Kind
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.record_events import RecordBody
+from mnemolog.domain.times import EARLIEST
 from mnemolog.projections.ages import queries
 from mnemolog.projections.ages.queries import Age, Reset
 from mnemolog.replay.views import View
@@ -47,9 +48,10 @@ class Terms:
         version = self.versions.get(age.agent)
         governing = self._governing(self._clauses(*version), age) if version else []
         keep = self._keep(age.category, next((c.keep for c in governing if c.keep is not None), None))
-        earliest = age.at + (self._access.rules.floor_micros or 0)
+        earliest = age.at + floor if (floor := self._access.rules.floor_micros) else EARLIEST
         resets = self._resets(age.agent, age.partition) if version else ()
-        times = [max(reset.at, earliest) for reset in resets if self._takes(reset, age)]
+        # A trigger that is in the log has fired, even if the log's time is ahead of the clock.
+        times = [max(min(reset.at, self._access.clock), earliest) for reset in resets if self._takes(reset, age)]
         return min(times if keep is None else [*times, age.at + keep], default=None)
 
     def candidates(self, by: int, partition: str | None = None) -> Iterator[Pager]:

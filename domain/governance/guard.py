@@ -5,8 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from mnemolog.domain import timeline
-from mnemolog.domain import sessions
+from mnemolog.domain import sessions, timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch, Draft
 from mnemolog.domain.errors import Erased, Invalid, NotFound
@@ -40,7 +39,7 @@ def check(batch: Batch, access: Access) -> None:
             stream, version = split_reference(source)
             # A journal's own earlier values are covered by its worker's check of the control stream.
             cited = None if stream == draft.stream else batch.streams.event(stream, version)
-            if cited and _has_expired(cited.envelope, batch.now):
+            if cited and _has_expired(cited.envelope, batch.clock):
                 raise NotFound(f"The source {source} has expired, and nothing can be derived from it.")
             if cited and cited.envelope.body_hash and cited.payload is None:
                 raise Erased(f"The source {source} has been erased, and nothing can be derived from it.")

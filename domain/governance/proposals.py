@@ -107,7 +107,7 @@ def review(batch: Batch, access: Access, proposal: str, approve: bool, note: str
     made = batch.streams.event(head.stream, 1)
     if made is None or not isinstance(made.envelope.facts, ProposalMade) or head.stream != proposal:
         raise access.not_found(proposal, "proposal")
-    if _has_expired(made.envelope.facts, batch.now):
+    if _has_expired(made.envelope.facts, batch.clock):
         raise Conflict(f"Proposal {proposal} has expired, and there is nothing to review. Make a new one.")
     if made.payload is None:
         raise Erased(f"Proposal {proposal} has been erased, and there is nothing to review.")
@@ -132,7 +132,7 @@ def is_listed_for(access: Access, made: Event) -> bool:
     """Until it is approved, what a proposal says is for its maker and for those who may review it."""
     envelope = made.envelope
     concerned = "approve" in access.terms.rights or envelope.grant == access.origin.grant
-    present = made.payload is not None and not _has_expired(envelope.facts, access.now)
+    present = made.payload is not None and not _has_expired(envelope.facts, access.clock)
     return concerned and present and access.objection(envelope) is None
 
 

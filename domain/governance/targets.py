@@ -49,7 +49,7 @@ def resolve(streams: Streams, access: Access, selection: Selection, project: str
     if selection.selector == "items":
         return tuple(dict.fromkeys(item_of(_item(streams, access, item)) for item in selection.items))
     if selection.user is not None:
-        access = gate.to_read(streams, replace(access.address, user=selection.user), access.now)
+        access = gate.to_read(streams, replace(access.address, user=selection.user), access.now, access.clock)
     if selection.selector == "run":
         return (_item(streams, access, lifecycle.find(streams, access, selection.name).stream).stream,)
     if session := streams.lookup(session_name(access.home, selection.name)):

@@ -136,8 +136,12 @@ class SqliteLog(LogReader):
             )
 
     def now(self) -> int:
-        """The time by which to judge validity and expiry: never before something that has been recorded."""
-        return max(to_micros(self._clock(), "The clock's time"), self._last()[1])
+        """The time by which to judge validity: never before something that has been recorded."""
+        return max(self.clock(), self._last()[1])
+
+    def clock(self) -> int:
+        """The time by which to judge expiry. A write made under a fast clock moves `now` for good, but not this."""
+        return to_micros(self._clock(), "The clock's time")
 
     def scrub(self, wait_seconds: float) -> str | None:
         """Leave no old page on disk. Gives the file's name if a reader prevented that."""
@@ -186,8 +190,8 @@ class SqliteLog(LogReader):
         self._tip.start_at(stored)
         for write in group:
             try:
-                now = max(now, to_micros(self._clock(), "The clock's time"))
-                batch = Batch(self._tip, position, now)
+                now = max(now, clock := self.clock())
+                batch = Batch(self._tip, position, now, clock)
                 write.decide(batch)
                 write.events = batch.seal()
             except (Unavailable, apsw.Error):

@@ -183,7 +183,7 @@ def _renew(batch: Batch, access: Access, key: str) -> None:
     head = batch.streams.event(stream, batch.version(stream)) if stream else None
     if head is None or head.payload is None or not isinstance(was := head.envelope.facts, records.RecordWritten):
         return
-    if was.expires_at is not None and head.envelope.recorded_at < batch.now < was.expires_at < LATEST:
+    if was.expires_at is not None and head.envelope.recorded_at < batch.now and batch.clock < was.expires_at < LATEST:
         change = arguments.change(ttl=timedelta(microseconds=timeline.lifetime(batch.streams, head.envelope)))
         records.commit(batch, access, records.plan_revise(batch, access, stream, change))
 

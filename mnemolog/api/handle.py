@@ -187,7 +187,7 @@ class Handle(Port):
         if call and call.saw:
             with self.log.current():
                 call.saw(_seen(self.log, within, (event.envelope.facts for event in earlier or events)))
-        self.engine.expiry.take_turn(operation, access.now)
+        self.engine.expiry.take_turn(operation, access.clock)
         return earlier or events, self.present(access)
 
     def read(self, operation: Operation, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
@@ -204,7 +204,8 @@ class Handle(Port):
 
     def access(self) -> Access:
         with self.log.current():
-            access, call = gate.to_read(self.log, self.address, self.log.now(), self._known), CALL.get()
+            access = gate.to_read(self.log, self.address, self.log.now(), self.log.clock(), self._known)
+            call = CALL.get()
             return runs.enter(self.log, access, call.within) if call and call.within else access
 
     def refused(self, operation: Operation, refusal: Refusal) -> Exception:
@@ -215,7 +216,7 @@ class Handle(Port):
     def _answer(self, operation: Operation, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
         access = self.access()
         access.demand(*rights_for(operation, "read"))
-        self.engine.expiry.take_turn(operation, access.now)
+        self.engine.expiry.take_turn(operation, access.clock)
         access = self.swept(operation, access)
         reading, call = query(access), CALL.get()
         purposes = runs.inherited(self.log, call.within, reading.labels(self.log)) if call and call.saw else ()

@@ -125,7 +125,7 @@ class Import:
     def _add_target(self, user: str | None, session: str) -> int:
         log = self._handle.log
         if user not in self._homes:
-            self._homes[user] = gate.to_read(log, self._address(user), log.now()).home
+            self._homes[user] = gate.to_read(log, self._address(user), log.now(), log.clock()).home
         stream = log.lookup(sessions.session_name(self._homes[user], session)) if self._homes[user] else ""
         head = log.head(stream) if stream else None
         if head:

@@ -164,7 +164,7 @@ class Presenter:
         )
 
     def _has_expired(self, expires_at: int | None) -> bool:
-        return expires_at is not None and expires_at <= self._access.now
+        return expires_at is not None and expires_at <= self._access.clock
 
     def _subjects(self, item: Item) -> tuple[str, ...]:
         return tuple(filter(None, map(self.name, item.subjects.split()))) if item.subjects else ()

@@ -85,7 +85,7 @@ class Gate:
         self.values: dict[str, Any] = {
             **permissions(access),
             "now": now,
-            "expired_by": access.now,  # asking about an earlier time brings nothing back
+            "expired_by": access.clock,  # asking about an earlier time brings nothing back
             "every_version": selection.every_version,
             "known_at": LATEST if selection.known_at is None else selection.known_at,
             "valid_at": now if selection.valid_at is None else selection.valid_at,

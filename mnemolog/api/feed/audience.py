@@ -45,7 +45,7 @@ class Audience:
             return False
         # A task's expiry is that of its lease.
         expires_at = None if family_of(envelope) == "task" else getattr(envelope.facts, "expires_at", None)
-        expired = family_of(envelope) in _CONTENT and expires_at is not None and expires_at <= access.now
+        expired = family_of(envelope) in _CONTENT and expires_at is not None and expires_at <= access.clock
         return not expired and LEVEL[classification_of(envelope)] <= LEVEL[access.clearance]
 
     def was_shown(self, envelope: Envelope[Any]) -> bool:

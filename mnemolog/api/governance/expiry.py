@@ -90,7 +90,8 @@ class AutomaticExpiry:
             return False
         terms = self._terms_of(access.place.tenant, access.control_version, access.rules)
         return operation in _BEYOND_THE_GATE or not (
-            terms.is_clear(None, access.now) or all(terms.is_clear(p, access.now) for p in _reach(operation, access))
+            terms.is_clear(None, access.clock)
+            or all(terms.is_clear(p, access.clock) for p in _reach(operation, access))
         )
 
     def sweep_for(self, operation: Operation, access: Access) -> None:
@@ -99,7 +100,7 @@ class AutomaticExpiry:
 
     def sweep_all(self) -> None:
         with self._log.current():
-            self._complete(self._every_tenant(self._log.now()))
+            self._complete(self._every_tenant(self._log.clock()))
 
     def take_turn(self, operation: Operation, now: int) -> None:
         if operation in _GOVERNING:
@@ -107,7 +108,9 @@ class AutomaticExpiry:
                 self._was_used, self._next_round_at = True, 0
             return
         self._was_used = True
-        is_due = now >= self._next_round_at if self._round is None else time.monotonic() >= self._rest_until
+        # A round that is further off than any is planned means that the clock has been set back.
+        is_time = not 0 < self._next_round_at - now <= 2 * _BUSY_ROUND_MICROS
+        is_due = is_time if self._round is None else time.monotonic() >= self._rest_until
         if is_due and self._log.database.held is None and self._turn.acquire(blocking=False):
             try:
                 started = time.monotonic()
@@ -139,7 +142,7 @@ class AutomaticExpiry:
         return False
 
     def _whole_round(self) -> Work:
-        now = self._log.now()
+        now = self._log.clock()
         self._next_round_at = now + _BUSY_ROUND_MICROS  # first, so that a round that fails isn't repeated at once
         for erasure in list(self._unfinished):
             if not self._finish(erasure, is_retry=True):
@@ -182,7 +185,7 @@ class AutomaticExpiry:
             terms.agendas[None] = yield from self._sweeper.overdue(tenant, None, terms.agendas.get(None))
 
     def _within_reach(self, operation: Operation, access: Access) -> Work:
-        tenant, now, reach = access.place.tenant, access.now, _reach(operation, access)
+        tenant, now, reach = access.place.tenant, access.clock, _reach(operation, access)
         terms = self._terms_of(tenant, access.control_version, access.rules)
         for partition in () if terms.is_clear(None, now) else reach:
             if not terms.is_clear(partition, now):

@@ -76,7 +76,7 @@ def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
     in_force = holds.in_force(engine.log, access.place.tenant)
     expired = Expired(engine.log, engine.derived.lifetimes, access, in_force)
     search = Search(engine.log, engine.derived.ages, access, in_force)
-    for due in _each_once(_all_pages(expired, search, access.now)):
+    for due in _each_once(_all_pages(expired, search, access.clock)):
         age, times = due.age, (to_datetime(due.age.at), to_datetime(due.due_at))
         for item in due.targets:
             yield Overdue(item, age.kind, age.scope, age.category.classification, *times, due.obstacle, due.holds)
@@ -84,9 +84,9 @@ def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
 
 def awaiting_a_sweep(engine: Engine) -> set[str]:
     """The ids of every tenant's overdue items that nothing keeps. For a reader that must not write, to leave out."""
-    log, now = engine.log, engine.log.now()
-    tenants = engine.derived.lifetimes.query(partial(lifetimes.tenants_to_sweep, now=now))
-    accesses = (to_read(log, Address(name), now) for tenant in tenants if (name := name_of(log, tenant)))
+    log, now, clock = engine.log, engine.log.now(), engine.log.clock()
+    tenants = engine.derived.lifetimes.query(partial(lifetimes.tenants_to_sweep, now=clock))
+    accesses = (to_read(log, Address(name), now, clock) for tenant in tenants if (name := name_of(log, tenant)))
     return {item.id for access in accesses for item in overdue(engine, access) if item.obstacle is None}
 
 
@@ -156,7 +156,7 @@ class _Pass:
         """All that is due, or only what some triggers take, and each item that a hold keeps for the first time."""
         batch: list[Due] = []
         size, search = 0, self.search
-        everything = _all_pages(self.expired, search, self.access.now)
+        everything = _all_pages(self.expired, search, self.access.clock)
         for due in _each_once(everything if resets is None else search.among(search.terms.reset_by(resets))):
             if due.obstacle is None or self._new_holds(due):
                 batch.append(due)

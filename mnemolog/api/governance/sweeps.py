@@ -60,7 +60,7 @@ class Sweeper:
         return Agenda(0, (), ())
 
     def _overdue(self, look: "_Pass", partition: str | None, known: Agenda | None) -> Generator[None, None, Agenda]:
-        now, search = look.access.now, look.search
+        now, search = look.access.clock, look.search
         pagers: Iterable[Pager]
         if known and now < known.valid_until:
             valid_until, later = known.valid_until, [entry for entry in known.upcoming if entry[0] > now]
@@ -77,7 +77,7 @@ class Sweeper:
 
     def _horizon(self, look: "_Pass") -> int:
         """Recording times never decrease, so nothing written from here on is due before this, whatever its clock."""
-        log, lookahead = self._engine.log, look.access.now + _LOOKAHEAD_MICROS
+        log, lookahead = self._engine.log, look.access.clock + _LOOKAHEAD_MICROS
         if (period := look.search.terms.shortest_period()) is None:
             return lookahead
         end = log.end().position

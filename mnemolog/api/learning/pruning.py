@@ -87,14 +87,14 @@ class _Pass:
         self._protection = holds.Protection(handle.log, self._holds)
         self._contracts = contracts.in_force(handle.log, access.place.tenant)
         self._clauses = {agent: contracts.clauses_in(handle.log.event(*at)) for agent, at in self._contracts.items()}
-        self._recalled_since = access.now - recalled_within
+        self._recalled_since = access.clock - recalled_within
         self._recalls: dict[str, bool] = {}
         population, uncounted, _ = learner.survey(handle) if dry_run else learner.learn(handle, publish=False)
         self._seen = population.seen
         self._touched: set[str] = set()
         self.recalled = self.held = 0
         self.kept_for: dict[str, str] = {}
-        before = access.now - max(older_than, access.rules.floor_micros or 0)
+        before = access.clock - max(older_than, access.rules.floor_micros or 0)
         old = [s for s in population.studied.values() if s.item.recorded_at <= before and s.case.id not in uncounted]
         self.doomed = handle.derived.lineage.query(partial(self._choose, old))
 
@@ -157,7 +157,7 @@ class _Pass:
         )
         terms = contracts.governing(clauses, "episode", category if isinstance(category, str) else None)
         keep = next((clause.keep for clause in terms if clause.keep is not None), 0)
-        is_promised = keep == "forever" or one.item.recorded_at + keep > self._access.now
+        is_promised = keep == "forever" or one.item.recorded_at + keep > self._access.clock
         return is_promised or bool(self._protection.holds_on(event.envelope))
 
     def _was_recalled(self, db: apsw.Connection, episode: str) -> bool:

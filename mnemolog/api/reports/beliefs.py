@@ -37,7 +37,8 @@ def _find(inquiry: Inquiry, at: int | None = None, user: str | None = None, proj
         readers[stream, version][run] = position
     gate = Gate(everything, Selection(valid_at=moment, known_at=moment))
     gate.values["purposes"] = None  # every row is listed, and the gate is then asked about its text
-    gate.values["expired_by"] = gate.values["now"]  # an auditor sees what a hold or the floor has kept past its ttl
+    # An auditor sees what a hold or the floor has kept past its ttl.
+    gate.values["expired_by"] = min(gate.values["now"], inquiry.access.clock)
     beliefs = inquiry.engine.derived.items.query(lambda db: _beliefs(db, gate, readers))
     rows = [_row(inquiry, belief) for belief in beliefs]
     summary = {

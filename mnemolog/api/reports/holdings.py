@@ -71,7 +71,11 @@ def _states(inquiry: Inquiry, positions: list[int]) -> dict[int, str]:
     """What no read returns any more is still held."""
     items = inquiry.engine.derived.items.query(lambda db: queries.at_positions(db, positions))
     now = inquiry.access.now
-    expired = {item.position: "expired" for item in items if item.expires_at is not None and item.expires_at <= now}
+    expired = {
+        item.position: "expired"
+        for item in items
+        if item.expires_at is not None and item.expires_at <= inquiry.access.clock
+    }
     retracted = {item.position: "retracted" for item in items if item.retired_at is not None}
     ends = inquiry.engine.derived.items.query(lambda db: superseded(db, positions, now))
     return expired | retracted | dict.fromkeys(ends, "superseded")

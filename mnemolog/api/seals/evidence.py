@@ -76,7 +76,7 @@ def _resolve(streams: Streams, access: Access, user: str | None, run: str | None
     if not access.place.tenant:
         raise NotFound(f"There is no tenant {access.address.tenant!r}. Check its name.")
     if run:
-        owner = gate.to_read(streams, replace(access.address, user=user), access.now) if user else access
+        owner = gate.to_read(streams, replace(access.address, user=user), access.now, access.clock) if user else access
         return (lifecycle.find(streams, owner, run).stream,)
     if user:
         return targets.resolve(streams, access, targets.Selection("user", user))
