@@ -226,9 +226,17 @@ class Closure:
         # Without lineage, only what would dangle, or would keep a hash of the content, goes with it.
         is_derived = link.relation in (Relation.ABOUT, Relation.SOURCE, Relation.READ)
         would_dangle = link.stream == link.target and link.target not in self._partly_taken
-        if self._follows or not is_derived or would_dangle:
+        if self._follows or not is_derived or would_dangle or self._is_a_write_step(link):
             whole = link.relation in (Relation.RUN, Relation.PART, Relation.TRACE)
             self._wanted.append((link.stream, None if whole else link.version))
+
+    def _is_a_write_step(self, link: Link) -> bool:
+        """Whether the link is from the step that recorded the target's write, whose inputs are a copy of it."""
+        event = self._log.event(link.stream, link.version) if link.relation == Relation.SOURCE else None
+        if event is None or not isinstance(event.envelope.facts, StepEvent):
+            return False
+        start = self._log.event(link.stream, self._step_versions(event.envelope)[0])
+        return start is not None and getattr(start.envelope.facts, "kind", None) == "write"
 
     def _note(self, event: Event) -> None:
         envelope = event.envelope

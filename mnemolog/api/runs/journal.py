@@ -38,8 +38,11 @@ class Journal:
         self._tally = recording.tally
         self._lock = threading.Lock()
         self._sharer = Sharer()
+        # A write's step goes when its item expires, so no other step may be stored as a reference to it.
+        self._writes = {step.number for step in recording.steps.values() if step.facts.kind == "write"}
+        lasting = [at for at, event in recording.events.items() if event.envelope.facts.step not in self._writes]
         # Without this, each resume would store the whole history once more.
-        for version in list(recording.events)[-_RELEARNED_EVENTS:]:
+        for version in lasting[-_RELEARNED_EVENTS:]:
             with suppress(Erased):
                 self._sharer.learn(self._sharer.split(recording.text(recording.events[version])), version)
 
@@ -64,8 +67,10 @@ class Journal:
                 except Stale:
                     self._sharer = Sharer()
             self._tally = tally
+            if isinstance(first := drafts[0].facts, StepStarted) and first.kind == "write":
+                self._writes.add(number)
             for version, split in enumerate(splits, last - len(splits) + 1):
-                if split is not None:
+                if split is not None and number not in self._writes:
                     self._sharer.learn(split, version)
             return number
 
