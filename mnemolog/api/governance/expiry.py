@@ -20,7 +20,7 @@ from mnemolog.api.governance.eraser import Eraser
 from mnemolog.api.governance.sweeps import Agenda, Sweeper, Work
 from mnemolog.api.handle import Engine
 from mnemolog.domain.access import Access
-from mnemolog.domain.errors import Error, Unavailable
+from mnemolog.domain.errors import Conflict, Error, Unavailable
 from mnemolog.domain.governance import control, routine
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.learning import contracts
@@ -74,6 +74,7 @@ class AutomaticExpiry:
     def __init__(self, engine: Engine) -> None:
         """`engine` is the store's own, before it is given this."""
         self._log, self._derived = engine.log, engine.derived
+        self._keys = engine.keys
         self._eraser = Eraser(engine)
         self._sweeper = Sweeper(engine, self._finish)
         self._terms: dict[str, _Terms] = {}
@@ -245,7 +246,14 @@ class AutomaticExpiry:
         return True
 
     def _note(self, error: Exception) -> None:
-        logs.warning("sweep_failed", error=type(error).__name__)
+        # A key's error names no content, and says how to mend it. Any other message may quote a caller's text.
+        cause = {}
+        try:
+            if isinstance(error, Conflict):
+                self._keys.require()
+        except Error as refusal:
+            cause["cause"] = f"This process can't sign the receipts of expiry. {refusal}"
+        logs.warning("sweep_failed", error=type(error).__name__, **cause)
         self.error = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
