@@ -5,7 +5,6 @@ from functools import partial
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.carried_keys import has_a_version
-from mnemolog.domain.governance.holds import Protection
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import LEVEL
@@ -13,6 +12,7 @@ from mnemolog.domain.ports import Log, read_stream
 from mnemolog.projections.ages import lifetimes
 from mnemolog.projections.ages.lifetimes import Lifetime
 from mnemolog.projections.ages.queries import Age
+from mnemolog.replay.held_runs import HeldRuns
 from mnemolog.replay.overdue import Due
 from mnemolog.replay.views import View
 
@@ -20,9 +20,10 @@ from mnemolog.replay.views import View
 class Expired:
     """A lifetime belongs to one version. A record goes whole only when every version that it has left is due."""
 
-    def __init__(self, log: Log, view: View, access: Access, holds: tuple[str, ...]) -> None:
+    def __init__(self, log: Log, view: View, lineage: View, access: Access, holds: tuple[str, ...]) -> None:
         self._log = log
         self._view = view
+        self._lineage = lineage
         self._access = access
         self._holds = holds
         self._floor_micros = access.rules.floor_micros or 0
@@ -39,7 +40,7 @@ class Expired:
             items = dict.fromkeys(row.item for row in rows if self._is_due(row) and row.item not in given)
             given.update(items)
             self.rows_read += len(rows)
-            yield filter(None, map(partial(self._judged, Protection(self._log, self._holds)), items))
+            yield filter(None, map(partial(self._judged, HeldRuns(self._log, self._lineage, self._holds)), items))
             after = rows[-1]
 
     def _due_at(self, version: Lifetime) -> int:
@@ -48,7 +49,7 @@ class Expired:
     def _is_due(self, version: Lifetime) -> bool:
         return self._due_at(version) <= self._access.clock
 
-    def _judged(self, protection: Protection, item: str) -> Due | None:
+    def _judged(self, protection: HeldRuns, item: str) -> Due | None:
         seen = self._log.end().position
         due = list(filter(self._is_due, self._view.query(partial(lifetimes.versions_of, item=item))))
         if not due:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from mnemolog.domain.access import Access
-from mnemolog.domain.governance.holds import Protection
 from mnemolog.domain.ports import Log
 from mnemolog.projections.ages import queries
 from mnemolog.projections.ages.queries import Age
+from mnemolog.replay.held_runs import HeldRuns
 from mnemolog.replay.terms import Pager, Terms, events_of
 from mnemolog.replay.views import View
 
@@ -30,10 +30,11 @@ class Due(NamedTuple):
 
 
 class Search:
-    def __init__(self, log: Log, ages: View, access: Access, holds: tuple[str, ...]) -> None:
+    def __init__(self, log: Log, ages: View, lineage: View, access: Access, holds: tuple[str, ...]) -> None:
         self.terms = Terms(log, ages, access)
         self._log = log
         self._ages = ages
+        self._lineage = lineage
         self._access = access
         self._holds = holds
         self.rows_read = 0
@@ -59,7 +60,7 @@ class Search:
                 after = rows[-1]
 
     def _due_in(self, rows: list[Age], seen: int, given: set[int]) -> Iterator[Due]:
-        protection = Protection(self._log, self._holds)
+        protection = HeldRuns(self._log, self._lineage, self._holds)
         for row in rows:
             if row.position in given or (due_at := self.terms.due_at(row)) is None:
                 continue
@@ -73,7 +74,7 @@ class Search:
         due_at = self.terms.due_at(age)
         return due_at if due_at is not None and due_at <= self._access.clock else None
 
-    def _judged(self, age: Age, due_at: int, seen: int, protection: Protection) -> Due:
+    def _judged(self, age: Age, due_at: int, seen: int, protection: HeldRuns) -> Due:
         # A run's forks and children go with it, so it waits for the last of them.
         family = [age, *(self._ages.query(partial(queries.descendants, run=age.item)) if age.kind == "run" else ())]
         holds = tuple(sorted({hold for member in family for hold in self._holds_on(member, protection)}))
@@ -87,7 +88,7 @@ class Search:
             return True
         return bool(run.parent) and self._ages.query(partial(queries.has_unfinished_ancestor, run=run))
 
-    def _holds_on(self, age: Age, protection: Protection) -> set[str]:
+    def _holds_on(self, age: Age, protection: HeldRuns) -> set[str]:
         """A hold on any version keeps them all."""
         if not self._holds:
             return set()

@@ -74,8 +74,8 @@ class RetentionMethods(Scoped):
 def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
     """What a tenant holds past its time. The caller checks that `access` may know."""
     in_force = holds.in_force(engine.log, access.place.tenant)
-    expired = Expired(engine.log, engine.derived.lifetimes, access, in_force)
-    search = Search(engine.log, engine.derived.ages, access, in_force)
+    expired = Expired(engine.log, engine.derived.lifetimes, engine.derived.lineage, access, in_force)
+    search = Search(engine.log, engine.derived.ages, engine.derived.lineage, access, in_force)
     for due in _each_once(_all_pages(expired, search, access.clock)):
         age, times = due.age, (to_datetime(due.age.at), to_datetime(due.due_at))
         for item in due.targets:
@@ -94,7 +94,7 @@ def apply_trigger(handle: Handle, fired: Envelope[Any]) -> tuple[list[Erasure], 
     """Destroy what one trigger resets, and nothing else. Also gives the items that it must leave for now."""
     resets = [Reset(partition, fired.facts, fired.position, fired.recorded_at) for partition in fired.facts.partitions]
     receipts = _apply(handle, False, resets)
-    search = Search(handle.log, handle.derived.ages, handle.admitted("reset"), ())
+    search = Search(handle.log, handle.derived.ages, handle.derived.lineage, handle.admitted("reset"), ())
     return receipts, [age.item for rows, _ in search.pages(search.terms.reset_by(resets)) for age in rows]
 
 
@@ -148,8 +148,8 @@ class _Pass:
         except Refusal as refusal:
             raise handle.refused("retention", refusal) from None
         self._holds = holds.in_force(handle.log, self.access.place.tenant)
-        self.search = Search(handle.log, handle.derived.ages, self.access, self._holds)
-        self.expired = Expired(handle.log, handle.derived.lifetimes, self.access, self._holds)
+        self.search = Search(handle.log, handle.derived.ages, handle.derived.lineage, self.access, self._holds)
+        self.expired = Expired(handle.log, handle.derived.lifetimes, handle.derived.lineage, self.access, self._holds)
         self.has_purged = False
 
     def batches(self, resets: list[Reset] | None) -> Iterator[list[Due]]:

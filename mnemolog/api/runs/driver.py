@@ -14,7 +14,7 @@ from mnemolog.api.runs.journal import Draft, Journal
 from mnemolog.api.runs.port import Hold, Port
 from mnemolog.api.runs.step import Answer, Options, Prices, Step
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.errors import Conflict, Denied, Diverged, Error, Paused, Unavailable
+from mnemolog.domain.errors import Conflict, Denied, Diverged, Erased, Error, Paused, Unavailable
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.runs import failures, typed
@@ -73,6 +73,7 @@ class Driver:
         self._deciding = threading.Lock()  # a run waits for one decision at a time
         self._halt: Error | None = None
         self._halts = 0
+        self._was_refused = False  # an erasure kept a step out of the journal, which a resume may get past
 
     def prepare(self, name: object, inputs: Any, options: Options) -> Step:
         """The part of beginning that reads the caller's context and values. It touches no storage."""
@@ -154,6 +155,8 @@ class Driver:
         if self.link is not None:
             stopped = died or verdict is not None or isinstance(error, Unavailable | Paused)
             status: Status = "interrupted" if stopped else "completed" if error is None else "failed"
+            if isinstance(verdict, Erased) and not died and not self._was_refused:
+                status, error = "failed", verdict  # a part of the recording is gone, so no resume could ever succeed
             try:
                 self.link.leave(status, failures.describe(error) if error and status == "failed" else None)
             except LeaseLost as lost:
@@ -285,7 +288,11 @@ class Driver:
             facts = StepStarted("public", 0, call.kind, parent, call.follows, call.concurrent, call.detached)
             drafts = [journal.started(facts, call.name, call.fingerprint, call.text), *drafts]
         drafts = [draft._replace(facts=self.exposure.label(draft.facts)) for draft in drafts]
-        step.number = self._journal.write(step.number, drafts, durable=durable)
+        try:
+            step.number = self._journal.write(step.number, drafts, durable=durable)
+        except Erased:
+            self._was_refused = True
+            raise
 
 
 def _exposure_around(handle: Port) -> Exposure:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from mnemolog.api.handle import Handle, Reading
 from mnemolog.api.presenter import Presenter
@@ -13,7 +14,8 @@ from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Erased, Invalid
-from mnemolog.domain.events import Event
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance import holds
 from mnemolog.domain.governance.proposals import ProposalMade, ProposalReviewed
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import Labelled, strictest
@@ -21,9 +23,11 @@ from mnemolog.domain.runs import typed
 from mnemolog.domain.runs.lifecycle import RunDecided
 from mnemolog.domain.runs.typed import Encoder, Tree, tagged
 from mnemolog.domain.runs.within import Within
-from mnemolog.domain.times import to_datetime
+from mnemolog.domain.timeline import has_expired
+from mnemolog.domain.times import EARLIEST, to_datetime
 from mnemolog.domain.values import check_text, encode
 from mnemolog.projections.items.rows import items_of
+from mnemolog.replay.held_runs import HeldRuns
 
 ITEM = "item"
 # For each type that an event can give back whole, that event's reference.
@@ -80,8 +84,10 @@ def revive(handle: Port, within: Within | None, text: bytes, use: Callable[[Tree
 
 def read_items(handle: Handle, references: Sequence[str]) -> list[Any]:
     def query(access: Access) -> Reading[list[Any]]:
-        events, present = [_event(handle, access, reference) for reference in references], handle.present(access)
+        events = [_event(handle, access, reference) for reference in references]
         read = [event.envelope for event in events]
+        _require_held(handle, access, [envelope for envelope in read if has_expired(envelope, access.clock)])
+        present = handle.present(replace(access, clock=EARLIEST))  # any that has expired is a held run's to see
         levels = (envelope.facts.classification for envelope in read if isinstance(envelope.facts, Labelled))
         spans = spans_of((envelope.stream, envelope.version) for envelope in read)
         items = [_presented(present, event) for event in events]
@@ -109,8 +115,18 @@ def _special(tag: str, value: Any) -> Any:
 def _event(handle: Handle, access: Access, reference: str) -> Event:
     event = access.require(handle.log, reference, "item")
     if event.envelope.body_hash and event.payload is None:
-        raise Erased(f"The run read {reference}, which has since been erased.")
+        raise Erased(f"The run read {reference}, which has since been erased or has passed its retention.")
     return event
+
+
+def _require_held(handle: Handle, access: Access, expired: list[Envelope[Any]]) -> None:
+    """What is past its ttl comes back only to a run that refers to it and is under a hold."""
+    if not expired:
+        return
+    held = HeldRuns(handle.log, handle.derived.lineage, holds.in_force(handle.log, access.place.tenant))
+    for envelope in expired:
+        if not held.holds_on_run(access.origin.cause) & held.holds_through_runs(envelope):
+            raise Erased(f"The run read {envelope.reference}, which has since expired.")
 
 
 def _presented(present: Presenter, event: Event) -> Any:
