@@ -26,7 +26,9 @@ def put_entry(world):
     expiry.settle_name(world, partition, path)
     record = world.once(caller, lambda mem, **once: mem.entries.put(path, {"v": text}, ttl=span(ttl), **once))
     if item := model.named("entry", partition, path):
-        model.write(item, "revised", text, expires=model.now + ttl if ttl else item.inherited_expiry(model.now))
+        model.write(
+            item, "revised", text, expires=model.now + ttl if ttl else item.inherited_expiry(model.now, model.clock)
+        )
     else:
         item = model.add("entry", record.id, partition, text, ttl=ttl, name=path)
     assert (record.id, record.version) == (item.id, len(item.versions))

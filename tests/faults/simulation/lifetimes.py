@@ -68,6 +68,8 @@ def expire(model):
     losing = [item for item in model.kept("record", "entry") if _expire_versions(model, item)]
     due = {item for item in model.kept(*RETAINED_AS) if _is_overdue(model, item)}
     due |= {item for item in losing if all(version.destroyed for version in item.versions if version.text)}
+    for step in model.kept("step"):
+        step.gone = any(written in due or written.versions[0].destroyed for written in step.sources)
     if not due:
         return losing
     parts = [part for part in model.kept("step", "note", "task") if due.intersection(part.owners)]
@@ -82,8 +84,8 @@ def _policy(model, item):
 
 
 def _expire_versions(model, item):
-    expired = (version for version in item.versions if version.expires <= model.now and not version.destroyed)
-    due = [version for version in expired if version.at + _policy(model, item).floor <= model.now]
+    expired = (version for version in item.versions if version.expires <= model.clock and not version.destroyed)
+    due = [version for version in expired if version.at + _policy(model, item).floor <= model.clock]
     if not due or is_held(model, item):
         return False
     for version in due:
@@ -92,7 +94,7 @@ def _expire_versions(model, item):
 
 
 def _is_overdue(model, item):
-    if model.now < item.touched + _policy(model, item).keeps(item) or item.status == "interrupted":
+    if model.clock < item.touched + _policy(model, item).keeps(item) or item.status == "interrupted":
         return False
     forks = model.inside(item, "run") if item.kind == "run" else ()
     return not is_held(model, item) and all(_is_overdue(model, fork) for fork in forks)

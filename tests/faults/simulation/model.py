@@ -87,7 +87,7 @@ class Item:
         begun = [version for version in self.standing(known_at) if version.start <= valid_at]
         return max(reversed(begun), key=lambda version: version.start, default=None)
 
-    def inherited_expiry(self, now, start=None):
+    def inherited_expiry(self, now, clock, start=None):
         """For its next version, which follows the one in force now and the one in force at its start."""
         retraction = self.versions[-1].change == "forgotten"
         unretired = Item(self.kind, self.id, self.partition, versions=self.versions[: -1 if retraction else None])
@@ -96,21 +96,22 @@ class Item:
         def expiry_at(time):
             begun = (version for version in written if version.start <= time)
             version = max(begun, key=lambda version: version.start, default=written[0])
-            if now < version.expires:
+            if clock < version.expires:
                 return version.expires
             return now + version.expires - min(v.at for v in self.versions if v.expires == version.expires)
 
         return min(expiry_at(now), expiry_at(now if start is None else start))
 
-    def text_at(self, now, valid_at=None, known_at=NEVER):
+    def text_at(self, now, clock, valid_at=None, known_at=NEVER):
         """Asking about an earlier time brings back nothing that has expired since."""
         version = None if self.gone else self.in_force(min(now, known_at) if valid_at is None else valid_at, known_at)
-        return version.text if version and now < version.expires else None
+        return version.text if version and clock < version.expires else None
 
 
 @dataclass
 class Model:
     now: int = 0
+    clock: int = 0  # behind `now` after a jump back. Content expires by it.
     items: list = field(default_factory=list)
     grants: list = field(default_factory=list)
     holds: list = field(default_factory=list)
@@ -141,5 +142,5 @@ class Model:
 
     def current(self, caller, *kinds, **times):
         """Each item that the caller gets, with its text, in the order first written."""
-        texts = ((item, item.text_at(self.now, **times)) for item in self.kept(*kinds) if caller.sees(item))
+        texts = ((item, item.text_at(self.now, self.clock, **times)) for item in self.kept(*kinds) if caller.sees(item))
         return {item: text for item, text in texts if text}

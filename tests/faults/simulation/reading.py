@@ -56,7 +56,7 @@ def list_records_as_of(world, caller, mem):
 def get_record(world, caller, mem):
     records = [item for item in world.model.items if item.kind == "record"]
     item = world.pick([item for item in records if caller.sees(item) or world.chance(0.1)])
-    text = caller.sees(item) and item.text_at(world.model.now)
+    text = caller.sees(item) and item.text_at(world.model.now, world.model.clock)
     with raising(None if text else NotFound):
         assert mem.get(item.id).text == text
 

@@ -30,7 +30,7 @@ def _lifetime(world):
 
 
 def _current(world, *kinds):
-    return world.pick(item for item in world.model.kept(*kinds) if item.text_at(world.model.now))
+    return world.pick(item for item in world.model.kept(*kinds) if item.text_at(world.model.now, world.model.clock))
 
 
 def remember(world):
@@ -68,7 +68,10 @@ def rewrite_key(world):
     text, (start, ttl), stale = world.text(), _lifetime(world), world.chance(0.1)
     terms = given(key=item.name, valid_from=moment(start), ttl=span(ttl), expected_version=len(item.versions) - stale)
     terms |= keywords_of(**labels_of(item)) if world.chance(0.3) else {}
-    caller, expires = world.writer_of(item), model.now + ttl if ttl else item.inherited_expiry(model.now, start)
+    caller, expires = (
+        world.writer_of(item),
+        model.now + ttl if ttl else item.inherited_expiry(model.now, model.clock, start),
+    )
     with raising(Conflict if stale else None):
         record = world.once(caller, lambda mem, **once: mem.remember(text, scope=item.scope, **terms, **once))
         model.write(item, "revised", text, start, expires, caller)
@@ -80,12 +83,12 @@ def revise(world):
     model, item, text = world.model, world.pick(world.model.kept("record")), world.text()
     start, ttl = _lifetime(world)
     held = item.in_force(model.now) or next((v for v in reversed(item.standing()) if v.text), None)
-    error = NotFound if held is None or held.expires <= model.now else None if held.text else Conflict
+    error = NotFound if held is None or held.expires <= model.clock else None if held.text else Conflict
     terms = given(valid_from=moment(start), ttl=span(ttl))
     caller = world.writer_of(item)
     with raising(error):
         record = world.once(caller, lambda mem, **once: mem.revise(item.id, text, **terms, **once))
-        expires = model.now + ttl if ttl else item.inherited_expiry(model.now, start)
+        expires = model.now + ttl if ttl else item.inherited_expiry(model.now, model.clock, start)
         model.write(item, "revised", text, start, expires, caller)
         check_labels(record, item)
 
@@ -115,8 +118,8 @@ def undo(world):
         raise Impossible
     retirement.undone = model.now
     held = item.in_force(model.now)
-    retirement.undone = model.now if model.now < held.expires else NEVER
-    with raising(None if model.now < held.expires else NotFound):
+    retirement.undone = model.now if model.clock < held.expires else NEVER
+    with raising(None if model.clock < held.expires else NotFound):
         assert world.once(owner_of(item), lambda mem, **once: mem.restore(item.id, **once)).text == held.text
         model.write(item, "restored", held.text, held.start, held.expires)
 
@@ -145,7 +148,7 @@ def cite_the_destroyed(world):
 def history(world):
     item = world.pick(item for item in world.model.items if item.kind == "record" and item.partition)
     listed = world.memory(owner_of(item)).history(item.id)
-    now = world.model.now
+    now = world.model.clock
     expected = [(v.change, None if item.gone or v.expires <= now else v.text, moment(v.at)) for v in item.versions]
     assert [(record.change, record.text, record.recorded_at) for record in listed] == expected
 
@@ -181,7 +184,7 @@ def list_links(world):
 def retry(world):
     caller, write, key, result = world.pick(world.retries)
     again, expires_at = write(world.memory(caller), idempotency_key=key), getattr(result, "expires_at", None)
-    if expires_at and expires_at <= moment(world.model.now):  # a hold or the floor keeps it, out of sight
+    if expires_at and expires_at <= moment(world.model.clock):  # a hold or the floor keeps it, out of sight
         assert (again.id, again.version, again.text) == (result.id, result.version, None)
     else:
         assert again == result

@@ -24,6 +24,7 @@ def jump_forward(world):
 def jump_back(world):
     """The store's time stands still until the clock has caught up with what it last recorded."""
     records.remember_in_session(world)
+    expiry.settle(world)  # or what has expired would come back, unless a sweep had happened to come first
     world.move_clock(-world.pick([1, 60, 2 * HOUR]))
 
 

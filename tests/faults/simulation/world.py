@@ -91,7 +91,8 @@ class World:
 
     def move_clock(self, seconds):
         self.clock.advance(seconds=seconds)
-        self.model.now = max(self.model.now, int((self.clock.now - START).total_seconds()))
+        self.model.clock = int((self.clock.now - START).total_seconds())
+        self.model.now = max(self.model.now, self.model.clock)
 
     def pick(self, choices):
         if not (choices := list(choices)):
