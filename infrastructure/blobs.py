@@ -23,6 +23,14 @@ class FileBlobs:
         self._folder = folder
         self._incoming = folder / "incoming"
 
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def is_unused(self) -> bool:
+        """Whether no blob has ever been put here."""
+        return not self._folder.exists()
+
     @contextmanager
     def stage(self, chunks: Iterable[bytes]) -> Iterator[str]:
         self.drop_abandoned()

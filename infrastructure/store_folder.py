@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mnemolog.infrastructure import logs, private_files
 
-_PARTS = ("derived", "blobs", "keys", "leases", "node-id", "log.end", "log.damaged", "log.failed")
+_PARTS = ("derived", "blobs", "blobs.elsewhere", "keys", "leases", "node-id", "log.end", "log.damaged", "log.failed")
 
 
 def make_private(folder: Path, log: Path) -> None:

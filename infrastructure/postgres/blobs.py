@@ -14,8 +14,8 @@ import psycopg
 
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.ports import BlobName, Blobs
-from mnemolog.infrastructure.blobs import checked
+from mnemolog.domain.ports import BlobName
+from mnemolog.infrastructure.blobs import FileBlobs, checked
 from mnemolog.infrastructure.postgres.server import Connection, Server
 from mnemolog.infrastructure.postgres.tables import ensure_table
 
@@ -32,10 +32,15 @@ _PART = "SELECT bytes FROM blobs WHERE partition = %s AND digest = %s AND part =
 class PostgresBlobs:
     """The first release kept blobs in the node's folder. Those in `local` are still read, listed and deleted."""
 
-    def __init__(self, server: Server, local: Blobs) -> None:
+    def __init__(self, server: Server, local: FileBlobs) -> None:
         self._server, self._local = server, local
         self._writers: dict[str, Connection] = {}
         self._has_table = False
+        self.folder = local.folder
+
+    def is_unused(self) -> bool:
+        """Whether no blob has ever been put in the database, or in this node's folder."""
+        return self._local.is_unused() and not self._run("SELECT 1")
 
     @contextmanager
     def stage(self, chunks: Iterable[bytes]) -> Iterator[str]:

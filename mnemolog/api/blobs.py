@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from mnemolog.api.contents import CHUNK_BYTES, CheckedReader, damaged
 from mnemolog.api.handle import Engine
-from mnemolog.api.placed_blobs import PlacedBlobs
+from mnemolog.api.placed_blobs import PlacedBlobs, forgotten_place
 from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
@@ -42,6 +42,8 @@ def open_blob(engine: Engine, stream: str, version: int) -> BinaryIO:
     if source := engine.blobs.open(blob_name(event.envelope.partition, body.sha256)):
         return io.BufferedReader(CheckedReader(source, event.envelope.facts.size, body.sha256, what, require_unerased))
     require_unerased()
+    if cause := forgotten_place(engine.blobs):
+        raise Corrupt(f"{what} is missing. {cause}")
     raise damaged(what, "is missing")
 
 

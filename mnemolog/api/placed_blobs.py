@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from mnemolog.api.contents import CHUNK_BYTES, CheckedReader
 from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
@@ -15,17 +15,20 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Unavailable
 from mnemolog.domain.ports import BlobName, Blobs
-from mnemolog.infrastructure import logs
+from mnemolog.infrastructure import logs, private_files, syncing
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
 from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.places import Location, place_at
 
 if TYPE_CHECKING:
     from mnemolog.infrastructure.log.sqlite import SqliteLog
+    from mnemolog.infrastructure.postgres.blobs import PostgresBlobs
 
 # The marks of a copy: it has claimed the first area, it has an area of its own, and that area has been filled.
 _FIRST, _OWN, _FILLED = "first", "own", "filled"
 _NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
+_NOTE = "blobs.elsewhere"  # an empty file beside a store's own blobs/, once it has had a blob in another place
+_GIVE_THE_PLACE = "Open the store with that place, in blobs= or MNEMOLOG_BLOBS."
 
 
 def blobs_at(
@@ -42,13 +45,35 @@ def blobs_at(
     place = own_folder if location is None else place_at(location, "The place for blobs")
     if isinstance(place, Path) and place.resolve() == own_folder.resolve():
         return FileBlobs(own_folder)
-    return PlacedBlobs(BlobPlace(place, log.id), earlier or FileBlobs(own_folder), log, identity)
+    return PlacedBlobs(BlobPlace(place, log.id), earlier or FileBlobs(own_folder), log, identity, own_folder)
+
+
+def forgotten_place(blobs: Blobs, *, is_only_node: bool = True) -> str | None:
+    """For a store that has had artifacts: why some of its blobs must be in a place that it was not opened with."""
+    if isinstance(blobs, PlacedBlobs):
+        return None
+    own = cast("FileBlobs | PostgresBlobs", blobs)
+    if (note := own.folder.with_name(_NOTE)).exists():
+        return (
+            f"This store keeps blobs in another place, and was opened without it. {_GIVE_THE_PLACE} "
+            f"If that place no longer exists, delete {note}."
+        )
+    # The first release left no note. It also kept blobs in the folder of the node that put them, which erases them.
+    if is_only_node and own.is_unused():
+        return (
+            f"This store has no blobs of its own, so it seems to keep them in another place. {_GIVE_THE_PLACE} "
+            f"If it never had such a place, put {own.folder} back from a backup, or make that folder anew."
+        )
+    return None
 
 
 class PlacedBlobs:
     """New blobs go to the area. Those in the store's own folder, where a restore puts them, are read and erased too."""
 
-    def __init__(self, place: BlobPlace, local: Blobs, log: "SqliteLog", identity: Callable[[], str]) -> None:
+    def __init__(
+        self, place: BlobPlace, local: Blobs, log: "SqliteLog", identity: Callable[[], str], own_folder: Path
+    ) -> None:
+        self._note = own_folder.with_name(_NOTE)
         self._place, self._local, self._log, self._identity = place, local, log, identity
         self._lock = threading.Lock()
         self._settled: tuple[str, Blobs] | None = None
@@ -57,7 +82,11 @@ class PlacedBlobs:
         """Find this copy's area, and fill it if it is new. The first call must not be under the log's write lock."""
         if self._settled is None:
             with self._lock:
-                self._settled = self._settled or self._find_area()
+                if self._settled is None:
+                    found = self._find_area()
+                    if not self._note.exists() and any(found[1].names()):
+                        self._leave_note()
+                    self._settled = found
         return self._settled
 
     def of_other_copies(self) -> list[Blobs]:
@@ -65,6 +94,7 @@ class PlacedBlobs:
         return self._areas_besides(self.settle()[0])
 
     def stage(self, chunks: Iterable[bytes]) -> AbstractContextManager[str]:
+        self._leave_note()
         return self.settle()[1].stage(chunks)
 
     def publish(self, staged: str, name: BlobName) -> bool:
@@ -86,6 +116,14 @@ class PlacedBlobs:
 
     def drop_abandoned(self) -> int:
         return self.settle()[1].drop_abandoned() + self._local.drop_abandoned()
+
+    def _leave_note(self) -> None:
+        try:
+            if not self._note.exists():
+                private_files.touch(self._note)
+                syncing.sync(self._note.parent)
+        except OSError as error:
+            raise Unavailable(f"{self._note} can't be written ({error.strerror}). Check the disk.") from error
 
     def _find_area(self) -> tuple[str, Blobs]:
         identity, marks = self._identity(), self._place.marks()

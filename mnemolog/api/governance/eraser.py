@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from mnemolog.api import blobs, old_threads, unfinished_copies
 from mnemolog.api.governance.receipts import Erasure, receipt_of
 from mnemolog.api.handle import Engine
+from mnemolog.api.placed_blobs import forgotten_place
 from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
@@ -33,6 +34,7 @@ _WAIT_AT_OPEN_SECONDS = 1.0
 _ATTEMPTS = 5
 # A partition's name counts too: a crash can leave a blob there that no event names.
 _WITHOUT_BLOBS = topics_other_than([ArtifactRegistered, NameBound])
+_NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
 
 
 class Eraser:
@@ -174,4 +176,12 @@ class Eraser:
             raise Unavailable(
                 f"Erasure {erasure} is not finished. Nothing can read what it erased, but a long read by another "
                 f"connection keeps old pages in {busy}. End that read, then call store.finish_erasures()."
+            )
+        if not any(self.events_at(self._purged(erasure), _NOT_ARTIFACTS)):
+            return
+        is_only_node = self._engine.node is None or len(self._engine.node.roster.members()) == 1
+        if cause := forgotten_place(self._engine.blobs, is_only_node=is_only_node):
+            raise Unavailable(
+                f"Erasure {erasure} is not finished, because it can't reach its artifacts' content. {cause} "
+                "Then call store.finish_erasures()."
             )
