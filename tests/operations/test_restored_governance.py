@@ -257,3 +257,53 @@ def test_the_commands_save_receipts_that_a_restore_reads(live, backup, cli, tmp_
     (tmp_path / "all.json").write_text(cli.ok("receipts", "--json", *on_live).out)
     done = restore(backup, tmp_path / "again", receipts=tmp_path / "all.json")
     assert (len(done.erasures), len(done.revoked), len(done.holds)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("told", ["store", "receipts"])
+def test_governance_of_later_names_applies_or_is_reported(live, backup, target, opened, told):
+    live.set_policy(tenant="new", secrets="refuse")
+    live.erase(user="ben")
+    for user in ("cy", "ben"):
+        live.memory(user=user).remember("Came later")
+    holds = [live.hold(tenant="new", everything=True, reason="case").id]
+    holds += [live.hold(user=user, reason="case").id for user in ("cy", "ben")]
+    restored = restore(backup, target, receipts=live if told == "store" else live.governance_receipts())
+    if told == "receipts":
+        assert restored.holds == restored.policies == ()
+        assert all(f"Hold {hold} was not placed" in " ".join(restored.warnings) for hold in holds)
+        assert "was not set again" in " ".join(restored.warnings)
+        return
+    assert set(restored.holds) == set(holds) and restored.warnings == ()
+    copy = opened(target)
+    assert copy.policy(tenant="new").secrets == "refuse" and len(copy.holds(tenant="new")) == 1
+    for user in ("cy", "ben"):
+        copy.memory(user=user).remember("Evidence")
+        assert copy.erase(user=user).kept
+        assert [record.text for record in copy.memory(user=user).records()] == ["Evidence"]
+    assert copy.verify().ok
+
+
+def test_a_restore_warns_of_items_that_are_due_and_a_hold_keeps_them(live, tmp_path, target, clock, files_with):
+    live.memory(user="ada").remember("Likes quinces", key="k", ttl=timedelta(days=1))
+    live.backup(tmp_path / "backup")
+    live.memory(user="ada").remember("Likes quinces", key="k", ttl=timedelta.max)
+
+    def later():
+        return clock() + timedelta(days=2)
+
+    [warning] = restore(tmp_path / "backup", target, receipts=live, clock=later).warnings
+    assert "(1) will be destroyed" in warning
+    with mnemolog.open(target, embedder=None, clock=later) as copy:
+        assert len(copy.apply_retention(dry_run=True)[0].items) == 1
+        copy.hold(everything=True, reason="restored")
+        copy.memory(user="ada").records()
+        copy.apply_retention()
+    assert files_with(target, "quinces")
+
+
+def test_a_restore_says_that_the_store_that_it_was_given_is_damaged(live, backup, target):
+    live.close()
+    (live.path / "log.sqlite").write_bytes(b"scribble" * 1000)
+    with pytest.raises(mnemolog.Invalid, match="is damaged") as refusal:
+        restore(backup, target, receipts=live.path)
+    assert "Give the surviving store" not in str(refusal.value)

@@ -23,6 +23,11 @@ UNTOLD = (
     "Whatever was erased, revoked or put on hold since would be undone. Give the surviving store, or the receipts that "
     "you kept, in receipts= (--receipts). If you have neither, say without_receipts=True (--without-receipts)."
 )
+_NOT_ENOUGH = (
+    "So it can't show all that was erased, revoked or put on hold after this copy of the log was made. Add the "
+    "receipts that you kept to receipts= (--receipts). If you have none, add without_receipts=True "
+    "(--without-receipts): what can be read from that store is still applied."
+)
 
 
 class Testimony(NamedTuple):
@@ -67,7 +72,9 @@ class Later:
         self.told: Told = "store" if has_store else "receipts" if receipts else "nothing"
         if self.told == "nothing" and not testimony.without_receipts:
             gaps = "".join(f"{survivor.where} {survivor.gap}. " for survivor in self.survivors)
-            raise Invalid(f"{gaps}Nothing says what happened after this copy of the log was made. {UNTOLD}")
+            if gaps:
+                raise Invalid(f"{gaps}{_NOT_ENOUGH}")
+            raise Invalid(f"Nothing says what happened after this copy of the log was made. {UNTOLD}")
 
     def erasures(self) -> list[Erasure]:
         """Those of tenants that the backup has, oldest first."""
@@ -75,8 +82,18 @@ class Later:
         return sorted(due, key=lambda receipt: receipt.requested_at)
 
     def changes(self) -> list[GovernanceReceipt]:
-        """Those of tenants that the backup has, oldest first."""
-        return sorted((r for r in self._changes.values() if self._log.version(r.tenant_id)), key=_order)
+        """Oldest first. A tenant that the backup lacks has no grant to revoke, and needs nothing once erased."""
+        erased = {
+            receipt.tenant_id
+            for receipt in self._erasures.values()
+            if receipt.selector == "tenant" and not receipt.kept
+        }
+
+        def matters(receipt: GovernanceReceipt) -> bool:
+            is_known = self._log.version(receipt.tenant_id) > 0
+            return is_known or (receipt.change != "revocation" and receipt.tenant_id not in erased)
+
+        return sorted(filter(matters, self._changes.values()), key=_order)
 
     def doubts(self) -> list[str]:
         """Why a revocation may be missing. Empty if some store shows that none is."""

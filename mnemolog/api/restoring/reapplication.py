@@ -1,17 +1,19 @@
 """Applying, to an older copy of a log, the governance that came after it."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.api.governance import resumption
+from mnemolog.api.governance import resumption, retention
 from mnemolog.api.governance.eraser import Eraser
 from mnemolog.api.governance.governance_receipts import GovernanceReceipt
 from mnemolog.api.governance.receipts import Erasure
 from mnemolog.api.handle import Engine
 from mnemolog.api.restoring.key_chain import continue_chain
 from mnemolog.api.restoring.later import Later
+from mnemolog.api.restoring.later_names import bind_again
 from mnemolog.api.restoring.restated_threads import RestatedThreads
 from mnemolog.api.store import Store
 from mnemolog.domain.batch import Batch, Origin
@@ -46,17 +48,21 @@ def is_needed(engine: Engine, later: Later) -> bool:
 def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> Reapplied:
     """Begin a new epoch, and bring the store's governance up to date. `key` was its public key when it was copied."""
     engine, log = store._engine, store._engine.log
-    start, due = log.end().position, later.erasures()
+    start = log.end().position
     latest = max((survivor.epoch for survivor in later.survivors), default=0)
     log.write(partial(epochs.begin, after_epoch=latest, told=later.told))
     key_warning = continue_chain(engine, key, later)
-    _repeat_changes(engine, later.changes(), due)
+    _bind_names(engine, later)
+    due = later.erasures()
+    waiting = _repeat_changes(engine, later.changes(), due)
     threads = RestatedThreads(engine, due, later.survivors)  # before any erasure restates one
     erased = [Eraser(engine).finish(erasure) for erasure in erasures.open_erasures(log)]
     for done, receipt in enumerate(due, 1):
         erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""], threads))
         progress("Erasing again", done, len(due))
     erased += resumption.resume_all(engine)  # last, since a receipt may have brought the resumed erasure itself
+    _bind_names(engine, later)  # the erasures may have freed a name that was then used again
+    unapplied = _repeat_changes(engine, waiting, [])
     if later.doubts():
         log.write(partial(suspension.suspend, issued=suspension.live_grants(log, log.now())))
     kinds = (GrantRevoked, HoldPlaced, HoldReleased, PolicySet, GrantSuspended)
@@ -66,6 +72,8 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     warnings = (
         *warnings_about(later, len(suspended)),
         *filter(None, [key_warning]),
+        *_about_unapplied(unapplied),
+        *_about_overdue(len(retention.awaiting_a_sweep(engine))),
         *map(_emptied, sorted(threads.emptied)),
     )
     return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
@@ -93,16 +101,62 @@ def _emptied(session: str) -> str:
     )
 
 
-def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[Erasure]) -> None:
-    """Releases come last, because a hold may be known only from the erasures that it blocked."""
+def _about_unapplied(changes: list[GovernanceReceipt]) -> list[str]:
+    released = {receipt.id for receipt in changes if receipt.change == "release"}
+    holds = [receipt.id for receipt in changes if receipt.change == "hold" and receipt.id not in released]
+    tenants = dict.fromkeys(receipt.tenant_id for receipt in changes if receipt.change == "policy")
+    return [
+        *(
+            f"Hold {hold} was not placed again, because all that it names is newer than the backup. "
+            "Place a new hold once that user, tenant or item is back."
+            for hold in holds
+        ),
+        *(
+            f"The policy of tenant {tenant} was not set again, because the tenant is newer than the backup and a "
+            "receipt doesn't hold its name. Set the policy before the tenant is used."
+            for tenant in tenants
+        ),
+    ]
+
+
+def _about_overdue(count: int) -> list[str]:
+    warning = (
+        f"Items that are already past their ttl, retention or contract ({count:,}) will be destroyed when the store "
+        "is first used, even if their time was extended after the backup. To keep them, make your first call "
+        "store.hold(tenant=..., everything=True, reason=...). apply_retention(dry_run=True) lists them."
+    )
+    return [warning] if count else []
+
+
+def _bind_names(engine: Engine, later: Later) -> None:
+    for survivor in later.survivors:
+        for stream, binding in survivor.names.items():
+            if not engine.log.version(stream):
+                engine.log.write(partial(bind_again, binding=binding))
+
+
+def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[Erasure]) -> list[GovernanceReceipt]:
+    """Returns those that are about nothing that the log has.
+
+    Releases come last, because a hold may be known only from the erasures that it blocked.
+    """
+    log, waiting = engine.log, []
+
+    def repeat(receipt: GovernanceReceipt, needs_one_of: Iterable[str]) -> None:
+        if any(reapplying.first_event(log, target) for target in needs_one_of):
+            log.write(partial(_repeat, receipt=receipt))
+        else:
+            waiting.append(receipt)
+
     for receipt in changes:
-        if receipt.change != "release":
-            engine.log.write(partial(_repeat, receipt=receipt))
+        if receipt.change != "release" and not (receipt.hold and log.version(receipt.id)):
+            repeat(receipt, receipt.hold.targets if receipt.hold else [receipt.tenant_id])
     for hold, (tenant, items) in _kept_by_holds(due).items():
-        engine.log.write(partial(reapplying.hold_again, tenant=tenant, hold=hold, items=items))
+        log.write(partial(reapplying.hold_again, tenant=tenant, hold=hold, items=items))
     for receipt in changes:
         if receipt.change == "release":
-            engine.log.write(partial(_repeat, receipt=receipt))
+            repeat(receipt, [receipt.id])
+    return waiting
 
 
 def _repeat(batch: Batch, receipt: GovernanceReceipt) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mnemolog.api.governance.governance_receipts import CHANGES, GovernanceReceipt, unsigned_receipt
 from mnemolog.api.governance.receipts import Erasure, receipt_of
+from mnemolog.api.restoring.later_names import Binding, bindings_of
 from mnemolog.api.store import Store
 from mnemolog.api.wiring import LOG_FILE, keys_in, open_log
 from mnemolog.domain.checkpoints import conversion
@@ -34,6 +35,8 @@ class Survivor:
     erasures: list[tuple[Erasure, tuple[str, ...]]] = field(default_factory=list)
     """Unfinished ones too, each with the holds that were in force when it began."""
     changes: list[GovernanceReceipt] = field(default_factory=list)
+    names: dict[str, Binding] = field(default_factory=dict)
+    """The names that its holds and policies are about, by id."""
     key_changes: list[KeySet] = field(default_factory=list)
     restated: dict[str, set[bytes]] = field(default_factory=dict)
     """For each LangGraph thread that it has restated since the backup, the digests of the parts that remain."""
@@ -106,7 +109,10 @@ def _note(survivor: Survivor, log: Log, event: Event | None) -> None:
     elif conversion.is_restated(event):
         survivor.restated.setdefault(event.envelope.stream, set()).update(filter(None, [conversion.digest_of(event)]))
     elif type(facts) in CHANGES:
-        survivor.changes.append(unsigned_receipt(log.id, event))
+        survivor.changes.append(change := unsigned_receipt(log.id, event))
+        if change.change in ("hold", "policy"):
+            for binding in bindings_of(log, (change.tenant_id, *(change.hold.targets if change.hold else ()))):
+                survivor.names.setdefault(binding.envelope.stream, binding)
     elif isinstance(facts, KeySet):
         survivor.key_changes.append(KeySet(facts.key, facts.handover))
     elif event.envelope.stream == epochs.stream_of(log.id):
