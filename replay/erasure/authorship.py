@@ -56,9 +56,10 @@ class Authorship:
     def tie(self, event: Event) -> Tie | None:
         """Gives "own" if the item is plainly the person's, a doubt if it may be, and None if it is not."""
         envelope = event.envelope
-        if envelope.tenant != self._tenant or event.payload is None:
+        if envelope.tenant != self._tenant:
             return None
-        tie = self._by_writer(event) or self._by_name(event)
+        # An item that retention has destroyed is still theirs, so that what was derived from it is reached.
+        tie = self._by_writer(event) or (self._by_name(event) if event.payload is not None else None)
         # An erasure takes all of an item's versions, and some may be other people's.
         if tie == "own" and not envelope.facts.ALONE and not self._wrote_every_version(envelope.stream):
             return "wrote"

@@ -1,5 +1,7 @@
 """A person's data includes what they wrote outside their own partition."""
 
+from datetime import timedelta
+
 import pytest
 
 from mnemolog import NotFound
@@ -75,6 +77,15 @@ def test_someone_who_has_only_spoken_in_a_group_chat_is_a_person_too(store, firs
         store.erase(tenant="acme", user="qzelda")
     assert group.messages() == [other]
     assert_gone(store, "qspoken", "qzelda")
+
+
+def test_what_was_derived_from_their_expired_record_still_goes(store, mem, clock):
+    shared = mem.remember("I am ill", scope="project", ttl=timedelta(hours=1))
+    store.memory(**SCOPE, user="ben").remember("qderived", sources=[shared.id], ttl=timedelta(days=9))
+    clock.advance(days=1)
+    store.apply_retention()
+    assert erase_ada(store).to_review == ()
+    assert_gone(store, "qderived")
 
 
 def test_approving_someone_elses_words_does_not_make_them_the_approvers(store):
