@@ -27,7 +27,7 @@ def to_review(call: Call, reference: Reference) -> None:
     return print_table(call.out, Table(("id", "kind", "doubt", "project", "owner", "in", "excerpt"), rows))
 
 
-@commands.add("keep", example='keep "request 17" --items-from reviewed.json --reason "about someone else"')
+@commands.add("keep", example='keep "request 17" --item 5f0c6e1d2a9b4c7d8e3f1a20 --reason "about someone else"')
 def keep(
     call: Call,
     reference: Reference,
