@@ -26,7 +26,7 @@ def texts(count: int, data: Path | None) -> Iterator[str]:
 def _contents(data: Path) -> list[str]:
     files = sorted(data.rglob("*.jsonl")) if data.is_dir() else [data]
     rows = (json.loads(line) for file in files for line in file.read_bytes().splitlines() if line.strip())
-    if contents := [row["content"] for row in rows if "content" in row]:
+    if contents := [row["content"] for row in rows if isinstance(row.get("content"), str)]:
         return contents
     raise SystemExit(f"{data} has no JSON Lines with a `content`.")
 
