@@ -14,6 +14,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Unavailable
+from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName, Blobs
 from mnemolog.infrastructure import logs, private_files, syncing
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
 # The marks of a copy: it has claimed the first area, it has an area of its own, and that area has been filled.
 _FIRST, _OWN, _FILLED = "first", "own", "filled"
 _NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
-_NOTE = "blobs.elsewhere"  # an empty file beside a store's own blobs/, once it has had a blob in another place
+# A file beside a store's own blobs/, once it has had a blob in another place. It holds a random id, which that place
+# has as a mark. The mark moves with the place, and no other place has it.
+_NOTE, _NOTED = "blobs.elsewhere", "noted"
 _GIVE_THE_PLACE = "Open the store with that place, in blobs= or MNEMOLOG_BLOBS."
 
 
@@ -51,7 +54,7 @@ def blobs_at(
 def forgotten_place(blobs: Blobs, *, is_only_node: bool = True) -> str | None:
     """For a store that has had artifacts: why some of its blobs must be in a place that it was not opened with."""
     if isinstance(blobs, PlacedBlobs):
-        return None
+        return blobs.wrong_place()
     own = cast("FileBlobs | PostgresBlobs", blobs)
     if (note := own.folder.with_name(_NOTE)).exists():
         return (
@@ -93,6 +96,15 @@ class PlacedBlobs:
         """The areas that are not this copy's."""
         return self._areas_besides(self.settle()[0])
 
+    def wrong_place(self) -> str | None:
+        """Why this is not the place in which the store has been keeping its blobs, if it is not."""
+        if not self._note.exists() or (self._note.read_text("ascii", "replace"), _NOTED) in self._place.marks():
+            return None
+        return (
+            f"This store has kept blobs in another place than the one that it was opened with. {_GIVE_THE_PLACE} "
+            f"If that place no longer exists, delete {self._note}."
+        )
+
     def stage(self, chunks: Iterable[bytes]) -> AbstractContextManager[str]:
         self._leave_note()
         return self.settle()[1].stage(chunks)
@@ -120,7 +132,8 @@ class PlacedBlobs:
     def _leave_note(self) -> None:
         try:
             if not self._note.exists():
-                private_files.touch(self._note)
+                self._place.mark(noted := new_id(), _NOTED)
+                private_files.write_once(self._note, noted.encode())
                 syncing.sync(self._note.parent)
         except OSError as error:
             raise Unavailable(f"{self._note} can't be written ({error.strerror}). Check the disk.") from error

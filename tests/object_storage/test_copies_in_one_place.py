@@ -89,11 +89,13 @@ def test_a_renamed_folder_is_the_same_store(live, tmp_path, place, contents):
 
 @pytest.mark.parametrize("place", ["folder"], indirect=True)
 def test_a_place_without_marks_goes_to_the_store_that_names_all_its_blobs(live, tmp_path, place, contents):
-    """The first release wrote no marks."""
+    """The first release wrote no marks, and no note of its place."""
     shutil.copytree(live["path"], tmp_path / "older")
     with mnemolog.open(**live) as store:
         files_of(store).put("newer", "qada again")
         shutil.rmtree(f"{place}/{store.status().log_id}/copies")
+    for folder in (live["path"], tmp_path / "older"):
+        (folder / "blobs.elsewhere").unlink()
     with mnemolog.open(**live | {"path": tmp_path / "older"}) as older, mnemolog.open(**live) as store:
         assert older.tidy() == 0 and files_of(store).read("newer") == b"qada again"
         store.erase(user="ada")

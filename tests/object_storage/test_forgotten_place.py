@@ -31,3 +31,19 @@ def test_an_erasure_of_artifacts_waits_for_the_place(tmp_path, has_note):
 
     with mnemolog.open(folder, blobs=place, embedder=None) as store:
         assert not is_kept() and store.audit.erased("request").summary["ok"]
+
+
+def test_another_place_finishes_no_erasure_but_the_same_one_does_after_a_move(tmp_path):
+    def opened(place):
+        return mnemolog.open(tmp_path / "store", embedder=None, blobs=tmp_path / place)
+
+    with opened("right") as store:
+        store.memory(user="ada").artifacts.put("scan.bin", b"\xff qcanary")
+    with opened("wrong") as store:
+        with pytest.raises(mnemolog.Unavailable, match="another place"):
+            store.erase(user="ada", reason="r1")
+        assert not store.audit.erased("r1").summary["ok"]
+    (tmp_path / "right").rename(tmp_path / "moved")
+    with opened("moved") as store:
+        assert store.audit.erased("r1").summary["ok"]
+    assert not [file for file in (tmp_path / "moved").rglob("*") if file.is_file() and b"qcanary" in file.read_bytes()]
