@@ -48,8 +48,8 @@ MUTATIONS = {
     ),
     "leave the items out of a receipt": Mutation(
         "mnemolog/api/handle.py",
-        "operation, reading.spans, reading.classification",
-        "operation, (), reading.classification",
+        "operation, reading.spans, level",
+        "operation, (), level",
         "audit/test_audit_tables.py::test_reads_say_who_saw_which_versions_and_why",
     ),
     "don't follow the hash chain": Mutation(
