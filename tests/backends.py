@@ -72,6 +72,8 @@ NOT_ON_POSTGRES = {
     "operations/test_backup_and_restore.py::test_a_later_erasure_is_applied_again[store's path]": _FILE,
     "operations/test_backup_and_restore.py::test_a_restore_that_is_killed_leaves_nothing_that_opens": _PROCESS,
     "operations/test_backup_and_restore.py::test_the_commands_back_up_and_restore": _FILE,
+    "operations/test_log_transfer.py::test_the_commands_export_and_import": "The import asks the exported folder.",
+    "markers": _FILE,
     "operations/test_upkeep_jobs.py::test_a_job_that_someone_else_is_doing_is_skipped": "It takes a file's lock.",
     "operations/test_upkeep_jobs.py::test_two_processes_maintain_one_store": _PROCESS,
     "protocols/test_mcp_transports.py::test_stdio_under_a_token_and_as_the_owner_of_a_new_store": _PROCESS,

@@ -27,7 +27,9 @@ def test_a_log_comes_back_byte_for_byte(store, mem, file, target, opened, tmp_pa
     mem.session("s").append("user", "hi", metadata=metadata, at=at)
     mem.remember("Likes tea", idempotency_key="k")
     receipt, seal = store.erase(tenant="acme", user="ben"), store.seal()
-    assert export_log(store, file).events == import_log(file, target).events == store.status().position
+    assert (
+        export_log(store, file).events == import_log(file, target, receipts=[store]).events == store.status().position
+    )
     copy = opened(target)
     export_log(copy, tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes().splitlines()[1:] == file.read_bytes().splitlines()[1:]
@@ -49,7 +51,7 @@ def test_large_bodies_and_blobs_take_many_short_lines(store, mem, file, target, 
         run.step("long", lambda: "é" * 2_200_000)
     export_log(store, file)
     assert max(map(len, file.read_text().split("\n"))) < 2**20 + 100
-    assert import_log(file, target).blobs == 4 and opened(target).digest() == store.digest()
+    assert import_log(file, target, receipts=[store]).blobs == 4 and opened(target).digest() == store.digest()
     assert opened(target).memory(tenant="acme", project="support", user="ada").artifacts.read("big") == content
 
 
@@ -57,7 +59,7 @@ def test_a_file_that_another_tool_has_saved_reads_the_same(store, file, target, 
     export_log(store, file)
     lines = (json.dumps(json.loads(line), sort_keys=True) for line in file.read_bytes().splitlines())
     file.write_text("\n\n".join(lines), "utf-16", newline="\r\n")
-    import_log(file, target)
+    import_log(file, target, receipts=[store])
     assert opened(target).digest() == store.digest()
 
 
@@ -101,7 +103,7 @@ def test_a_bad_file_makes_no_store(store, file, target, damage):
 
 def test_sealed_events_continue_a_copy_and_nothing_else(store, mem, file, target, opened):
     position = export_log(store, file).events
-    import_log(file, target)
+    import_log(file, target, receipts=[store])
     mem.remember("Likes tea", key="drink")
     copy, rows = opened(target), [row for row, _ in store._engine.log.sealed(position)]
     for wrong in (rows[1:], rows[:-1]):
