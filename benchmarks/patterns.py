@@ -83,9 +83,9 @@ def _repeat(mem: mnemolog.Memory, count: int) -> None:
 
 def _sizes(store: mnemolog.Store) -> dict[str, int]:
     store.sync()
-    log = store._engine.log
+    log = store.engine.log
     in_log = sum(len(event.payload or b"") for events in log.between(0, log.end().position) for event in events)
-    in_views = store._engine.derived.items.query(lambda db: db.execute("SELECT sum(length(body)) FROM items").get)
+    in_views = store.engine.derived.items.query(lambda db: db.execute("SELECT sum(length(body)) FROM items").get)
     pages = sum(map(_used_bytes, store.path.glob("**/*.sqlite")))
     return {"log content": in_log, "view content": in_views, "used pages": pages}
 

@@ -43,7 +43,7 @@ def _user(store: mnemolog.Store, name: str, texts: Iterator[str], rng: random.Ra
     ]
 
     def write(changes: list[Change]) -> list[Envelope[Any]]:
-        events, _ = mem._handle.write(
+        events, _ = mem.transport.handle.write(
             "remember", lambda b, a: [records.commit(b, a, records.plan_remember(b, a, one)) for one in changes]
         )
         return [event.envelope for event in events if isinstance(event.envelope.facts, records.RecordWritten)]
@@ -65,7 +65,7 @@ def _user(store: mnemolog.Store, name: str, texts: Iterator[str], rng: random.Ra
 
 def _read(reader: mnemolog.Memory, written: list[Envelope[Any]], firsts: list[str], rng: random.Random) -> None:
     """The receipts of searches that found three records, and of reading a whole session."""
-    access = reader._handle.access()
+    access = reader.transport.handle.access()
 
     def record(batch: Batch) -> None:
         for read in range(_READS):
@@ -77,7 +77,7 @@ def _read(reader: mnemolog.Memory, written: list[Envelope[Any]], firsts: list[st
                 session, first = split_reference(rng.choice(firsts))
                 record_read(batch, access, "messages", ((session, first, first + _TURNS - 1),), "internal")
 
-    reader._handle.log.write(record, durable=False)
+    reader.transport.handle.log.write(record, durable=False)
 
 
 def _answer(mem: mnemolog.Memory) -> str:
@@ -89,7 +89,7 @@ def _fill(path: Path, events: int, data: Path | None, clock: _Clock) -> dict[str
     """Gives each report's arguments. Only `person`, `export`, `erased` and `seen` are narrowed."""
     texts, rng, users = corpus.texts(2 * events + 5000, data), random.Random(0), 0
     with mnemolog.open(path, embedder=None, clock=clock) as store:
-        while users < 3 or store._engine.log.end().position < events:
+        while users < 3 or store.engine.log.end().position < events:
             _user(store, f"user-{users}", texts, rng)
             users, clock.now = users + 1, clock.now + timedelta(hours=1)
         answer = _answer(store.memory(tenant=_TENANT, user="user-2"))

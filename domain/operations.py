@@ -1,20 +1,8 @@
 """What a call is, as receipts and refusals name it, and the rights that it needs."""
 
-from typing import Literal
-
 from mnemolog.domain.governance.grants import Right
 
-Operation = Literal[
-    "search", "get", "records", "history", "messages", "sessions", "receipt", "count",
-    "append", "pop", "clear", "end", "remember", "revise", "forget", "promote", "import",
-    "reinforce", "context", "links", "link", "supersede", "restore", "documents", "extract", "summarize",
-    "episode", "episodes", "evaluate", "learn", "patterns", "prune", "refine", "refinements", "assign", "adopt",
-    "instructions", "contract", "contracts", "reset",
-    "run", "step", "resume", "replay", "fork", "approve", "cancel", "outcome", "runs", "steps", "export",
-    "board", "artifact", "artifacts", "proposals", "review",
-    "authorize", "grant", "revoke", "grants", "policy", "set_policy", "erase", "erasures", "find", "hold", "release",
-    "holds", "retention", "report", "evidence", "feed", "reinstate", "governance_receipts", "keep",
-]  # fmt: skip
+Operation = str
 
 # Any other read needs "read", and any other write "write". A write that hands back stored content is a read too.
 _NEEDS: dict[Operation, tuple[Right, ...]] = {
@@ -44,7 +32,3 @@ _NEEDS: dict[Operation, tuple[Right, ...]] = {
     "report": ("audit",),
     "evidence": ("audit",),
 }
-
-
-def rights_for(operation: Operation, otherwise: Right) -> tuple[Right, ...]:
-    return _NEEDS.get(operation, (otherwise,))

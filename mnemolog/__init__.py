@@ -1,67 +1,15 @@
 """A memory engine for AI agents, built on an append-only log. Start with `mnemolog.open`."""
 
-from mnemolog.api.audit import Audit, ExportedEvents
-from mnemolog.api.backups import Backup
 from mnemolog.api.connecting import aconnect, connect
-from mnemolog.api.context.material import Context
-from mnemolog.api.documents import Chunk, Document, DocumentChange
-from mnemolog.api.feed.activity import ActivityDay
-from mnemolog.api.feed.directory import Directory, Project
-from mnemolog.api.feed.events import FeedEvent, FeedPage
-from mnemolog.api.feed.following import afollow, follow
-from mnemolog.api.feed.hosting import Projection, Projector
-from mnemolog.api.forming.job import forming_job
-from mnemolog.api.forming.rounds import Formed
-from mnemolog.api.governance.finding import Found
-from mnemolog.api.governance.governance_receipts import GovernanceReceipt
-from mnemolog.api.governance.grants import Grant
-from mnemolog.api.governance.holds import Blocked, Hold
-from mnemolog.api.governance.policy import Policy, RetentionRule
-from mnemolog.api.governance.receipts import Erasure
-from mnemolog.api.health import Status, Verification
-from mnemolog.api.learning.contracts import Contract, Reset
-from mnemolog.api.learning.evidence import Assignment, Refinement, TrialEvidence
-from mnemolog.api.learning.jobs import learning_job, pruning_job
-from mnemolog.api.learning.lessons import Pattern
-from mnemolog.api.learning.pruning import Pruning
-from mnemolog.api.learning.reading import Episode, Evaluation
-from mnemolog.api.learning.recalling import Recall
-from mnemolog.api.losses import AcceptedLoss, aaccept_loss, accept_loss
-from mnemolog.api.membership import NodeStatus
-from mnemolog.api.memory import Memory
-from mnemolog.api.migrating.migrate import Migrated, amigrate, migrate
-from mnemolog.api.reports.registry import REPORTS
-from mnemolog.api.reports.report import Report
-from mnemolog.api.restoring.restore import Restored
-from mnemolog.api.results import (
-    Artifact,
-    Decision,
-    Entity,
-    Hit,
-    Hits,
-    Imported,
-    Link,
-    Message,
-    Neighbour,
-    Proposal,
-    Receipt,
-    Record,
-    SessionInfo,
-    Similar,
-)
-from mnemolog.api.runs.board import Board
-from mnemolog.api.runs.board_state import BoardState
-from mnemolog.api.runs.calling import current_step, step
-from mnemolog.api.runs.catalog import Runs
-from mnemolog.api.runs.data import RunData, StepData
-from mnemolog.api.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
-from mnemolog.api.runs.run import Run, current_run
-from mnemolog.api.runs.step import Step
-from mnemolog.api.seals.bundles import Evidence
-from mnemolog.api.seals.notes import Seal
-from mnemolog.api.seals.proofs import ConsistencyProof, InclusionProof
-from mnemolog.api.sessions import Session
-from mnemolog.api.store import Store, aopen, open
+from mnemolog.api.generated.audit import Audit
+from mnemolog.api.generated.board import Board
+from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.run import Run
+from mnemolog.api.generated.runs import Runs
+from mnemolog.api.generated.session import Session
+from mnemolog.api.generated.store import Store
+from mnemolog.api.opening import aopen, open
+from mnemolog.api.run_entry import current_run
 from mnemolog.api.upkeep import JobResult, Scheduler, Upkeep
 from mnemolog.domain.errors import (
     Conflict,
@@ -77,6 +25,24 @@ from mnemolog.domain.errors import (
     Unavailable,
 )
 from mnemolog.domain.ports import Embedder
+from mnemolog.domain.results import (
+    Artifact,
+    Decision,
+    Entity,
+    Hit,
+    Hits,
+    Imported,
+    Link,
+    Message,
+    Neighbour,
+    Proposal,
+    Receipt,
+    Record,
+    SessionInfo,
+    Similar,
+)
+from mnemolog.engine.runs.calling import current_step, step
+from mnemolog.engine.runs.step import Step
 from mnemolog.formats.contracts import load_contracts
 from mnemolog.formats.documents import ImportedDocuments, aimport_documents, import_documents
 from mnemolog.formats.foreign.importing import ImportedMemories, aimport_memories, import_memories
@@ -84,6 +50,43 @@ from mnemolog.formats.logs import Transferred, aexport_log, aimport_log, export_
 from mnemolog.formats.restoring import arestore, restore
 from mnemolog.formats.seals import verify_evidence
 from mnemolog.infrastructure.chat_model import ChatModel
+from mnemolog.operations.audit.sql import ExportedEvents
+from mnemolog.operations.board.state import BoardState
+from mnemolog.operations.context.material import Context
+from mnemolog.operations.documents.methods import Chunk, Document, DocumentChange
+from mnemolog.operations.erasure.finding import Found
+from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.feed.activity import ActivityDay
+from mnemolog.operations.feed.directory import Directory, Project
+from mnemolog.operations.feed.events import FeedEvent, FeedPage
+from mnemolog.operations.feed.following import afollow, follow
+from mnemolog.operations.feed.hosting import Projection, Projector
+from mnemolog.operations.forming.job import forming_job
+from mnemolog.operations.forming.rounds import Formed
+from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
+from mnemolog.operations.governance.grants import Grant
+from mnemolog.operations.governance.holds import Blocked, Hold
+from mnemolog.operations.governance.policy import Policy, RetentionRule
+from mnemolog.operations.learning.contracts import Contract, Reset
+from mnemolog.operations.learning.evidence import Assignment, Refinement, TrialEvidence
+from mnemolog.operations.learning.jobs import learning_job, pruning_job
+from mnemolog.operations.learning.lessons import Pattern
+from mnemolog.operations.learning.pruning import Pruning
+from mnemolog.operations.learning.reading import Episode, Evaluation
+from mnemolog.operations.learning.recalling import Recall
+from mnemolog.operations.migrating.migrate import Migrated, amigrate, migrate
+from mnemolog.operations.reports.registry import REPORTS
+from mnemolog.operations.reports.report import Report
+from mnemolog.operations.restoring.restore import Restored
+from mnemolog.operations.runs.data import RunData, StepData
+from mnemolog.operations.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
+from mnemolog.operations.seals.bundles import Evidence
+from mnemolog.operations.seals.notes import Seal
+from mnemolog.operations.seals.proofs import ConsistencyProof, InclusionProof
+from mnemolog.operations.storage.backups import Backup
+from mnemolog.operations.storage.health import Status, Verification
+from mnemolog.operations.storage.losses import AcceptedLoss, aaccept_loss, accept_loss
+from mnemolog.operations.storage.membership import NodeStatus
 from mnemolog.projections.search.options import Signal
 
 __all__ = [

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 import mnemolog
-from mnemolog.api.twins import twin
+from mnemolog.engine.twins import twin
 
 BACKENDS = ("embedded", "http", "postgres")
 
@@ -164,7 +164,7 @@ def as_a_node(folder, postgres):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mnemolog, "open", redirected)
         # Some tests watch when a view moves. Those in tests/postgres cover indexing in the background.
-        patch.setattr("mnemolog.api.node.Node._index", lambda node: None)
+        patch.setattr("mnemolog.engine.node.Node._index", lambda node: None)
         yield
     address, _, schema = url.partition("?schema=")
     with psycopg.connect(address, autocommit=True) as db:

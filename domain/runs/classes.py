@@ -32,6 +32,8 @@ def find_class(module: str, name: str) -> Any:
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
+    if package == "mnemolog" and not isinstance(found, type):
+        found = _own_class(module, name)
     return found if isinstance(found, type) else _among_all_classes(module, name)
 
 
@@ -77,3 +79,12 @@ def _among_all_classes(module: str, name: str) -> type | None:
         classes += fresh
     # The newest of a base's subclasses is met first.
     return min(matches, key=lambda kind: kind.__module__ != module, default=None)
+
+
+def _own_class(module: str, name: str) -> type | None:
+    """Mnemolog's own classes move between releases, so one is found by its name and that of its file."""
+    if isinstance(public := vars(sys.modules["mnemolog"]).get(name), type):
+        return public
+    ours = [(place, vars(one).get(name)) for place, one in list(sys.modules.items()) if place.startswith("mnemolog.")]
+    defined = [kind for place, kind in ours if isinstance(kind, type) and kind.__module__ == place]
+    return min(defined, key=lambda kind: kind.__module__.split(".")[-1] != module.split(".")[-1], default=None)

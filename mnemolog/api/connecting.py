@@ -1,15 +1,13 @@
 """The way in to a store behind a server. The client is loaded only when it is used."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
-from mnemolog.api.arguments import OMITTED, Omitted, optional_name
-from mnemolog.api.twins import twin
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.times import duration_micros
-
-if TYPE_CHECKING:
-    from mnemolog.api.remote.client import RemoteMemory
+from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
+from mnemolog.engine.twins import twin
+from mnemolog.operations.context import client_support  # noqa: F401 - no public class imports these operations
 
 
 def connect(
@@ -22,10 +20,10 @@ def connect(
     purpose: str | Omitted = OMITTED,
     all_users: bool = False,
     timeout: timedelta = timedelta(minutes=2),
-) -> "RemoteMemory":
+) -> Memory:
     """As `Store.authorize`, for a store behind `mnemolog serve`. `timeout` is the longest silence to wait through."""
     try:
-        from mnemolog.api.remote.client import connected
+        from mnemolog.client.transport import HttpTransport
     except ImportError as error:
         raise Unavailable(
             f"connect() needs the `http` extra ({error}). In a clone of Mnemolog, run: pip install '.[http]'"
@@ -35,7 +33,7 @@ def connect(
     given = {"project": project, "user": user, "agent": agent, "purpose": purpose}
     names = {key: name for key, value in given.items() if (name := optional_name(value, key))}
     seconds = duration_micros(timeout, "timeout") / 1e6
-    return connected(url, token, names | ({"all_users": "true"} if all_users else {}), seconds)
+    return Memory(HttpTransport(url, token, names | ({"all_users": "true"} if all_users else {}), seconds))
 
 
 aconnect = twin(connect)

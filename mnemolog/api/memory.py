@@ -1,205 +1,161 @@
 """A handle on one scope of a store."""
 
-from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
-from functools import partial
-from typing import Any
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import Any, Self
 
-from mnemolog.api import arguments
-from mnemolog.api.artifacts import Artifacts
-from mnemolog.api.context.methods import ContextMethods
-from mnemolog.api.documents import Documents
-from mnemolog.api.entries import Entries
-from mnemolog.api.facts import FactMethods
-from mnemolog.api.feed import FeedMethods
-from mnemolog.api.forming.methods import FormingMethods
-from mnemolog.api.governance.methods import Governance
-from mnemolog.api.graph import GraphMethods
-from mnemolog.api.handle import Handle, Reading
-from mnemolog.api.imports import Import
-from mnemolog.api.learning.contracts import Contracts
-from mnemolog.api.learning.episodes import Episodes
-from mnemolog.api.learning.patterns import Patterns
-from mnemolog.api.learning.refinements import InstructionMethods, Refinements
-from mnemolog.api.records import RecordMethods
-from mnemolog.api.reports.methods import Reports
-from mnemolog.api.results import Imported, Receipt, SessionInfo
-from mnemolog.api.reviews import ReviewMethods
-from mnemolog.api.runs.catalog import Runs
-from mnemolog.api.runs.opening import RunMethods
-from mnemolog.api.runs.recorded import recorded
-from mnemolog.api.search import SearchMethods
-from mnemolog.api.sessions import Session
-from mnemolog.api.twins import twin
-from mnemolog.domain.access import Access, Refusal
-from mnemolog.domain.bodies import body_of
-from mnemolog.domain.errors import Denied
-from mnemolog.domain.ids import spans_of
-from mnemolog.domain.labels import LEVEL, Classification
-from mnemolog.domain.owners import Owners
-from mnemolog.domain.receipts import ItemsRead
-from mnemolog.domain.sessions import session_name
-from mnemolog.domain.times import optional_datetime, to_datetime
-from mnemolog.domain.values import check_name
-from mnemolog.projections.items import queries
-from mnemolog.projections.items.gate import Gate
-from mnemolog.replay.loop import Progress, quiet
+from msgspec.structs import replace
+
+from mnemolog.api import run_entry
+from mnemolog.api.facade import Facade
+from mnemolog.api.generated.artifacts import Artifacts
+from mnemolog.api.generated.contracts import Contracts
+from mnemolog.api.generated.documents import Documents
+from mnemolog.api.generated.entries import Entries
+from mnemolog.api.generated.episodes import Episodes
+from mnemolog.api.generated.patterns import Patterns
+from mnemolog.api.generated.refinements import Refinements
+from mnemolog.api.generated.reports import Reports
+from mnemolog.api.generated.run import Run
+from mnemolog.api.generated.runs import Runs
+from mnemolog.api.generated.session import Session
+from mnemolog.domain.ids import new_id
+from mnemolog.domain.labels import CLASSIFICATIONS, Classification
+from mnemolog.domain.times import duration_micros
+from mnemolog.domain.values import check_choice, check_name, check_names
+from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
+from mnemolog.engine.runs.driver import Driver
+from mnemolog.engine.runs.port import Plan
+from mnemolog.engine.runs.step import Prices
+from mnemolog.engine.transport import Transport
+from mnemolog.engine.twins import in_thread
+from mnemolog.replay.runs.fork import Fork, cut_of, point_of
 
 
-def _visible_sessions(
-    handle: Handle, gate: Gate, clearance: Classification, after: int, most: int | None, only: str | None
-) -> list[queries.SessionRow]:
-    """A session whose name is above the clearance is left out, unless the reader may see one of its messages."""
-    visible: list[queries.SessionRow] = []
-    while True:
-        wanted = None if most is None else most - len(visible)
-        rows = handle.derived.items.query(partial(queries.sessions, gate=gate, after=after, limit=wanted, only=only))
-        for row in rows:
-            if started := handle.log.event(row.stream, 1):
-                after = started.envelope.position
-                if row.messages or LEVEL[started.envelope.facts.classification] <= LEVEL[clearance]:
-                    visible.append(row)
-        if wanted is None or len(rows) < wanted or len(visible) == most:
-            return visible
+class MemoryBase(Facade):
+    """A handle on one scope of a store. It sees its own partitions and those above them.
 
+    Get one from `Store.memory`, `Store.authorize` or `mnemolog.connect`, and share it freely among threads.
+    """
 
-class Memory(
-    RecordMethods,
-    ReviewMethods,
-    SearchMethods,
-    RunMethods,
-    ContextMethods,
-    FormingMethods,
-    FactMethods,
-    GraphMethods,
-    FeedMethods,
-    InstructionMethods,
-    Governance,
-):
-    """Sees its own partitions and those above them. Get one from `Store.memory`; share it freely among threads."""
+    GROUP = "memory"
 
-    def __init__(self, handle: Handle) -> None:
-        self._handle, self._engine, self._address = handle, handle.engine, handle.address
-        self.runs = Runs(handle)
-        self.artifacts = Artifacts(handle)
-        self.documents = Documents(handle)
-        self.reports = Reports(handle)
-        self.entries = Entries(handle)
-        self.contracts = Contracts(handle)
-        self.refinements = Refinements(handle)
-        self.patterns = Patterns(handle)
-        self.episodes = Episodes(handle)
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self.artifacts = Artifacts(transport)
+        self.contracts = Contracts(transport)
+        self.documents = Documents(transport)
+        self.entries = Entries(transport)
+        self.episodes = Episodes(transport)
+        self.patterns = Patterns(transport)
+        self.refinements = Refinements(transport)
+        self.reports = Reports(transport)
+        self.runs = Runs(transport)
 
     def __repr__(self) -> str:
-        return f"<Memory of {self}>"
+        return f"<Memory of {self.transport.describe()}>"
 
     def __str__(self) -> str:
-        return self._handle.address.describe()
+        return self.transport.address.describe()
 
     def session(self, name: str) -> Session:
-        """The user's session of this name; with no user, the project's."""
-        return Session(self._handle, check_name(name, "session"))
+        """Get the user's session of this name or, on a handle with no user, the project's.
 
-    @recorded("memory.sessions", "read")
-    def sessions(
-        self,
-        *,
-        valid_at: datetime | None = None,
-        known_at: datetime | None = None,
-        limit: int | None = None,
-        after: SessionInfo | str | None = None,
-        name: str | None = None,
-    ) -> list[SessionInfo]:
-        """The sessions that this handle can see, oldest first. For the next page, pass the last as `after`.
-
-        With `name`, only the one that `session(name)` writes to, if it exists.
+        Args:
+            name: The name of the session. It need not exist yet.
         """
-        wanted = None if name is None else check_name(name, "name")
-        most = arguments.optional_count(limit, "limit")
-        times = arguments.selection(valid_at=valid_at, known_at=known_at)
-        handle = self._handle
+        return Session(self.transport, check_name(name, "session"))
 
-        def query(access: Access) -> Reading[list[SessionInfo]]:
-            start = arguments.page_position(handle.log, access, after, "session")
-            only = None if wanted is None else handle.log.lookup(session_name(access.home, wanted))
-            rows = _visible_sessions(handle, Gate(access, times), access.clearance, start, most, only)
-            user = handle.present(access).user
-            found = [
-                SessionInfo(
-                    r.stream,
-                    r.name,
-                    user(r.partition),
-                    r.messages,
-                    to_datetime(r.started_at),
-                    optional_datetime(r.ended_at),
-                )
-                for r in rows
-            ]
-            return Reading(found, spans=spans_of((row.stream, 1) for row in rows))
-
-        return handle.read("sessions", query)[0]
-
-    @recorded("memory.receipt", "read")
-    def receipt(self, id: str) -> Receipt:
-        """What a read returned, and to whom. A query is content, so this is a read too."""
-        handle = self._handle
-
-        def query(access: Access) -> Reading[Receipt]:
-            envelope = access.require(handle.log, id, "receipt").envelope
-            event, facts = handle.log.event(envelope.stream, 1), envelope.facts
-            if event is None or not isinstance(facts, ItemsRead):
-                raise access.not_found(id, "receipt")
-            if LEVEL[facts.classification] > LEVEL[access.clearance]:
-                raise Refusal(access.not_found(id, "receipt"), "clearance", envelope)
-            body, name = body_of(event), handle.present(access).name
-            receipt = Receipt(
-                envelope.stream, facts.operation, body and body.query, tuple(facts.references()),
-                name(envelope.actor), name(facts.purpose), to_datetime(envelope.recorded_at),
-            )  # fmt: skip
-            return Reading(receipt, spans=((envelope.stream, 1, 1),))
-
-        return handle.read("receipt", query)[0]
-
-    @recorded("memory.import_messages", "write", lambda *given, **options: None)
-    def import_messages(
+    def run(
         self,
-        messages: Iterable[Mapping[str, Any]],
+        name: str | Omitted = OMITTED,
         *,
-        user_field: str | None = None,
-        shared: bool = False,
-        locate: Callable[[], str] | None = None,
-        progress: Progress = quiet,
-        idempotency_key: str | None = None,
-    ) -> Imported:
-        """Store any number of messages, each with the keys of `append`, a `session` and optionally a `user`.
+        objective: str | None = None,
+        tags: Sequence[str] = (),
+        session: str | Omitted = OMITTED,
+        parent: str | Omitted = OMITTED,
+        classification: Classification = "internal",
+        purposes: Sequence[str] = (),
+        subjects: Sequence[str] = (),
+        metadata: dict[str, Any] | None = None,
+        prices: Prices | None = None,
+        lease: timedelta = run_entry.LEASE,
+    ) -> Run:
+        """Record a run, or resume it if it was interrupted. `Conflict` if it has finished, or another worker has it.
 
-        All are checked before the first is stored, and those that are already there are left out, so it is always safe
-        to run an import again, with or without a key. `locate` says where the latest message came from, for errors.
+        `prices` is `{model: {"input": ..., "output": ...}}`, for a million tokens. A worker that is alive but has
+        recorded nothing for `lease` can be replaced.
 
-        A message with no `user` goes to the user in its `user_id`, or in its metadata's. Another field that may name a
-        user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
-        with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
+        What the run writes inherits its `classification`, `purposes` and `subjects`, and the classification and
+        purposes of all that it has read or written by then.
         """
-        if idempotency_key is not None:
-            check_name(idempotency_key, "idempotency_key")
-        if (access := self._handle.admitted("import")).layers:
-            raise Denied("A fork can't import into memory that it shares. To let it, pass write_memory=True.")
-        owners = Owners(self._handle.address.user, user_field, shared)
-        return Import(self._handle, progress, access.rules.secrets, owners).run(messages, locate)
+        plan = Plan(
+            run_entry.run_body(optional_name(name, "A run's name") or run_entry.new_name(), objective, tags, metadata),
+            duration_micros(lease, "lease"),
+            check_choice(classification, "classification", CLASSIFICATIONS),
+            check_names(subjects, "subjects"),
+            optional_name(session, "session"),
+            optional_name(parent, "parent"),
+            purposes=check_names(purposes, "purposes"),
+        )
+        table = run_entry.check_prices(prices)
+        return Run(plan.body.name, lambda: run_entry.linked(run_entry.record(self.transport, plan, table)))
 
-    def sync(self, *, progress: Progress = quiet) -> None:
-        """Wait until all that this handle can see has been indexed and embedded."""
-        derived = self._handle.derived
-        derived.catch_up(progress)
-        if derived.embedding:
-            derived.embedding.catch_up(self._handle.admitted("authorize").partitions, progress)
+    def replay(self, name: str) -> Run:
+        """Drive the same code from the recording. Nothing is called or written; a difference raises `Diverged`."""
+        checked = check_name(name, "A run's name")
+        return Run(checked, lambda: run_entry.replay(self.transport, checked))
 
-    asession = twin(session)
-    asessions = twin(sessions)
-    areceipt = twin(receipt)
-    aimport_messages = twin(import_messages)
-    async_ = twin(sync)
+    def fork(
+        self,
+        run: str,
+        name: str | Omitted = OMITTED,
+        *,
+        at: int | str | None = None,
+        after: int | str | None = None,
+        live: Collection[str] = (),
+        write_memory: bool = False,
+        tags: Sequence[str] = (),
+        prices: Prices | None = None,
+        lease: timedelta = run_entry.LEASE,
+    ) -> Run:
+        """A new run that inherits `run`'s results up to a step (its number or name) or a checkpoint.
 
+        Past that point, only the steps named in `live` are run; the others answer from the recording or diverge.
+        Its memory writes are seen by it alone, unless `write_memory` is true.
+        """
+        original, transport = check_name(run, "A run's name"), self.transport
+        own = optional_name(name, "A fork's name") or f"{original[:900]}-fork-{new_id()[:8]}"
+        plan = Plan(
+            run_entry.run_body(own, None, tags, None), duration_micros(lease, "lease"), private=not write_memory
+        )
+        running, table = frozenset(check_names(live, "live")), run_entry.check_prices(prices)
 
-# "async" is a keyword, so only getattr can reach the twin of `sync` by its regular name.
-setattr(Memory, "async", Memory.async_)
+        def open() -> Driver:
+            loaded = transport.run_store.load(original, "fork")
+            cut = cut_of(loaded.recording, at, after)
+            fork = Fork(loaded.recording, cut, running, point_of(loaded.recording, at, after))
+            return run_entry.drive(transport, replace(plan, parent=loaded.id, cut=cut), fork, table)
+
+        return Run(own, open)
+
+    # Nothing is read or written until a run is entered, and `async with` does that without blocking.
+    arun = run
+    areplay = replay
+    afork = fork
+
+    def close(self) -> None:
+        """Close the connections of a handle from `mnemolog.connect`, whose token stays valid. Others hold nothing."""
+        self.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await in_thread(self.close)

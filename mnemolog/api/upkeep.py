@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
-from mnemolog.api.twins import twin
 from mnemolog.domain.errors import Error, Invalid
 from mnemolog.domain.governance import seals
 from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice
+from mnemolog.engine.twins import twin
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.scheduler import Timers, turn_at
 from mnemolog.replay.loop import Progress
 
 if TYPE_CHECKING:
-    from mnemolog.api.store import Store
+    from mnemolog.api.generated.store import Store
 
 _LONGEST = timedelta(days=3650)
 
@@ -58,7 +58,7 @@ def _retain(store: "Store", progress: Progress) -> int:
 
 
 def _embed(store: "Store", progress: Progress) -> int:
-    derived = store._engine.derived
+    derived = store.engine.derived
     derived.catch_up(progress)
     missing = derived.embedding.missing() if derived.embedding else 0
     store.sync(progress=progress)
@@ -66,13 +66,13 @@ def _embed(store: "Store", progress: Progress) -> int:
 
 
 def _compact(store: "Store", progress: Progress) -> int:
-    return store._engine.derived.audit.compact(progress)
+    return store.engine.derived.audit.compact(progress)
 
 
 def _seal(store: "Store", progress: Progress) -> int:
-    before = seals.latest(store._engine.log, seals.LogSealed)
+    before = seals.latest(store.engine.log, seals.LogSealed)
     store.seal()
-    return int(seals.latest(store._engine.log, seals.LogSealed) != before)
+    return int(seals.latest(store.engine.log, seals.LogSealed) != before)
 
 
 # In the order of one pass: nothing is embedded only to be purged, and the seal covers what the others wrote.
@@ -110,7 +110,7 @@ class _Stopped(BaseException):
 
 
 def attempt(store: "Store", job: Job, progress: Progress) -> JobResult:
-    node = None if job.each_node else store._engine.node
+    node = None if job.each_node else store.engine.node
     try:
         with node.turn_at(job.name) if node else turn_at(store.path / "leases", job.name) as is_ours:
             count = job.run(store, progress) if is_ours else 0

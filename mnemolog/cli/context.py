@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mnemolog.api.context.shapes import text_of
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import name_option
@@ -12,6 +11,7 @@ from mnemolog.cli.records import Classification, MinTrust, Once, Ttl
 from mnemolog.cli.search import try_sync
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import clipped
+from mnemolog.operations.context.shapes import text_of
 
 commands = Commands()
 _LISTED_CHARACTERS = 300

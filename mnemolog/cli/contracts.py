@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.api.learning.contracts import Contract, Period
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.governance.group import Reason
@@ -15,6 +14,7 @@ from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.learning.contracts import Kind
 from mnemolog.formats.contracts import load_contracts
+from mnemolog.operations.learning.contracts import Contract, Period
 
 commands = Commands("contracts", "Say how long what an agent writes is kept.", example="contracts list --agent helper")
 

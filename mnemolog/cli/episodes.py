@@ -6,7 +6,6 @@ from typing import Annotated
 import msgspec
 import typer
 
-from mnemolog.api.learning.reading import Episode
 from mnemolog.cli import records
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
@@ -14,6 +13,7 @@ from mnemolog.cli.parsing import After, KnownAt, Limit, Where, name_option, pair
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.text import clipped, moment
 from mnemolog.domain.learning.episodes import Evaluator, Outcome
+from mnemolog.operations.learning.reading import Episode
 
 commands = Commands("episodes", "Record and recall what agents tried.", example='episodes recall "the last 5 failures"')
 

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
-from mnemolog.api.forming.job import forming_job
-from mnemolog.api.forming.rounds import Formed
 from mnemolog.cli.backups import keep_maintaining, maintain_once
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
@@ -18,6 +16,8 @@ from mnemolog.cli.records import Once
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.infrastructure.chat_model import ChatModel
+from mnemolog.operations.forming.job import forming_job
+from mnemolog.operations.forming.rounds import Formed
 
 commands = Commands()
 _MODEL = "--base-url http://localhost:8080/v1 --model my-model"

@@ -11,7 +11,6 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.api.documents import PLAIN_SUFFIXES
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.documents import NoEmbed, embed, store_documents
@@ -23,6 +22,7 @@ from mnemolog.formats.documents import MARKDOWN_SUFFIXES
 from mnemolog.formats.foreign.importing import FORMATS, PLAIN, choose, import_memories, plain_rows
 from mnemolog.formats.messages import MessageFile
 from mnemolog.formats.source import Source
+from mnemolog.operations.documents.methods import PLAIN_SUFFIXES
 
 commands = Commands()
 _REPORT_ROWS = 5000

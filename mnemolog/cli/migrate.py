@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.api.migrating.migrate import migrate as migrate_store
-from mnemolog.api.nodes import is_postgres
 from mnemolog.cli.backups import _whole
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.text import counted
 from mnemolog.cli.urls import without_passwords
+from mnemolog.engine.nodes import is_postgres
+from mnemolog.operations.migrating.migrate import migrate as migrate_store
 
 commands = Commands()
 

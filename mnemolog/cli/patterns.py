@@ -7,9 +7,6 @@ import typer
 from rich.filesize import decimal
 
 import mnemolog
-from mnemolog.api.learning.jobs import learning_job, pruning_job
-from mnemolog.api.learning.lessons import Pattern
-from mnemolog.api.learning.patterns import RECALLED_WITHIN
 from mnemolog.cli import forming, records
 from mnemolog.cli.backups import keep_maintaining
 from mnemolog.cli.call import Call
@@ -19,6 +16,9 @@ from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.patterns import Kind
+from mnemolog.operations.learning.jobs import learning_job, pruning_job
+from mnemolog.operations.learning.lessons import Pattern
+from mnemolog.operations.learning.patterns import RECALLED_WITHIN
 
 commands = Commands("patterns", "Learn what recurs in episodes, and prune the repeats.", example="patterns learn")
 _ID = "5f0c9a3e7b1d2c4a6e8f0b1d"

@@ -8,7 +8,6 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.api.results import Similar
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import (
@@ -25,6 +24,7 @@ from mnemolog.cli.parsing import (
 )
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import clipped
+from mnemolog.domain.results import Similar
 
 commands = Commands("records", "Read and write what is remembered.", example="records list --user ada")
 LISTED_CHARACTERS = 300

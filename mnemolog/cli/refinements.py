@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.api.learning.evidence import Refinement, TrialEvidence
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import KnownAt, name_option
@@ -14,6 +13,7 @@ from mnemolog.cli.tables import print_fields
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.refinements import Status
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
+from mnemolog.operations.learning.evidence import Refinement, TrialEvidence
 
 commands = Commands("refinements", "Try changes to an agent's instructions.", example="refinements list")
 

@@ -7,7 +7,6 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.api.runs.info import StepDetail, StepInfo
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.runs.driving import call_option, drive
@@ -15,6 +14,7 @@ from mnemolog.cli.runs.group import RunName
 from mnemolog.cli.runs.printing import print_run
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import clipped, counted, visible
+from mnemolog.operations.runs.info import StepDetail, StepInfo
 
 commands = Commands()
 _VALUE_CHARACTERS = 400

@@ -9,8 +9,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 import mnemolog
-from mnemolog.api.reports.registry import REPORTS
-from mnemolog.api.reports.report import Definition, Parameter, Report
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Command, Commands
 from mnemolog.cli.parsing import name_option, time_option
@@ -18,6 +16,8 @@ from mnemolog.cli.tables import Table, as_csv, print_fields, print_table
 from mnemolog.cli.text import counted, json_document
 from mnemolog.domain.labels import Classification
 from mnemolog.infrastructure import private_files
+from mnemolog.operations.reports.registry import REPORTS
+from mnemolog.operations.reports.report import Definition, Parameter, Report
 
 Format = Literal["table", "json", "csv", "parquet"]
 _SCOPE = ("user", "project", "agent")  # options of every command

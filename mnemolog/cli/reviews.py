@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from mnemolog.api.results import Proposal
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import After, Limit
 from mnemolog.cli.records import Once
 from mnemolog.cli.tables import print_fields
+from mnemolog.domain.results import Proposal
 
 commands = Commands("reviews", "Approve or reject writes that wait for a second actor.", example="reviews list")
 

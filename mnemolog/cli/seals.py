@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from mnemolog.api.seals.bundles import Evidence
-from mnemolog.api.seals.proofs import InclusionProof, Proof
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import name_option, time_option
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted, moment
 from mnemolog.formats.seals import read_proof, read_seal, verify_evidence
+from mnemolog.operations.seals.bundles import Evidence
+from mnemolog.operations.seals.proofs import InclusionProof, Proof
 
 commands = Commands()
 keys = Commands("keys", "The store's signing keys.", example="keys show")

@@ -9,8 +9,6 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.api.results import Artifact
-from mnemolog.api.retrieval import HALF_LIFE
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import KnownAt, ValidAt, Where, duration_option, name_option, pairs, pairs_option, time_option
@@ -18,6 +16,8 @@ from mnemolog.cli.records import MinTrust
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import as_text, clipped, moment, visible
+from mnemolog.domain.results import Artifact
+from mnemolog.operations.search.retrieval import HALF_LIFE
 
 commands = Commands()
 _SHOWN_CHARACTERS = 600

@@ -49,7 +49,7 @@ def serve(
 
 
 def _has_a_grant(store: mnemolog.Store) -> bool:
-    log = store._engine.log
+    log = store.engine.log
     return any(log.between(0, log.end().position, topics_other_than([GrantIssued])))
 
 

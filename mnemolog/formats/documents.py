@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from mnemolog.api import arguments
-from mnemolog.api.documents import PLAIN_SUFFIXES, DocumentChange
-from mnemolog.api.memory import Memory
-from mnemolog.api.twins import twin
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.documents import CHARACTERS
 from mnemolog.domain.errors import Error, Invalid, LimitExceeded
 from mnemolog.domain.values import check_name
+from mnemolog.engine import arguments
+from mnemolog.engine.twins import twin
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.source import Source, size_of
+from mnemolog.operations.documents.methods import PLAIN_SUFFIXES, DocumentChange
 from mnemolog.replay.loop import Progress, quiet
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")

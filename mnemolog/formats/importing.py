@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.results import Imported
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.owners import NO_FIELD
+from mnemolog.domain.results import Imported
 from mnemolog.formats.messages import MessageFile
 from mnemolog.replay.loop import Progress, quiet
 
@@ -17,7 +17,7 @@ def import_file(
     memory: Memory, path: str | os.PathLike[str], *, progress: Progress = quiet, **options: Any
 ) -> Imported:
     """Import a file of messages. The options are those of `MessageFile`."""
-    file = MessageFile(path, **{"user": memory._handle.address.user, **options})
+    file = MessageFile(path, **{"user": memory.transport.address.user, **options})
 
     def rows() -> Iterator[dict[str, Any]]:
         for number, row in enumerate(file):

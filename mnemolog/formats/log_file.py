@@ -6,14 +6,14 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from mnemolog.api.seals.notes import is_key
-from mnemolog.api.transfer import Blob, Piece
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.events import SALT_BYTES
 from mnemolog.domain.ports import BlobName
 from mnemolog.formats.source import BLANKS, Source
 from mnemolog.infrastructure.log.sealed import Sealed
+from mnemolog.operations.seals.notes import is_key
+from mnemolog.operations.storage.transfer import Blob, Piece
 
 VERSION = 1
 _PART_CHARACTERS = 2**20

@@ -9,18 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.api import transfer, unfinished_copies
-from mnemolog.api.governance.receipts import Erasure
-from mnemolog.api.migrating.migrate import by_way_of_a_folder
-from mnemolog.api.nodes import is_postgres
-from mnemolog.api.restoring import reapplication
-from mnemolog.api.restoring.later import Later, Testimony
-from mnemolog.api.store import Store
-from mnemolog.api.transfer import Piece
-from mnemolog.api.twins import twin
-from mnemolog.api.wiring import LOG_FILE, folder_at, key_or_default, keys_in, wire
+from mnemolog.api.generated.store import Store
 from mnemolog.domain.errors import Corrupt, Erased, Invalid, LimitExceeded, Unavailable
 from mnemolog.domain.governance.seals import current_key
+from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.twins import twin
+from mnemolog.engine.wiring import LOG_FILE, folder_at, key_or_default, keys_in, wire
 from mnemolog.formats import log_file
 from mnemolog.formats.log_file import Tally
 from mnemolog.formats.restoring import Receipts, testimony_of
@@ -29,6 +23,12 @@ from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import scratch_folder, staged_folder
 from mnemolog.infrastructure.syncing import sync
+from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.migrating.migrate import by_way_of_a_folder
+from mnemolog.operations.restoring import reapplication
+from mnemolog.operations.restoring.later import Later, Testimony
+from mnemolog.operations.storage import transfer, unfinished_copies
+from mnemolog.operations.storage.transfer import Piece
 from mnemolog.replay.loop import Progress, quiet
 
 _ATTEMPTS = 5
@@ -52,13 +52,13 @@ class Transferred(Struct, frozen=True):
 def export_log(store: Store, path: str | os.PathLike[str], *, progress: Progress = quiet) -> Transferred:
     """Write every tenant's events and blobs to a JSON Lines file, while writers carry on. It holds no private key."""
     target = _file_for(store, path)
-    store._engine.expiry.sweep_all()
-    folder = "" if store._engine.node else str(store.path).encode(errors="replace").decode()
+    store.engine.expiry.sweep_all()
+    folder = "" if store.engine.node else str(store.path).encode(errors="replace").decode()
     for _ in range(_ATTEMPTS):
-        tally, end = Tally(), store._engine.log.end().position
+        tally, end = Tally(), store.engine.log.end().position
         header = log_file.Header(log_file.VERSION, store.public_key(), folder)
         try:
-            with unfinished_copies.noted(store._engine, target), closing(transfer.pieces_of(store._engine)) as pieces:
+            with unfinished_copies.noted(store.engine, target), closing(transfer.pieces_of(store.engine)) as pieces:
                 _replace(target, log_file.lines(header, _reported(pieces, end, progress), tally))
         except Erased:
             continue  # a blob has gone since the snapshot, whose events would name it
@@ -66,7 +66,7 @@ def export_log(store: Store, path: str | os.PathLike[str], *, progress: Progress
             raise Unavailable(
                 f"{target} can't be written: {error.strerror}. Check its folder and the space."
             ) from error
-        return Transferred(str(target), store._engine.log.id, tally.events, tally.blobs)
+        return Transferred(str(target), store.engine.log.id, tally.events, tally.blobs)
     raise Unavailable("Erasures kept overtaking the export. Nothing was kept; try again.")
 
 
@@ -108,13 +108,13 @@ def _import(file: Path, folder: Path, testimony: Testimony, progress: Progress) 
             if not isinstance(first := next(pieces, None), Sealed):
                 raise Corrupt("the log's first event is missing. Export the log again.")
             store = stack.enter_context(Store(wire(staging, keys(staging), first=first)))
-            transfer.append(store._engine, reported(pieces))
+            transfer.append(store.engine, reported(pieces))
         if not (verdict := store.verify(progress=progress)).ok:
             raise Corrupt(f"{file} does not verify, so no store was made. {verdict.problems[0].text}")
-        log = store._engine.log
+        log = store.engine.log
         key, made = header.key or current_key(log), Transferred(str(folder), log.id, tally.events, tally.blobs)
         later = Later(log, key, _with_source(testimony, header))
-        if not reapplication.is_needed(store._engine, later):
+        if not reapplication.is_needed(store.engine, later):
             return replace(made, warnings=tuple(reapplication.warnings_about(later, 0)))
         done = reapplication.reapply(store, key, later, progress)
         return replace(made, erasures=done.erasures, suspended=done.suspended, warnings=done.warnings)

@@ -8,21 +8,21 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from mnemolog.api.governance.governance_receipts import GovernanceReceipt
-from mnemolog.api.governance.holds import Hold
-from mnemolog.api.governance.receipts import Erasure
-from mnemolog.api.migrating.migrate import by_way_of_a_folder
-from mnemolog.api.nodes import is_postgres
-from mnemolog.api.restoring.later import Testimony, Witness
-from mnemolog.api.restoring.restore import Restored, restore_from
-from mnemolog.api.store import Store
-from mnemolog.api.store import open as open_store
-from mnemolog.api.twins import twin
-from mnemolog.api.wiring import LOG_FILE
+from mnemolog.api.generated.store import Store
+from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.times import Clock
+from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.twins import twin
+from mnemolog.engine.wiring import LOG_FILE
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.source import Source, size_of
+from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
+from mnemolog.operations.governance.holds import Hold
+from mnemolog.operations.migrating.migrate import by_way_of_a_folder
+from mnemolog.operations.restoring.later import Testimony, Witness
+from mnemolog.operations.restoring.restore import Restored, restore_from
 from mnemolog.replay.loop import Progress, quiet
 
 Receipts = Erasure | GovernanceReceipt | Hold | Store | str | os.PathLike[str]

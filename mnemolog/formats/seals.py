@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from mnemolog.api.seals import bundles
-from mnemolog.api.seals.bundles import Evidence, Line
-from mnemolog.api.seals.notes import NOTE_CHARACTERS, Seal
-from mnemolog.api.seals.proofs import Proof
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.formats.source import BLANKS, Source
+from mnemolog.operations.seals import bundles
+from mnemolog.operations.seals.bundles import Evidence, Line
+from mnemolog.operations.seals.notes import NOTE_CHARACTERS, Seal
+from mnemolog.operations.seals.proofs import Proof
 
 _PROOF_CHARACTERS = 64 * 2**20  # an envelope may list every item of an erasure
 _LINE_CHARACTERS = 4 * limits.STEP_BYTES + _PROOF_CHARACTERS  # the largest body, with every character escaped

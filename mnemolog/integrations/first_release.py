@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import mnemolog
-from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.api.recorded_calls import is_recorded
 
 __all__ = []  # for the adapters only
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from litestar import Litestar
 
-from mnemolog.api.store import Store
+from mnemolog.api.generated.store import Store
 from mnemolog.server import artifacts, calls, console, feed, mcp, monitoring, platforms, runs
 from mnemolog.server import store as store_routes
 from mnemolog.server.background import Background

@@ -17,18 +17,19 @@ from litestar import Response, post
 from litestar.exceptions import InternalServerException
 from litestar.response import Stream
 
-from mnemolog.api import blobs
-from mnemolog.api.artifacts import Text
-from mnemolog.api.contents import CHUNK_BYTES
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote import transfers
-from mnemolog.api.remote.inputs import message_from_sent
-from mnemolog.api.remote.transfers import Download, EvidenceWanted, ImportLine, Upload, keywords
-from mnemolog.api.results import Artifact, Imported
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client import transfers
+from mnemolog.client.inputs import message_from_sent
+from mnemolog.client.transfers import Download, EvidenceWanted, ImportLine, Upload, keywords
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.operations import Operation
+from mnemolog.domain.results import Artifact, Imported
 from mnemolog.domain.values import check_choice
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.operations.artifacts import blobs
+from mnemolog.operations.artifacts.contents import CHUNK_BYTES
+from mnemolog.operations.artifacts.methods import Text
 from mnemolog.server import requests
 from mnemolog.server import streamed_operations as operations
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
@@ -71,7 +72,7 @@ def routes(gateway: Gateway) -> list[Any]:
 @asynccontextmanager
 async def _received(gateway: Gateway, request: AnyRequest, operation: Operation) -> AsyncIterator[IO[bytes]]:
     """The body, in a file with no name, so that a slow sender holds no worker. A stranger's is never read."""
-    await gateway.call(request, lambda memory: memory._handle.admitted(operation))
+    await gateway.call(request, lambda memory: local_handle(memory.transport).under(operation).admitted())
     _enforce(requests.announced_bytes(request) or 0)
     size = 0
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES, dir=str(gateway.store.path)) as spool:
@@ -117,7 +118,7 @@ def _put(memory: Memory, upload: Upload, spool: IO[bytes]) -> Artifact:
 
 
 def _artifact(memory: Memory, wanted: Download) -> Stream:
-    found, engine = memory.artifacts.get(wanted.name, version=wanted.version), memory._handle.engine
+    found, engine = memory.artifacts.get(wanted.name, version=wanted.version), local_handle(memory.transport).engine
     # Once the status has gone out, damage could only be told as a broken connection.
     with blobs.open_blob(engine, found.id, found.version) as file:
         while file.read(CHUNK_BYTES):

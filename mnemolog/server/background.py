@@ -2,7 +2,7 @@
 
 import threading
 
-from mnemolog.api.store import Store
+from mnemolog.api.generated.store import Store
 from mnemolog.api.upkeep import JobResult, Scheduler
 from mnemolog.domain.ports import Embedder
 from mnemolog.infrastructure import logs
@@ -22,7 +22,7 @@ class Background:
         return self._warming is not None and self._warming.is_alive()
 
     def start(self) -> None:
-        if embedding := self._store._engine.derived.embedding:
+        if embedding := self._store.engine.derived.embedding:
             self._warming = threading.Thread(
                 target=_warm, args=(embedding.embedder,), name="mnemolog-warm", daemon=True
             )

@@ -6,12 +6,13 @@ from collections import OrderedDict
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mnemolog.api.governance.grants import grant_behind
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote.problems import RateLimited, Unauthorized
-from mnemolog.api.store import Store
+from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.store import Store
+from mnemolog.client.problems import RateLimited, Unauthorized
 from mnemolog.domain.access import Access, dead_token
 from mnemolog.domain.errors import Denied
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.operations.governance.grants import grant_behind
 from mnemolog.server.limits import Buckets, Limits
 
 _MOST_HANDLES = 1024
@@ -29,7 +30,7 @@ class _Opened(NamedTuple):
 
 class Callers:
     def __init__(self, store: Store, limits: Limits) -> None:
-        self._store, self._limits, self._log = store, limits, store._engine.log
+        self._store, self._limits, self._log = store, limits, store.engine.log
         self._requests = Buckets(limits.rate_limit, limits.burst)
         self._refusals = Buckets(limits.refusals_per_hour / 3600, limits.refusals_per_hour)
         self._opened: OrderedDict[Credentials, _Opened] = OrderedDict()
@@ -51,7 +52,7 @@ class Callers:
 
     def live_grant(self, token: str) -> str:
         """Anyone can send a dead token, so only some are recorded. Unknown ones share one allowance."""
-        grant, is_live = grant_behind(self._store._engine, token)
+        grant, is_live = grant_behind(self._store.engine, token)
         if is_live:
             return grant
         if not self._refusals.take(grant):
@@ -67,7 +68,7 @@ class Callers:
             self._opened.pop(credentials, None)
         self.live_grant(credentials.token)
         memory = self._store.authorize(credentials.token, **dict(credentials.narrowing))
-        opened = _Opened(memory, memory._handle.admitted("authorize"))
+        opened = _Opened(memory, local_handle(memory.transport).under("authorize").admitted())
         with self._lock:
             self._opened[credentials] = opened
             if len(self._opened) > _MOST_HANDLES:

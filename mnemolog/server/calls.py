@@ -6,7 +6,8 @@ from typing import Any
 from litestar import Response, post
 from msgspec import UNSET
 
-from mnemolog.api.remote.calls import Call, calls
+from mnemolog.client.routes import Route
+from mnemolog.client.routes import routes as operation_routes
 from mnemolog.server import requests
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
 from mnemolog.server.openapi import operation
@@ -15,12 +16,12 @@ _BUSIEST_WRITES = ("session.append", "memory.remember")
 
 
 def routes(gateway: Gateway) -> list[Any]:
-    return [_route(gateway, call) for call in calls().values()]
+    return [_route(gateway, call) for call in operation_routes()]
 
 
-def _route(gateway: Gateway, call: Call) -> Any:
+def _route(gateway: Gateway, call: Route) -> Any:
     is_keyed = "idempotency_key" in call.request.__struct_fields__
-    perform = gateway.write if call.name in _BUSIEST_WRITES else gateway.call
+    perform = gateway.write if call.operation.name in _BUSIEST_WRITES else gateway.call
 
     async def handle(request: AnyRequest) -> Response[bytes]:
         given: Any = await gateway.body(request, call.request)
@@ -30,7 +31,7 @@ def _route(gateway: Gateway, call: Call) -> Any:
             given.limit = gateway.limits.page(None if given.limit is UNSET else given.limit)
         elif call.is_paged:
             given.last = gateway.limits.page(given.last)
-        return json_response(await perform(request, lambda memory: call.invoke(memory, given)))
+        return json_response(await perform(request, lambda memory: call.invoke(memory.transport, given)))
 
-    described = operation(inspect.getdoc(call.method) or call.name, call.request, call.response)
-    return post(call.path, name=call.name, status_code=200, opt={"openapi": described})(handle)
+    described = operation(inspect.getdoc(call.operation.function) or call.operation.name, call.request, call.response)
+    return post(call.path, name=call.operation.name, status_code=200, opt={"openapi": described})(handle)

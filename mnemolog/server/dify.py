@@ -6,11 +6,11 @@ import msgspec
 from litestar import Response, post
 from msgspec import Meta, Struct
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote import problems
-from mnemolog.api.results import Artifact, Hit, Record
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client import problems
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Denied, NotFound
+from mnemolog.domain.results import Artifact, Hit, Record
 from mnemolog.server.dify_conditions import Conditions, filter_of
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
 

@@ -13,12 +13,12 @@ from litestar import get
 from litestar.response.streaming import ASGIStreamingResponse
 from litestar.types import ASGIApp
 
-from mnemolog.api.feed.events import FeedPage
-from mnemolog.api.feed.following import Cursor
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote import problems
-from mnemolog.api.remote.calls import PREFIX
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client import problems
+from mnemolog.client.routes import PREFIX
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.operations.feed.events import FeedPage
+from mnemolog.operations.feed.following import Cursor
 from mnemolog.server.gateway import AnyRequest, Gateway
 
 STREAMS = 256
@@ -50,7 +50,7 @@ def routes(gateway: Gateway) -> list[Any]:
             """Whatever is wrong with the request is found while it can still have a status."""
             after = _start(request)
             memory.feed(after=after, limit=0)
-            return memory._handle.address.grant, after
+            return memory.transport.address.grant, after
 
         grant, after = await gateway.call(request, begin)
 
@@ -111,7 +111,7 @@ class _Followers:
             await asyncio.sleep(POLL_SECONDS)
             if time.monotonic() - self._looked_at >= POLL_SECONDS:
                 self._looked_at = time.monotonic()
-                self._end = (await self._gateway.run(self._gateway.store._engine.log.end)).position
+                self._end = (await self._gateway.run(self._gateway.store.engine.log.end)).position
             if self._end > position:
                 return
 

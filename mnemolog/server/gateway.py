@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote.problems import Unauthorized
-from mnemolog.api.store import Store
+from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.store import Store
+from mnemolog.client.problems import Unauthorized
 from mnemolog.domain.errors import Error
 from mnemolog.server import requests, runs
 from mnemolog.server.callers import Callers, Credentials

@@ -7,7 +7,7 @@ from litestar import Response, get
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from mnemolog.api.remote.problems import MEDIA_TYPE, problem_of
+from mnemolog.client.problems import MEDIA_TYPE, problem_of
 from mnemolog.domain.errors import Unavailable
 from mnemolog.server import openapi
 from mnemolog.server.background import Background
@@ -22,7 +22,7 @@ class Metrics:
     """Labels are only ever routes as they are declared, statuses, and the names of views and jobs."""
 
     def __init__(self, gateway: Gateway, background: Background) -> None:
-        self._engine, self._background = gateway.store._engine, background
+        self._engine, self._background = gateway.store.engine, background
         self._registry = CollectorRegistry()  # its own, since a host may have the default one, or several stores
         own: dict[str, Any] = {"namespace": "mnemolog", "registry": self._registry}
         ProcessCollector(registry=self._registry)
@@ -61,7 +61,7 @@ def routes(gateway: Gateway, background: Background, metrics: Metrics) -> list[A
     async def readyz() -> Response[bytes]:
         if gateway.is_stopping or background.is_warming:
             return json_response(_NOT_READY, 503, MEDIA_TYPE)
-        await gateway.run(gateway.store._engine.log.end)
+        await gateway.run(gateway.store.engine.log.end)
         return json_response({"status": "ready"})
 
     @get("/metrics", opt=_open("Metrics for Prometheus.", "text/plain", str))

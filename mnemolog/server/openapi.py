@@ -9,8 +9,8 @@ import msgspec
 from litestar import Litestar
 from litestar.routes import HTTPRoute
 
-from mnemolog.api.remote.calls import PREFIX
-from mnemolog.api.remote.problems import MEDIA_TYPE, Problem
+from mnemolog.client.problems import MEDIA_TYPE, Problem
+from mnemolog.client.routes import PREFIX
 from mnemolog.domain.limits import NAME_CHARACTERS
 from mnemolog.server.requests import NARROWING
 

@@ -8,7 +8,7 @@ import msgspec
 from litestar import Request
 from litestar.exceptions import InternalServerException
 
-from mnemolog.api.remote.problems import Unauthorized
+from mnemolog.client.problems import Unauthorized
 from mnemolog.domain.errors import Invalid, LimitExceeded
 
 T = TypeVar("T")

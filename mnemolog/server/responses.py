@@ -8,8 +8,8 @@ import msgspec
 from litestar import Response
 from litestar.exceptions import HTTPException
 
-from mnemolog.api.remote import problems
-from mnemolog.api.remote.problems import Problem, RateLimited
+from mnemolog.client import problems
+from mnemolog.client.problems import Problem, RateLimited
 from mnemolog.domain.errors import Error, Invalid, NotFound
 from mnemolog.infrastructure import logs
 from mnemolog.server.requests import AnyRequest, too_large

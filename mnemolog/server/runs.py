@@ -8,11 +8,13 @@ import msgspec
 from litestar import Request, Response, post
 from msgspec.structs import replace
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote import worker
-from mnemolog.api.runs.port import Seen
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client import worker
 from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.values import check_choice
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.engine.runs import port
+from mnemolog.engine.runs.port import Seen
 from mnemolog.server import requests
 from mnemolog.server.openapi import operation
 from mnemolog.server.responses import json_response
@@ -35,14 +37,14 @@ def inside(request: Request[Any, Any, Any], memory: Memory) -> Iterator[dict[str
         seen[one] = None
         headers[worker.SEEN_HEADER] = msgspec.json.encode(list(seen)).decode()
 
-    handle = memory._handle
+    handle = local_handle(memory.transport)
     run, _, rest = named.partition(":")
     if run == worker.NO_STEP:
-        calling = handle.inside(None, watch=saw, watching=reach.own_tenants_run(handle, rest))
+        calling = port.inside(None, watch=saw, watching=reach.own_tenants_run(handle, rest))
     elif run == worker.NO_RUN:
-        calling = handle.inside(None, saw, check_choice(rest or "public", "The run's classification", CLASSIFICATIONS))
+        calling = port.inside(None, saw, check_choice(rest or "public", "The run's classification", CLASSIFICATIONS))
     else:
-        calling = handle.inside(reach.admit(handle, run, rest), saw)
+        calling = port.inside(reach.admit(handle, run, rest), saw)
     with calling:
         yield headers
 

@@ -11,15 +11,16 @@ from litestar import Response, get, post
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from mnemolog.api.governance.grants import own_grant
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote.calls import PREFIX
-from mnemolog.api.seals.notes import Seal
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client.routes import PREFIX
 from mnemolog.domain.access import Refusal
 from mnemolog.domain.errors import Denied
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.values import check_name
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.operations.governance.grants import own_grant
+from mnemolog.operations.seals.notes import Seal
 from mnemolog.server import requests
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
 from mnemolog.server.openapi import operation
@@ -136,18 +137,18 @@ def _route(
 
 
 def _me(memory: Memory) -> Me:
-    handle = memory._handle
+    handle = local_handle(memory.transport)
     own, grant = handle.address, own_grant(handle)
     return Me(
         own.tenant, own.project, own.user, own.agent, grant.actor, own.purpose, own.all_users, grant.id, grant.rights,
-        grant.clearance, grant.purposes, grant.expires_at, handle.admitted("authorize").is_tenant_wide,
+        grant.clearance, grant.purposes, grant.expires_at, handle.under("authorize").admitted().is_tenant_wide,
     )  # fmt: skip
 
 
 def _auditor(memory: Memory) -> Memory:
-    if not memory._handle.inspecting().admitted("report").is_tenant_wide:
+    if not local_handle(memory.transport).inspecting().under("report").admitted().is_tenant_wide:
         error = Denied("This needs a token for the whole tenant, with the 'audit' and 'all_users' rights.")
-        raise memory._handle.refused("report", Refusal(error, "right"))
+        raise local_handle(memory.transport).under("report").refused(Refusal(error, "right"))
     return memory
 
 
@@ -156,7 +157,7 @@ def _seal(gateway: Gateway, memory: Memory, given: SealRequest) -> Answer[Seal]:
     key = given.idempotency_key
     if key is not None:  # the store has one set of keys, and a tenant must not be given the seal of another's
         key = hashlib.sha256(
-            repr((memory._handle.address.tenant, check_name(key, "idempotency_key"))).encode()
+            repr((memory.transport.address.tenant, check_name(key, "idempotency_key"))).encode()
         ).hexdigest()
     return Answer(gateway.store.seal(idempotency_key=key))
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mnemolog.api.remote import transfers
+from mnemolog.client import transfers
 
 UPLOAD_QUERY = ("name", "media_type", "session", "classification", "trust", "idempotency_key")
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}

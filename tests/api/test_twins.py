@@ -8,7 +8,7 @@ import mnemolog
 
 
 @pytest.mark.parametrize("owner", [mnemolog.Store, mnemolog.Memory, mnemolog.Session, mnemolog.Audit])
-def test_every_public_method_has_a_twin_that_wraps_it(owner):
+def test_every_public_method_has_a_twin_with_its_signature_and_help(owner):
     methods = {name: call for name, call in inspect.getmembers(owner, inspect.isfunction) if not name.startswith("_")}
     plain = {name: call for name, call in methods.items() if not inspect.iscoroutinefunction(call)}
     assert plain
@@ -17,7 +17,8 @@ def test_every_public_method_has_a_twin_that_wraps_it(owner):
         assert plain.pop(name, None) is plain.pop(f"a{name}", None)
     for name, call in plain.items():
         assert inspect.iscoroutinefunction(methods.get(f"a{name}")), name
-        assert methods[f"a{name}"].__wrapped__ is call
+        assert inspect.signature(methods[f"a{name}"]) == inspect.signature(call)
+        assert methods[f"a{name}"].__doc__ == call.__doc__
 
 
 def test_a_whole_conversation_works_through_the_twins(path):

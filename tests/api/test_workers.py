@@ -6,8 +6,8 @@ from contextvars import ContextVar
 
 import pytest
 
-from mnemolog.api import workers
-from mnemolog.api.twins import twin
+from mnemolog.engine import workers
+from mnemolog.engine.twins import twin
 
 
 def test_a_twin_runs_in_its_callers_context():
@@ -46,7 +46,7 @@ def test_stop_iteration_fails_the_call_instead_of_hanging_it():
 def test_a_forked_child_starts_threads_of_its_own():
     program = """
 import asyncio, os
-from mnemolog.api.twins import twin
+from mnemolog.engine.twins import twin
 call = lambda: asyncio.run(asyncio.wait_for(twin(lambda: 7)(), 20))
 call()
 if not os.fork():

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import mnemolog
-from mnemolog.api import blobs
 from mnemolog.cli import main
 from mnemolog.domain.artifacts import INDEXED_BYTES
+from mnemolog.operations.artifacts import blobs
 from tests.fakes import WordEmbedder
 
 
@@ -94,7 +94,7 @@ mnemolog.open(sys.argv[1], embedder=None).memory().artifacts.put("a", (n or os._
 
 
 def test_a_delete_spares_a_blob_that_a_put_has_named_since(store, mem, path):
-    engine, before = store._engine, store.status().position
+    engine, before = store.engine, store.status().position
     mem.artifacts.put("a", "x")
     assert blobs.discard(engine, list(engine.blobs.names()), before) == 0
     (file,) = files(path)
@@ -146,7 +146,7 @@ def test_a_recorded_search_holds_no_copy_of_an_artifact(store, mem):
     before = store.status().position
     with mem.run("r"):
         assert "zanzibar" in mem.search("draft")[0].text
-    bodies = [e.payload or b"" for events in store._engine.log.between(before, store.status().position) for e in events]
+    bodies = [e.payload or b"" for events in store.engine.log.between(before, store.status().position) for e in events]
     assert bodies and b"zanzibar" not in b"".join(bodies)
 
 

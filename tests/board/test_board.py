@@ -5,7 +5,7 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Denied, Diverged, Invalid, LimitExceeded, NotFound
-from mnemolog.api.runs.board import BoardState
+from mnemolog.operations.board.methods import BoardState
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The client against a real server, with real tokens."""
 
 import asyncio
-import inspect
 import io
 import json
 import tracemalloc
@@ -13,7 +12,9 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Corrupt, Denied, Invalid, Unavailable, aconnect, connect
-from mnemolog.api.remote.calls import COMPOSED, GROUPS, calls, public_methods
+from mnemolog.client import transport
+from mnemolog.client.routes import routes
+from mnemolog.engine.table import OPERATIONS
 from tests.serving import ALL_RIGHTS, served
 
 pytestmark = pytest.mark.embedded  # they bring their own server
@@ -42,31 +43,20 @@ def local(home, token):
     return home[0].authorize(token, user="ada")
 
 
-def test_every_public_method_is_a_route_or_composed():
-    public = {f"{group.name}.{name}" for group in GROUPS for name, _ in public_methods(group.cls)}
-    assert public == calls().keys() | COMPOSED
+def test_every_operation_has_a_route_or_a_sender_unless_it_needs_a_model():
+    mine = (one for one in OPERATIONS.values() if one.effect and one.group not in ("store", "audit"))
+    unreachable = {one.name for one in mine if not one.served and one.name not in transport._SENDERS}
+    assert unreachable == {"memory.extract", "memory.consolidate", "memory.summarize"}
 
 
-def test_every_part_of_a_memory_is_a_group(local):
-    assert {type(part) for name, part in vars(local).items() if name[0] != "_"} <= {group.cls for group in GROUPS}
-
-
-def test_only_methods_built_on_others_are_inherited_and_every_twin_is_remote(remote):
-    inherited = set()
-    for group in GROUPS[:-1]:
-        cls = type(group.reach(remote, "x"))
-        assert issubclass(cls, group.cls)
-        for name, method in public_methods(group.cls):
-            own = getattr(cls, name)
-            assert inspect.signature(own).parameters.keys() == inspect.signature(method).parameters.keys()
-            assert getattr(own, "recording", None) == getattr(method, "recording", None)
-            assert getattr(getattr(cls, f"a{name}"), "__wrapped__", own) is own
-            inherited |= {name} if own is method else set()
-    assert inherited == {"run", "replay", "fork", "context", "read", "prefetch"}
+def test_a_connection_has_the_same_classes_as_a_local_handle(remote, local):
+    assert type(remote) is type(local)
+    assert type(remote.session("s")) is type(local.session("s"))
+    assert type(remote.runs.board("r")) is type(local.runs.board("r"))
 
 
 def test_every_request_and_response_has_a_schema():
-    shapes = [shape for call in calls().values() for shape in (call.request, call.response)]
+    shapes = [shape for call in routes() for shape in (call.request, call.response)]
     assert len(msgspec.json.schema_components(shapes)[0]) == len(shapes)
 
 
@@ -74,7 +64,7 @@ def test_a_connection_is_a_memory_that_keeps_its_token_to_itself(home, token, lo
     with connect(home[1] + "/", token + "\n", user="ada") as remote:
         assert isinstance(remote, mnemolog.Memory)
         assert str(remote) == str(local)
-        assert token not in f"{remote!r} {remote._handle!r} {remote.session('s')!r}"
+        assert token not in f"{remote!r} {remote.transport!r} {remote.session('s')!r}"
     with pytest.raises(Unavailable, match="closed"):
         remote.count()
 

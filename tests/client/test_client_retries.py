@@ -8,7 +8,7 @@ import pytest
 
 import mnemolog
 from mnemolog import Unavailable, connect
-from mnemolog.api.remote import connection
+from mnemolog.client import connection
 from tests.serving import ALL_RIGHTS, served
 
 pytestmark = pytest.mark.embedded  # they bring their own server

@@ -101,7 +101,7 @@ def test_a_killed_worker_is_alive_until_its_lease_ends_and_is_then_resumed(url, 
 
 
 def test_every_request_writes_once_though_its_first_answer_is_lost(remote, mem, monkeypatch):
-    client, sent = remote._handle._client, []
+    client, sent = remote.transport.handle._client, []
     send = client.send
 
     def lossy(request, **options):
@@ -117,7 +117,7 @@ def test_every_request_writes_once_though_its_first_answer_is_lost(remote, mem, 
             return found
 
     monkeypatch.setattr(client, "send", lossy)
-    monkeypatch.setattr("mnemolog.api.remote.connection._FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("mnemolog.client.connection._FIRST_PAUSE_SECONDS", 0)
     assert agent(remote.run) == agent(remote.replay)
     assert [step.name for step in mem.runs.steps("job")] == ["look", "memory.remember", "done"]
     assert (mem.runs.get("job").status, len(mem.records()), mem.runs.drift("job")) == ("completed", 1, [])

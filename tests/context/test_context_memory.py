@@ -5,11 +5,11 @@ import msgspec
 import pytest
 
 import mnemolog
-from mnemolog.api.context.gathering import gather
-from mnemolog.api.context.material import Material, Request
-from mnemolog.api.context.quoting import is_recalled, without_recalled
-from mnemolog.api.context.tokens import estimate_tokens
 from mnemolog.cli import main
+from mnemolog.operations.context.gathering import gather
+from mnemolog.operations.context.material import Material, Request
+from mnemolog.operations.context.quoting import is_recalled, without_recalled
+from mnemolog.operations.context.tokens import estimate_tokens
 from tests.context.prompts import CHAT, check, words
 
 QUESTION = "Where does Ada live?"
@@ -199,7 +199,7 @@ def test_what_is_gathered_survives_json(mem):
     mem.pin("profile", "Likes tea")
     mem.remember("Ada lives in Lisbon")
     mem.session("s").extend(CHAT)
-    material = gather(mem._handle, mem._handle.access(), Request(QUESTION, 4000, "s"))
+    material = gather(mem.transport.handle, mem.transport.handle.access(), Request(QUESTION, 4000, "s"))
     assert material.sections and msgspec.json.decode(msgspec.json.encode(material), type=Material) == material
     check(mem.context(QUESTION, session="s"))
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.learning import contracts
+from mnemolog.operations.learning import contracts
 
 GO = "new briefing"
 

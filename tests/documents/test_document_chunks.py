@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.chunking import CHUNK_CHARACTERS, pieces_of
-from mnemolog.api.documents import DocumentChange
 from mnemolog.domain import documents
+from mnemolog.operations.documents.chunking import CHUNK_CHARACTERS, pieces_of
+from mnemolog.operations.documents.methods import DocumentChange
 
 GUIDE = """\
 ---

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.episodes import score
-from mnemolog.api.learning.requests import understood
+from mnemolog.operations.learning.requests import understood
 from tests.public_data import public_data
 
 

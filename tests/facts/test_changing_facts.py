@@ -95,7 +95,7 @@ def test_undoing_a_retraction_brings_back_the_past_but_not_what_was_known(mem, c
 
 @pytest.mark.parametrize("seed", range(6))
 def test_commands_and_views_agree_and_the_known_past_never_changes(store, mem, clock, seed):
-    rng, known, log = random.Random(seed), {}, mem._handle.log
+    rng, known, log = random.Random(seed), {}, mem.transport.handle.log
     record, origin = mem.remember("v", key="k").id, clock.now
     probes = [origin + timedelta(days=days) for days in (-5, 10, 30)]
     for step in range(40):
@@ -111,7 +111,7 @@ def test_commands_and_views_agree_and_the_known_past_never_changes(store, mem, c
             else:
                 back = mem.restore(record, rng.choice([None, None, rng.randint(1, step + 1)]))
                 assert back.valid_from > clock.now or [r for r in mem.records() if r.id == record] == [back]
-        now = mem._handle.now()
+        now = mem.transport.now()
         held = timeline.in_force(timeline.standing(log, log.head(record).envelope), now)
         holds = held and held.facts.TYPE != "record.superseded" and timeline.start(held) <= now
         assert [r.version for r in mem.records() if r.id == record] == ([held.version] if holds else [])

@@ -9,8 +9,8 @@ import msgspec
 import pytest
 
 import mnemolog
-from mnemolog.api.remote import problems
-from mnemolog.api.remote.calls import calls
+from mnemolog.client import problems
+from mnemolog.client.routes import routes
 from mnemolog.integrations.http import RecordingTransport
 from mnemolog.server.requests import decoded
 from tests.faults import garbling
@@ -108,13 +108,13 @@ def _exchanges(bench):
     bench.store.authorize(token).runs.add("own", [mnemolog.StepData("one", result=1)])
     with served(bench.store) as url:
         remote = bench.cleanup.enter_context(mnemolog.connect(url, token))
-        remote._handle._client.event_hooks = {"response": [seen.append]}
+        remote.transport.handle._client.event_hooks = {"response": [seen.append]}
         last = [(call(remote), seen[-1])[1] for call in REMOTE_CALLS]
     return remote, [(answer.request.url.path, answer.request.content, answer.content) for answer in last]
 
 
 def wire_requests(bench):
-    by_path, exchanges = {call.path: call for call in calls().values()}, _exchanges(bench)[1]
+    by_path, exchanges = {call.path: call for call in routes()}, _exchanges(bench)[1]
     memory = bench.store.memory(tenant="acme", agent="helper")
 
     def attempt(random):
@@ -129,7 +129,7 @@ def wire_requests(bench):
 def wire_answers(bench):
     remote, exchanges = _exchanges(bench)
     problem = msgspec.json.encode(problems.problem_of(mnemolog.Invalid("No.")))
-    remote._handle._client.close()
+    remote.transport.handle._client.close()
 
     def attempt(random):
         number = random.randrange(len(exchanges))
@@ -137,7 +137,7 @@ def wire_answers(bench):
         # The damaged answer comes once. After it the server is as if gone, or a `next` could be followed for ever.
         answers = [httpx2.Response(status, content=bench.damaged(random, body))]
         transport = httpx2.MockTransport(lambda _: answers.pop() if answers else httpx2.Response(404))
-        remote._handle._pool = httpx2.Client(transport=transport)
+        remote.transport.handle._pool = httpx2.Client(transport=transport)
         REMOTE_CALLS[number](remote)
 
     return attempt

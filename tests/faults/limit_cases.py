@@ -150,12 +150,12 @@ def main(chosen):
         print(name, flush=True)
         with mnemolog.open(f"store-{name}", embedder=None) as store:
             call, within, past = cases(store.memory(agent="helper"))[name]
-            before = store._engine.log.end().position
+            before = store.engine.log.end().position
             for number, given in enumerate(past()):
                 try:
                     call(given)
                 except (mnemolog.LimitExceeded, mnemolog.Invalid):
-                    assert store._engine.log.end().position == before and not Path("made").exists()
+                    assert store.engine.log.end().position == before and not Path("made").exists()
                 else:
                     sys.exit(f"{name}: input {number} was accepted")
             if within:

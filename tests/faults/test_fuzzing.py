@@ -100,10 +100,10 @@ class Bench:
                 raise strays[0]
 
     def end(self):
-        return self.store._engine.log.end().position
+        return self.store.engine.log.end().position
 
     def written(self):
-        events = (event for some in self.store._engine.log.between(self.settled, self.end()) for event in some)
+        events = (event for some in self.store.engine.log.between(self.settled, self.end()) for event in some)
         return [event.envelope.topic for event in events if not event.envelope.topic.startswith(RECEIPTS)]
 
 

@@ -30,7 +30,7 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     with opened(folder / "closed") as store:
         store.memory(user="other").session("s").extend([{"role": "user", "content": "tram " * 40}] * 60)
-        store._engine.log.scrub(10)
+        store.engine.log.scrub(10)
         for user, texts in RIGHT.items():
             for text in texts:
                 store.memory(user=user).remember(text)
@@ -184,7 +184,7 @@ def test_a_command_that_meets_damage_leaves_no_part_of_a_shared_commit(copy):
     file = copy() / "log.sqlite"
     flip(file, place_of_a_body(file))
     with opened(file.parent) as store:
-        log, commands = store._engine.log, [add, lambda batch: next(batch.streams.between(39, 40)), add]
+        log, commands = store.engine.log, [add, lambda batch: next(batch.streams.between(39, 40)), add]
         end = log.end()
         with pytest.raises(Corrupt, match="a page is not as it was written"):
             log._lead([Write(command, True) for command in commands])

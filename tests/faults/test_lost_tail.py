@@ -108,7 +108,7 @@ def test_a_wal_whose_first_frames_hide_newer_pages_is_refused(tmp_path):
     with opened(tmp_path / "live") as store:
         remember(store, range(3))
         store.memory(user="ben").session("s").extend([{"role": "user", "content": "tram " * 40}] * 400)
-        store._engine.log.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        store.engine.log.rows("PRAGMA wal_checkpoint(PASSIVE)")
         folder = shutil.copytree(tmp_path / "live", tmp_path / "store", ignore=NO_VIEWS)
     wal = folder / "log.sqlite-wal"
     damage.overwrite(wal, wal.read_bytes().index(b"fact 002"), b"g")
@@ -125,7 +125,7 @@ def test_lost_read_receipts_and_a_damaged_mark_raise_no_alarm(tmp_path):
         folder = shutil.copytree(tmp_path / "live", tmp_path / "store")
     (folder / "log.sqlite-wal").unlink()
     with opened(folder) as store:
-        end = store._engine.log.end()
+        end = store.engine.log.end()
     damage.misspell(folder / "log.end", end.hash)
     with opened(folder) as store:
         assert store.memory(user="ada").count() == 3 and store.verify().ok

@@ -42,7 +42,7 @@ def rows(folder):
 
 def require_upgraded(folder):
     with opened(folder) as store:
-        assert not store._engine.log.check(lambda events, total: None)[1]
+        assert not store.engine.log.check(lambda events, total: None)[1]
     assert rows(folder) == rows(RELEASED / "store")
     assert (folder / "log.sqlite").read_bytes()[20] == 8
     assert holders_of_content(folder) == {"log.sqlite"} and not (folder / "log.damaged").exists()

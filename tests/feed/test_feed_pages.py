@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 import mnemolog
-from mnemolog.api.feed import paging
-from mnemolog.api.feed.following import afollow, follow
 from mnemolog.domain.governance.grants import token_hash
+from mnemolog.operations.feed import paging
+from mnemolog.operations.feed.following import afollow, follow
 
 SUPPORT = {"tenant": "acme", "project": "support"}
 

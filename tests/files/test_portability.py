@@ -80,7 +80,7 @@ def test_on_windows_a_blob_that_is_being_read_can_be_put_again_and_erased(tmp_pa
             store.erase(user="ada")
             assert holding(tmp_path / "blobs", b"CANARY") == []
         store.tidy()
-        assert store.verify().ok and list(store._engine.blobs.names()) == []
+        assert store.verify().ok and list(store.engine.blobs.names()) == []
 
 
 def test_on_windows_an_erasure_removes_what_a_crashed_rebuild_left(tmp_path, windows):
@@ -97,7 +97,7 @@ def test_on_windows_a_view_that_is_cut_short_is_made_again(tmp_path, windows):
         ada = store.memory(user="ada")
         ada.remember("Lives in Lisbon")
         assert len(ada.search("Lisbon")) == 1
-        os.truncate(store._engine.derived.items.file.path, 100)
+        os.truncate(store.engine.derived.items.file.path, 100)
         assert len(ada.search("Lisbon")) == 1
 
 
@@ -127,7 +127,7 @@ def test_on_macos_every_sync_is_a_full_one(tmp_path, macos):
     make_every_output(tmp_path)
     assert {"store", "keys", "blobs", "log.backup", "backup.json", "log.sqlite"} <= set(macos)
     with mnemolog.open(tmp_path / "store", embedder=None) as store:
-        for database in (store._engine.log.database, store._engine.derived.items.file):
+        for database in (store.engine.log.database, store.engine.derived.items.file):
             with database.connection() as db:
                 assert (db.pragma("fullfsync"), db.pragma("checkpoint_fullfsync")) == (1, 1)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from mnemolog.api.context.exchanges import exchanges_of
 from mnemolog.domain.errors import Invalid, NotFound
 from mnemolog.formats.foreign.conversations import READERS
+from mnemolog.operations.context.exchanges import exchanges_of
 
 SAMPLES = Path(__file__).parent / "samples" / "conversations"
 BY_NAME = {reader.name: reader for reader in READERS}

@@ -6,12 +6,12 @@ import pytest
 
 import mnemolog
 from mnemolog import Erased, NotFound, Unavailable
-from mnemolog.api.governance.eraser import Eraser
+from mnemolog.operations.erasure.eraser import Eraser
 from tests.governance.traces import assert_gone, on_disk, started
 
 KILLED = """
 import os, signal, sys, mnemolog
-from mnemolog.api.governance import eraser
+from mnemolog.operations.erasure import eraser
 owner, name, left = eval(sys.argv[2]), sys.argv[3], [int(sys.argv[4])]
 original = getattr(owner, name)
 def dying(*arguments):

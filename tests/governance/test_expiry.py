@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 import mnemolog
-from mnemolog.api.governance import expiry, finding, sweeps
-from mnemolog.api.governance.eraser import Eraser
 from mnemolog.cli import main
+from mnemolog.operations.erasure import finding
+from mnemolog.operations.erasure.eraser import Eraser
+from mnemolog.operations.retention import expiry, sweeps
 from tests.governance.test_retention import DAY, gone, on_disk
 
 HOUR = timedelta(hours=1)
@@ -235,7 +236,7 @@ def test_a_strangers_call_does_one_batch_of_a_backlog_and_its_owners_does_the_re
 @pytest.mark.embedded
 def test_reads_look_at_no_index_while_nothing_is_due(store, mem, clock, monkeypatch):
     store.set_policy(tenant="acme", ceiling=DAY)
-    plain, derived = store.memory(tenant="globex"), store._engine.derived
+    plain, derived = store.memory(tenant="globex"), store.engine.derived
     for memory in (mem, plain):
         memory.remember("tea")
     clock.advance(minutes=1)
@@ -271,14 +272,14 @@ def test_a_long_reader_delays_the_clearing_of_files_and_nothing_else(store, mem,
     store.set_policy(tenant="acme", ceiling=DAY)
     mem.remember(MARKER)
     clock.advance(days=1)
-    snapshot = store._engine.log.sealed()
+    snapshot = store.engine.log.sealed()
     next(snapshot)
     assert mem.records() == [] and "long read" in store.status().sweep_error
     other = store.memory(tenant="globex")
     later = other.remember(MARKER, ttl=HOUR)
     clock.advance(hours=1)
     other.count()
-    assert store._engine.log.event(later.id, 1).payload is None
+    assert store.engine.log.event(later.id, 1).payload is None
     snapshot.close()
     monkeypatch.setattr(expiry, "_REST_PER_SECOND_OF_WORK", 0)
     clock.advance(minutes=1)

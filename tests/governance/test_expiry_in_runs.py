@@ -73,7 +73,7 @@ def test_a_sweep_that_lacks_the_key_logs_the_cause_and_the_cure(store, mem, cloc
     mem.remember("quokka", ttl=DAY)
     clock.advance(days=1)
     for method in ("require", "sign"):
-        monkeypatch.setattr(store._engine.keys, method, refuse)
+        monkeypatch.setattr(store.engine.keys, method, refuse)
     with caplog.at_level(logging.WARNING, "mnemolog"):
         assert mem.records() == []
     assert "can't sign the receipts of expiry. Give every node that key." in caplog.text

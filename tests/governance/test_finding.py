@@ -4,8 +4,8 @@ import re
 import pytest
 
 import mnemolog
-from mnemolog.api.contents import CHUNK_BYTES
 from mnemolog.formats.runs import import_runs
+from mnemolog.operations.artifacts.contents import CHUNK_BYTES
 from tests.public_data import public_data
 
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.governance.policy import Policy, RetentionRule
+from mnemolog.operations.governance.policy import Policy, RetentionRule
 
 DAY = timedelta(days=1)
 

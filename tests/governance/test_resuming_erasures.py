@@ -3,7 +3,7 @@
 import pytest
 
 import mnemolog
-from mnemolog.api.governance import resumption
+from mnemolog.operations.erasure import resumption
 from tests.governance.traces import assert_gone
 
 ACME = {"tenant": "acme"}

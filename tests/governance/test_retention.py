@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.governance import retention
-from mnemolog.api.governance.eraser import Eraser
 from mnemolog.domain.governance.control import Rule, Rules
 from mnemolog.domain.governance.retention import Category, keep_micros
+from mnemolog.operations.erasure.eraser import Eraser
+from mnemolog.operations.retention import methods
 
 DAY = timedelta(days=1)
 
@@ -16,7 +16,7 @@ def gone(receipts):
 
 
 def overdue(store):
-    return list(retention.overdue(store._engine, store._acting("acme").access()))
+    return list(methods.overdue(store.engine, store.memory(tenant="acme").transport.handle.access()))
 
 
 def on_disk(path, text):
@@ -143,12 +143,12 @@ def test_a_hold_is_recorded_once_for_each_item_and_an_idle_pass_writes_nothing(s
 
 
 def test_batches_are_bounded_and_a_later_pass_reads_only_what_is_new(store, mem, clock, monkeypatch):
-    monkeypatch.setattr(retention, "_BATCH_EVENTS", 500)
+    monkeypatch.setattr(methods, "_BATCH_EVENTS", 500)
     mem.session("s").extend([{"role": "user", "content": "hi"}] * 1200)
     mem.set_policy(ceiling=DAY)
     clock.advance(days=2)
     assert [receipt.counts for receipt in store.apply_retention()] == [{"message": n} for n in (500, 500, 200)]
-    log, read = store._engine.log, []
+    log, read = store.engine.log, []
     between = log.between
     monkeypatch.setattr(log, "between", lambda a, b, *rest: read.append(b - a) or between(a, b, *rest))
     assert store.apply_retention() == [] and sum(read) < 50

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mnemolog import Conflict, Invalid
-from mnemolog.api import imports
 from mnemolog.formats.importing import import_file
+from mnemolog.operations.sessions import imports
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 

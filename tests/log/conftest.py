@@ -8,7 +8,7 @@ from tests import log_files
 
 @pytest.fixture
 def log(store):
-    return store._engine.log
+    return store.engine.log
 
 
 @pytest.fixture

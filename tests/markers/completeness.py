@@ -17,8 +17,10 @@ import pytest
 
 import mnemolog
 from mnemolog import integrations
-from mnemolog.api.handle import Handle
-from mnemolog.domain import catalog, operations
+from mnemolog.api.facade import Facade
+from mnemolog.domain import catalog
+from mnemolog.engine.operation import Call
+from mnemolog.engine.table import OPERATIONS
 from tests.markers import exemptions, reads, traces
 from tests.markers.writers import MARKER
 
@@ -61,7 +63,7 @@ def _library(store):
     """Each public function and method, with its place. The async twins share their originals' code."""
     mem = store.memory()
     groups = (group for made in (store, mem) for name, group in vars(made).items() if not name.startswith("_"))
-    kinds = {type(group) for group in groups if _is_ours(type(group))}
+    kinds = {type(group) for group in groups if isinstance(group, Facade)}
     for kind in kinds | {type(store), type(mem), mnemolog.Session, mnemolog.Run, mnemolog.Step, mnemolog.Board}:
         yield from _methods(kind.__name__, kind)
     for module in map(import_module, _MODULES):
@@ -90,7 +92,12 @@ def _is_ours(value):
 
 
 def _is_a_call(value):
-    return inspect.isfunction(value) and _is_ours(value) and not value.__code__.co_filename.endswith("twins.py")
+    return inspect.isfunction(value) and _is_ours(value) and not _is_a_twin(value)
+
+
+def _is_a_twin(function):
+    is_derived = re.search(r"(twins|generated.\w+)\.py$", function.__code__.co_filename)
+    return bool(is_derived) and inspect.iscoroutinefunction(function)
 
 
 def _watched(function, name, calls):
@@ -112,13 +119,11 @@ def _watched(function, name, calls):
 
 
 def _watch_operations_and_tools(patch, calls):
-    for method in (Handle.write, Handle.read):
+    def execute(call, through, original=Call.execute):
+        calls.setdefault(f"operation {call.operation.name}", set())
+        return original(call, through)
 
-        def note(handle, operation, *args, method=method, **kwargs):
-            calls.setdefault(f"operation {operation}", set())
-            return method(handle, operation, *args, **kwargs)
-
-        patch.setattr(Handle, method.__name__, note)
+    patch.setattr(Call, "execute", execute)
     for name, tool in _tools().items():
 
         def run(self, memory, name=name, original=tool.run):
@@ -153,7 +158,7 @@ def _may_be_text(annotation):
 
 
 def _unused_operations_and_tools(calls):
-    names = (f"operation {operation}" for operation in typing.get_args(operations.Operation))
+    names = (f"operation {name}" for name, entry in OPERATIONS.items() if entry.effect == "write")
     yield from (name for name in names if name not in calls)
     for name, tool in _tools().items():
         texts = {field for field, hint in typing.get_type_hints(tool).items() if _may_be_text(hint) and field.islower()}

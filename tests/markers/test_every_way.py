@@ -3,15 +3,15 @@
 import base64
 import gzip
 import json
-from typing import Literal
 
 import msgspec
 import pytest
 
 import mnemolog
 from mnemolog import integrations
-from mnemolog.domain import catalog, operations
+from mnemolog.domain import catalog
 from mnemolog.domain.events import Facts
+from mnemolog.engine.table import OPERATIONS
 from mnemolog.server.mcp import protocol
 from mnemolog.server.tools.tool import Tool
 from tests.markers import checks, completeness, traces
@@ -48,7 +48,7 @@ def test_the_guard_names_each_new_way_of_writing_that_is_left_out(store, tmp_pat
     scribble.__module__ = mnemolog.Memory.__module__
     (tmp_path / "toy_framework.py").touch()
     monkeypatch.setattr(mnemolog.Memory, "scribble", scribble, raising=False)
-    monkeypatch.setattr(operations, "Operation", Literal[operations.Operation, "scribble"])
+    monkeypatch.setitem(OPERATIONS, "scribble", OPERATIONS["memory.remember"])
     monkeypatch.setattr(catalog, "EVENT_TYPES", (*catalog.EVENT_TYPES, Scribbled))
     monkeypatch.setitem(protocol._TOOLS, "scribble", Scribble)
     monkeypatch.setattr(integrations, "__path__", [*integrations.__path__, str(tmp_path)])

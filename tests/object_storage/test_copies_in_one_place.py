@@ -11,7 +11,7 @@ import mnemolog
 KILLED = """
 import os, sys
 import mnemolog
-from mnemolog.api import transfer
+from mnemolog.operations.storage import transfer
 
 transfer.chunks_of = lambda *_: os._exit(9)
 store = mnemolog.open(sys.argv[1], embedder=None)

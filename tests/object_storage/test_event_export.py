@@ -35,7 +35,7 @@ def test_exports_add_up_to_the_events_table_across_days_and_compaction(store, me
     for count, hours in [(3, 0), (1, 24), (25, 0), (2, 48), (1, 0)]:
         write(mem, count)
         added += store.audit.export_events(place).events
-        store._engine.derived.audit.compact()
+        store.engine.derived.audit.compact()
         clock.advance(hours=hours)
     again = store.audit.export_events(place)
     assert (again.events, again.files, again.position) == (0, 0, added)

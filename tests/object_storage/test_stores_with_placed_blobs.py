@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import mnemolog
-from mnemolog.api import blobs
 from mnemolog.formats.logs import export_log, import_log
+from mnemolog.operations.artifacts import blobs
 
 LARGE = b"\0" + random.Random(2).randbytes(150_000)
 DIES = """
@@ -31,7 +31,7 @@ def test_erasure_leaves_nothing_even_of_an_abandoned_upload(placed, place, conte
     for number in range(3):
         placed.memory(tenant="acme", user="ada").artifacts.put("notes", f"qmarker {number}")
     placed.memory(tenant="acme", user="ben").artifacts.put("notes", "kept")
-    subprocess.run([sys.executable, "-c", DIES, place, placed._engine.log.id], check=True)
+    subprocess.run([sys.executable, "-c", DIES, place, placed.engine.log.id], check=True)
     assert b"".join(contents(place).values()).count(b"qmarker") == 4
     placed.erase(tenant="acme", user="ada", reason="asked")
     assert b"".join(contents(place).values()) == b"kept" and placed.verify().ok
@@ -39,7 +39,7 @@ def test_erasure_leaves_nothing_even_of_an_abandoned_upload(placed, place, conte
 
 def test_verify_finds_a_lost_blob_and_tidy_a_stray_one(placed):
     placed.memory().artifacts.put("data", LARGE)
-    stored = placed._engine.blobs
+    stored = placed.engine.blobs
     [name] = stored.names()
     with stored.stage([b"stray"]) as staged:
         stored.publish(staged, name._replace(digest="00"))

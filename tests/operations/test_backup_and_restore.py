@@ -15,7 +15,7 @@ from mnemolog.infrastructure.keys import Keys
 pytestmark = pytest.mark.usefixtures("people")
 KILLED = """
 import os, sys
-from mnemolog.api.governance.eraser import Eraser
+from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.formats.restoring import restore
 
 Eraser.plan = lambda *_: os._exit(9)
@@ -48,7 +48,7 @@ def test_a_restore_begins_a_new_epoch_and_keeps_earlier_seals(store, tmp_path, t
     ]
     assert copy.verify(against=seal).ok and copy.public_key() == store.public_key()
     assert copy.memory(tenant="acme", user="ada").artifacts.read("map.bin") == b"\xff\x00zanzibar"
-    assert (epoch_of(store._engine.log), restore(tmp_path / "b", tmp_path / "again", receipts=copy).epoch) == (0, 2)
+    assert (epoch_of(store.engine.log), restore(tmp_path / "b", tmp_path / "again", receipts=copy).epoch) == (0, 2)
 
 
 def test_a_backup_beside_a_writer_is_whole(store, mem, tmp_path, target, opened):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 import mnemolog
-from mnemolog.api import transfer
 from mnemolog.formats.logs import export_log, import_log
+from mnemolog.operations.storage import transfer
 
 pytestmark = pytest.mark.usefixtures("people")
 
@@ -105,12 +105,12 @@ def test_sealed_events_continue_a_copy_and_nothing_else(store, mem, file, target
     position = export_log(store, file).events
     import_log(file, target, receipts=[store])
     mem.remember("Likes tea", key="drink")
-    copy, rows = opened(target), [row for row, _ in store._engine.log.sealed(position)]
+    copy, rows = opened(target), [row for row, _ in store.engine.log.sealed(position)]
     for wrong in (rows[1:], rows[:-1]):
         with pytest.raises(mnemolog.Corrupt):
-            transfer.append(copy._engine, wrong)
+            transfer.append(copy.engine, wrong)
         assert copy.status().position == position
-    transfer.append(copy._engine, rows)
+    transfer.append(copy.engine, rows)
     assert copy.digest() == store.digest() and copy.verify().ok
 
 

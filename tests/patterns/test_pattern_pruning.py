@@ -4,8 +4,8 @@ import pytest
 
 import mnemolog
 from benchmarks.patterns import _sizes
-from mnemolog.api.learning import pruning
-from mnemolog.api.learning.jobs import learning_job, pruning_job
+from mnemolog.operations.learning import pruning
+from mnemolog.operations.learning.jobs import learning_job, pruning_job
 
 MONTH = timedelta(days=30)
 

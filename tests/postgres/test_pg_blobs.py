@@ -56,7 +56,7 @@ def test_damage_is_reported_and_putting_again_repairs_it_under_a_reader(nodes):
 
 def test_an_upload_is_dropped_only_once_its_writer_is_gone(nodes):
     first, second = nodes.open("a"), nodes.open("b")
-    blobs = first._engine.blobs
+    blobs = first.engine.blobs
     with blobs.stage([b"half"]) as staged:
         assert second.tidy() == 0
         with closing(blobs._writers[staged]) as writer:

@@ -73,7 +73,7 @@ def test_the_next_read_on_another_node_sees_a_write_and_a_revocation(node):
 def test_an_export_has_what_another_node_just_wrote(node):
     one, other = node("one"), node("other")
     say(one, "hello")
-    with closing(other._engine.log.sealed()) as rows:
+    with closing(other.engine.log.sealed()) as rows:
         assert sum(1 for _ in rows) == one.status().position
 
 
@@ -117,7 +117,7 @@ def test_nul_comes_back_whole_and_what_follows_it_is_found(node):
 def test_a_schema_may_be_named_like_a_keyword_and_commits_always_wait_for_the_disk(node, postgres):
     store = node("one", postgres.url("user"), synchronous_commit="off")
     say(store, "hello")
-    with store._engine.log.server.connection() as db:
+    with store.engine.log.server.connection() as db:
         assert db.execute("SELECT current_schema, current_setting('synchronous_commit')").fetchone() == ("user", "on")
 
 
@@ -125,7 +125,7 @@ def test_a_writer_that_stalls_before_commit_holds_others_up_for_a_bounded_time(n
     stalled = node("stalled", idle_in_transaction_session_timeout="700ms")
     hasty, patient = node("hasty", lock_timeout="50ms"), node("patient")
     say(stalled, "first")
-    reached, go_on, recorder = threading.Event(), threading.Event(), stalled._engine.log._shared
+    reached, go_on, recorder = threading.Event(), threading.Event(), stalled.engine.log._shared
 
     def stall(db, changes):
         recorder.insert(db, changes[0])
@@ -247,7 +247,7 @@ def test_idle_connections_that_the_server_dropped_are_replaced_unnoticed(node, d
     store = node("one")
 
     def drop():
-        with store._engine.log.server.connection() as idle:
+        with store.engine.log.server.connection() as idle:
             pid = idle.info.backend_pid
         db.execute("SELECT pg_terminate_backend(%s, 5000)", (pid,))
 
@@ -296,7 +296,7 @@ def test_an_open_node_shows_and_stores_no_password(node, url, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     store = node("one", url.replace("postgres@", "postgres:hunter2@"))
     say(store, "hello")
-    assert "hunter2" not in repr([store, store.status(), store.memory(), store._engine, store.verify(), caplog.text])
+    assert "hunter2" not in repr([store, store.status(), store.memory(), store.engine, store.verify(), caplog.text])
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 

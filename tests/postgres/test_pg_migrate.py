@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import mnemolog
-from mnemolog.api.migrating import copying
-from mnemolog.api.migrating.migrate import migrate
+from mnemolog.operations.migrating import copying
+from mnemolog.operations.migrating.migrate import migrate
 
 psycopg = pytest.importorskip("psycopg")
 MARKER = "zanzibar-marker"

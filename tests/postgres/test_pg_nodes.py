@@ -56,7 +56,7 @@ def follower(monkeypatch):
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr("mnemolog.api.node.CONFIRMATION_SECONDS", 30)
+    monkeypatch.setattr("mnemolog.engine.node.CONFIRMATION_SECONDS", 30)
 
 
 def ada(store, tenant="acme"):
@@ -79,8 +79,8 @@ def name_of(store):
 
 
 def indexed(store):
-    with store._engine.log.database.connection():  # so that looking fetches nothing
-        return store._engine.derived.items.position()
+    with store.engine.log.database.connection():  # so that looking fetches nothing
+        return store.engine.derived.items.position()
 
 
 def followers():
@@ -99,7 +99,7 @@ def test_a_notification_wakes_an_idle_node(cluster, follower, monkeypatch):
     for text in ("one", "two"):
         time.sleep(0.25)
         ada(a).remember(text)
-        eventually(lambda: indexed(b) == a._engine.log.end().position)
+        eventually(lambda: indexed(b) == a.engine.log.end().position)
     a.close(), b.close()
     assert followers() <= before
 
@@ -107,10 +107,10 @@ def test_a_notification_wakes_an_idle_node(cluster, follower, monkeypatch):
 def test_polling_finds_a_commit_that_sent_no_notification(cluster, follower, monkeypatch):
     monkeypatch.setattr(follower, "POLL_SECONDS", 0.05)
     a, b = cluster.open("a"), cluster.open("b")
-    a._engine.log._shared.channel = "nobody_listens"
+    a.engine.log._shared.channel = "nobody_listens"
     time.sleep(0.25)
     ada(a).remember("one")
-    eventually(lambda: indexed(b) == a._engine.log.end().position)
+    eventually(lambda: indexed(b) == a.engine.log.end().position)
 
 
 def test_a_node_that_lost_its_connections_follows_again(cluster, follower, patient):
@@ -153,7 +153,7 @@ def test_a_stopped_node_is_named_until_it_comes_back_and_purges(cluster, monkeyp
     assert not report.summary["ok"] and report.objects()[0]["unconfirmed"] == [name]
 
     assert [e.unconfirmed for e in cluster.open("new").erasures()] == [(name,)]
-    monkeypatch.setattr("mnemolog.api.node.Node._step", lambda self: False)
+    monkeypatch.setattr("mnemolog.engine.node.Node._step", lambda self: False)
     back = cluster.open("b")
     assert not holds(b.path) and name_of(back) == name
     [again] = a.erasures()
@@ -164,7 +164,7 @@ def test_a_stopped_node_is_named_until_it_comes_back_and_purges(cluster, monkeyp
 def test_a_node_does_not_confirm_while_a_reader_keeps_old_pages(cluster, monkeypatch):
     import apsw
 
-    monkeypatch.setattr("mnemolog.api.node._READER_SECONDS", 0.01)
+    monkeypatch.setattr("mnemolog.engine.node._READER_SECONDS", 0.01)
     a, b = cluster.open("a"), cluster.open("b")
     ada(b).remember(SECRET)
     with closing(apsw.Connection(str(b.path / "derived" / "copy.sqlite"))) as reader:
@@ -258,11 +258,11 @@ def test_a_node_without_the_logs_key_starts_nothing_that_it_must_sign(cluster, m
     a, b = cluster.open("a"), cluster.open("b")
     ada(a).remember("kept"), ada(a, "other").remember("gone")
     first(a)
-    end = a._engine.log.end()
+    end = a.engine.log.end()
     for refused in (b.seal, lambda: b.erase(tenant="acme", user="ada")):
         with pytest.raises(Conflict, match="MNEMOLOG_SIGNING_KEY"):
             refused()
-    assert a._engine.log.end() == end and not (b.path / "keys").exists() and b.public_key() == a.public_key()
+    assert a.engine.log.end() == end and not (b.path / "keys").exists() and b.public_key() == a.public_key()
     monkeypatch.setenv("MNEMOLOG_SIGNING_KEY", str(a.path / "keys" / "signing.pem"))
     keyed = cluster.open("b")
     assert keyed.erase(tenant="acme", user="ada").verify(a.public_key()) and a.verify(against=keyed.seal()).ok

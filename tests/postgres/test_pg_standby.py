@@ -58,7 +58,7 @@ def test_a_commit_that_the_standby_lacks_is_not_acknowledged_nor_is_its_retry(
     ):
         patch.setattr(standby, "WAIT_SECONDS", 0.3)
         for each in (store, other):  # a follower's heartbeat would wait for the standby too
-            each._engine.node.close()
+            each.engine.node.close()
         second.stop()
         try:
             first = pool.submit(remember, store)

@@ -11,8 +11,8 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import mnemolog
-from mnemolog.api.context.quoting import without_recalled
 from mnemolog.cli import main
+from mnemolog.operations.context.quoting import without_recalled
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 

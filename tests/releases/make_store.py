@@ -27,7 +27,7 @@ def make(work, out):
     mnemolog.restore(out / "backup", work / "store", without_receipts=True, clock=clock)
     _lose_a_tail(work / "store", clock)
     with mnemolog.open(work / "store", embedder=None, clock=clock) as store:
-        store._engine.log.write(upgrades.announce)  # only a log on PostgreSQL that is older than its release has this
+        store.engine.log.write(upgrades.announce)  # only a log on PostgreSQL that is older than its release has this
         store.reinstate(kept["suspended"], actor="admin", reason="checked")
         for chapter in story.CHAPTERS:
             clock.advance(hours=1)

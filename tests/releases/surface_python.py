@@ -18,6 +18,7 @@ _MODULES = ("mnemolog", "mnemolog.formats.runs", "mnemolog.formats.tandem", "mne
 _ROOT = Path(mnemolog.__file__).parent.parent
 # Programs make these. Other classes' instances are handed out, so their constructors are not promised.
 _CONSTRUCTED = ("ChatModel", "RetentionRule", "RunData", "StepData")
+_INTERNAL = ("transport", "engine", "GROUP", "WITHOUT_TWINS")
 _PROTOCOLS = ("__enter__", "__aenter__", "__iter__", "__aiter__", "__len__", "__getitem__", "__call__")
 
 
@@ -54,7 +55,7 @@ def _class(name, kind, instance, waiting):
         own = set(kind.__struct_fields__)
     attributes = getattr(instance, "__dict__", {})
     for member in sorted(own | set(fields) | set(attributes)):
-        if member.startswith("_") and member not in _PROTOCOLS:
+        if (member.startswith("_") and member not in _PROTOCOLS) or member in _INTERNAL:
             continue
         value, place = inspect.getattr_static(kind, member, None), f"{name}.{member}"
         leads_to = type(attributes[member]) if member in attributes else hints.get(member)
@@ -88,9 +89,8 @@ def _classes(hint):
 
 
 def _call(name, call):
-    twin_of = getattr(call, "__wrapped__", None) if inspect.iscoroutinefunction(call) else None
-    if twin_of and call.__name__ == f"a{twin_of.__name__}":
-        yield f"{name} is the async twin of {twin_of.__name__}"
+    if inspect.iscoroutinefunction(call) and re.search(r"(twins|generated.\w+)\.py$", call.__code__.co_filename):
+        yield f"{name} is the async twin of {call.__name__[1:].rstrip('_')}"
         return
     parameters = inspect.signature(call).parameters.values()
     described = [(p.name, p.kind, None if p.default is p.empty else repr(p.default)) for p in parameters]

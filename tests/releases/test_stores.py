@@ -53,7 +53,7 @@ def test_the_stores_hold_every_type_of_event(tmp_path):
     held = set()
     for name in RELEASED:
         with Released(name, tmp_path).open() as store:
-            log = store._engine.log
+            log = store.engine.log
             held |= {topic for (topic,) in log.rows("SELECT DISTINCT topic FROM events")}
     assert sorted({facts.TOPIC for facts in EVENT_TYPES} - held) == [], "Commit a new store that has these."
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mnemolog.api.twins import twin
+from mnemolog.engine.twins import twin
 from tests.releases import surface, surface_python
 
 

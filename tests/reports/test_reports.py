@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.reports.methods import Reports
-from mnemolog.api.reports.registry import REPORTS
+from mnemolog.operations.reports.registry import REPORTS
 from tests import log_files
 
 ACME = {"tenant": "acme"}
@@ -19,7 +18,7 @@ def cells(report, *columns):
 
 def auditor(store, **terms):
     token = store.grant(**{"tenant": "acme", "rights": ["audit", "all_users"], "actor": "grace", **terms})
-    return Reports(store.authorize(token)._handle)
+    return store.authorize(token).reports
 
 
 def drop_event(path, position):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 import mnemolog
 from mnemolog.domain.runs.steps import Tally
+from mnemolog.engine.runs.port import inside
 from mnemolog.replay.runs import state
 
 
@@ -63,8 +64,8 @@ def test_a_run_is_as_secret_as_the_strictest_thing_that_it_read(mem, monkeypatch
     with mem.run("secret"):
         mem.search("safe")
     assert mem.runs.get("secret").classification == "restricted"
-    cleared = replace(mem._handle.access(), clearance="internal")
-    monkeypatch.setattr(mem._handle, "access", lambda: cleared)
+    cleared = replace(mem.transport.handle.access(), clearance="internal")
+    monkeypatch.setattr(mem.transport.handle, "access", lambda: cleared)
     assert names(mem.runs.list()) == ["plain"]
     with pytest.raises(mnemolog.NotFound):
         mem.runs.step("secret", 1)
@@ -108,7 +109,7 @@ def test_state_is_what_the_live_view_showed_at_that_point(store, mem):
     with mem.run("r") as run:
         model(run, input_tokens=3)
         run.checkpoint("mid", {"n": 1})
-        with mem._handle.inside(None):  # look without taking a step
+        with inside(None):  # look without taking a step
             live = mem.runs.get("r"), mem.runs.steps("r")
         run.step("later", str, 1)
     for then in (mem.runs.state("r", at="mid"), mem.runs.state("r", at=2)):
@@ -146,7 +147,7 @@ def test_drift_finds_a_checkpoint_that_miscounted(mem, monkeypatch):
 
 def test_a_run_whose_bodies_are_gone_still_folds(store, mem):
     record(mem, "r", ("ask", 1), tags=["t"])
-    log = store._engine.log
+    log = store.engine.log
     events = [replace(event, payload=None) for batch in log.between(0, log.end().position) for event in batch]
     with state.projected(events, log.end().position) as db:
         assert db.execute("SELECT runs.name, tags, status, steps.name FROM runs, steps").get == (

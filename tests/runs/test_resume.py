@@ -13,7 +13,7 @@ from tests.runs.agents import forbidden, in_new_process
 # Each worker is a fork of a process that has no store open. It kills itself just before or after its nth commit.
 KILLS = """
 import itertools, json, os, signal, sys, mnemolog
-from mnemolog.api.handle import Handle
+from mnemolog.engine.handle import Handle
 
 def effect(what):
     with open(f"{folder}.effects", "a") as file:

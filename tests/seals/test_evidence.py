@@ -3,10 +3,9 @@ import json
 import pytest
 
 import mnemolog
-from mnemolog.api.seals import selecting
-from mnemolog.api.seals.evidence import EvidenceMethods
 from mnemolog.cli import main
 from mnemolog.formats.seals import verify_evidence
+from mnemolog.operations.seals import selecting
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def words(file):
 
 
 def under(store, file, selector, **terms):
-    return EvidenceMethods.evidence(store.authorize(store.grant(tenant="acme", **terms)), file, **selector)
+    return store.authorize(store.grant(tenant="acme", **terms)).evidence(file, **selector)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,7 @@ def test_a_bundle_holds_what_was_selected_and_verifies_without_the_store(store, 
     key = store.public_key()
     store.rotate_key()
     made = store.evidence(file, tenant="acme", **{k: filled if v is True else v for k, v in selector.items()})
-    receipt = store._engine.log.event(made.receipt, 1).envelope.facts
+    receipt = store.engine.log.event(made.receipt, 1).envelope.facts
     assert receipt.operation == "evidence" and receipt.spans
     store.close()
     verdict = verify_evidence(file, key)

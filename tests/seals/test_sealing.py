@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 import mnemolog
-from mnemolog.api.seals.notes import Seal
-from mnemolog.api.seals.proofs import InclusionProof, Proof
 from mnemolog.domain.governance import epochs
 from mnemolog.infrastructure.keys import Keys, public_of
+from mnemolog.operations.seals.notes import Seal
+from mnemolog.operations.seals.proofs import InclusionProof, Proof
 
 
 def new_pem():
@@ -22,7 +22,7 @@ def new_pem():
 
 
 def with_keys(store, keys):
-    return mnemolog.Store(store._engine._replace(keys=keys))
+    return mnemolog.Store(store.engine._replace(keys=keys))
 
 
 def said(verdict):
@@ -62,7 +62,7 @@ def test_sealing_an_unchanged_log_appends_nothing(store, mem):
 
 def test_a_seal_reads_only_what_is_new(store, mem, monkeypatch):
     mem.session("s").extend([{"role": "user", "content": "hi"}] * 50)
-    first, log, starts = store.seal(), store._engine.log, []
+    first, log, starts = store.seal(), store.engine.log, []
     mem.remember("tea")
     between = log.between
 
@@ -164,7 +164,7 @@ def test_a_failure_against_a_lost_tail_mentions_the_restore(path, tmp_path):
         store.memory().remember("tea")
         lost = store.seal()
     with mnemolog.open(tmp_path / "backup", embedder=None) as store:
-        store._engine.log.write(lambda batch: epochs.begin(batch, "nothing"))
+        store.engine.log.write(lambda batch: epochs.begin(batch, "nothing"))
         assert "restored from a backup" in said(store.verify(against=lost))
         store.memory(user="ada").remember("milk")
         assert "restored from a backup" in said(store.verify(against=lost))

@@ -12,7 +12,7 @@ from starlette.routing import Mount
 
 import mnemolog
 import mnemolog.server
-from mnemolog.api.memory import Memory
+from mnemolog.api.generated.memory import Memory
 from mnemolog.server.limits import Buckets
 from tests.serving import ALL_RIGHTS, running
 

@@ -39,7 +39,7 @@ def test_a_search_heals_whichever_page_it_meets_and_spares_the_other_view(path, 
         damage.overwrite(file, page * 4096 + 4000, b"scribble")
         with reopen() as store:
             assert search(store) == before, page
-            assert view == "vectors" or store._engine.derived.embedding.embedder.seen == ["Lisbon tram"]
+            assert view == "vectors" or store.engine.derived.embedding.embedder.seen == ["Lisbon tram"]
 
 
 def test_without_the_extension_a_store_is_refused_and_left_as_it_was(path, filled, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_wal_cut_short_is_noticed_before_a_write_fills_the_gap(path, filled, a
     before, wal = answers(filled), path / "derived/items.sqlite-wal"
     with wal.open("r+b") as file:
         file.truncate(wal.stat().st_size - 100)
-    filled._engine.derived.items.file.follow_path()
+    filled.engine.derived.items.file.follow_path()
     assert not wal.exists()
     assert answers(filled) == before
 
@@ -79,7 +79,7 @@ def test_a_changed_letter_in_the_wal_of_an_open_view_heals(path, filled, reopen,
 
 
 def test_the_torn_frame_of_a_killed_writer_costs_no_vector(path, filled, answers):
-    before, embedder = answers(filled), filled._engine.derived.embedding.embedder
+    before, embedder = answers(filled), filled.engine.derived.embedding.embedder
     with (path / "derived/vectors.sqlite-wal").open("ab") as file:
         file.write(b"half a frame")
     embedder.seen.clear()

@@ -9,9 +9,9 @@ def lags(store):
 
 @pytest.mark.parametrize("call", ["verify", "digest", "status", "sync", "rebuild"])
 def test_maintenance_appends_nothing(filled, call):
-    end = filled._engine.log.end()
+    end = filled.engine.log.end()
     getattr(filled, call)()
-    assert filled._engine.log.end() == end
+    assert filled.engine.log.end() == end
 
 
 def test_status_shows_writes_as_lag_until_a_query_catches_up(store, mem):
@@ -43,7 +43,7 @@ def test_status_gives_the_log_s_identity_length_and_sizes_on_disk(path, filled):
     assert [(view.name, view.position, view.size_bytes) for view in status.views] == [
         ("items", events, size("derived/items.*")),
         ("runs", events, size("derived/runs.*")),
-        *[(view.name, events, size(f"derived/{view.name}.*")) for view in filled._engine.derived.folded[2:]],
+        *[(view.name, events, size(f"derived/{view.name}.*")) for view in filled.engine.derived.folded[2:]],
         ("vectors", events, size("derived/vectors.*")),
         ("audit", events // 10 * 10, size("derived/audit/*")),
     ]

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.api.governance.receipts import Erasure
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import DryRun, Reason, commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
@@ -14,6 +13,7 @@ from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run,
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
+from mnemolog.operations.erasure.receipts import Erasure
 
 _SOMETHING_STAYS = 3  # 1 is a failure, and 2 a wrong call
 

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
-from mnemolog.api.governance.policy import Policy, RetentionRule
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.erasing import print_outcome
 from mnemolog.cli.governance.group import DryRun, Reason, commands, names
@@ -15,6 +14,7 @@ from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.domain.governance.control import RetainedKind, Secrets
 from mnemolog.domain.labels import Classification, Scope
+from mnemolog.operations.governance.policy import Policy, RetentionRule
 
 Approval = Annotated[
     bool | None, typer.Option("--approval/--no-approval", help="Whether promotion needs a second actor.")

@@ -13,9 +13,9 @@ from typing import Any
 import typer
 
 import mnemolog
-from mnemolog.api.runs.calling import is_async
 from mnemolog.cli.call import Call
 from mnemolog.domain.runs.failures import describe
+from mnemolog.engine.runs.calling import is_async
 
 
 def call_option(help: str) -> Any:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.api.arguments import OMITTED
 from mnemolog.cli.call import Call
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.runs.driving import call_option, drive
 from mnemolog.cli.runs.group import RunName, commands, point
 from mnemolog.cli.runs.printing import print_run, print_steps
 from mnemolog.cli.text import visible
+from mnemolog.engine.arguments import OMITTED
 
 
 @commands.add("fork", example="runs fork r1 --at 3 --live ask --call agent:main")

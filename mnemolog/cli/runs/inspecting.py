@@ -5,7 +5,6 @@ from typing import Annotated
 import msgspec
 import typer
 
-from mnemolog.api.runs.info import StepDetail
 from mnemolog.cli.call import Call
 from mnemolog.cli.parsing import After, Limit, name_option
 from mnemolog.cli.runs.group import RunName, commands, point
@@ -13,6 +12,7 @@ from mnemolog.cli.runs.printing import cost, print_run, print_steps
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted, visible
 from mnemolog.domain.runs.lifecycle import Outcome, Status
+from mnemolog.operations.runs.info import StepDetail
 
 _COLOURS = {"changed": "yellow", "removed": "red", "added": "green"}
 

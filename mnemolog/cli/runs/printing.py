@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from mnemolog.api.runs.info import RunInfo, StepInfo
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import clipped
+from mnemolog.operations.runs.info import RunInfo, StepInfo
 from mnemolog.projections.runs.queries import Totals
 
 _ERROR_CHARACTERS = 200

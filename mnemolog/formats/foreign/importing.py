@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.twins import twin
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.owners import NO_FIELD, Owners
+from mnemolog.engine.twins import twin
 from mnemolog.formats.foreign.conversations import READERS
 from mnemolog.formats.foreign.folders import MEMORY_FOLDER
 from mnemolog.formats.foreign.graphiti import GRAPHITI
@@ -59,7 +59,7 @@ def import_memories(
     user that it names; `user_field` and `shared` are as in `Memory.import_messages`.
     """
     path = Path(path)
-    own = memory._handle.address.user
+    own = memory.transport.address.user
     foreign = choose(path, format)
     chosen = foreign or _plain(path, format, own, user_field, shared)
     # A plain file's reader has settled its rows' users already.

@@ -4,10 +4,7 @@ import hashlib
 
 from msgspec.structs import replace
 
-from mnemolog.api import arguments
-from mnemolog.api.handle import Handle
-from mnemolog.api.memory import Memory
-from mnemolog.api.runs import run_labels
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits, records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
@@ -16,6 +13,10 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_name, encode
+from mnemolog.engine import arguments
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.engine.runs import run_labels
 from mnemolog.formats.foreign.notes import Note, located
 from mnemolog.replay.loop import Progress
 
@@ -55,7 +56,7 @@ class RecordImport:
         return stored
 
     def _admit(self, named: str | None) -> str | None:
-        handle = self._memory._handle
+        handle = local_handle(self._memory.transport)
         if not isinstance(handle, Handle):
             raise Invalid("records can't be imported through a server. Run the import on the server's own store.")
         own = handle.address.user
@@ -65,7 +66,7 @@ class RecordImport:
         if user not in self._handles:
             if user != own:  # the importer stays the actor: the users named in a file did not do this
                 handle = Handle(handle.engine, replace(handle.address, user=user, on_behalf=True, all_users=False))
-            secrets = handle.admitted("import").rules.secrets
+            secrets = handle.under("import").admitted().rules.secrets
             self._handles[user] = handle
             self._screens[user] = None if secrets == "allow" else Screen(secrets, "The memory")
         return user
@@ -97,7 +98,7 @@ def _write(handle: Handle, changes: list[records.Change]) -> int:
                 proposals.submit(batch, access, write)
                 written += 1
 
-    handle.write("remember", command)
+    handle.under("remember").write(command)
     return written
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.api.runs.data import AddedRuns, RunData, StepData
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.values import check_name
@@ -15,6 +14,7 @@ from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.runs import run_file, trajectories, transcripts
 from mnemolog.formats.source import Source, size_of
+from mnemolog.operations.runs.data import AddedRuns, RunData, StepData
 
 if TYPE_CHECKING:
     from mnemolog import Memory
@@ -51,7 +51,7 @@ def import_runs(
     if file.is_dir():
         raise Invalid(f"{file} is a folder. Name a file in it. {FORMATS}")
     size_of(file)
-    owners = RunOwners(memory._handle.address.user, user_field)
+    owners = RunOwners(memory.transport.address.user, user_field)
     found, place = _Reader(file, encoding, owners).runs(chosen), file.name
 
     def runs() -> Iterator[tuple[RunData, Iterable[StepData]]]:

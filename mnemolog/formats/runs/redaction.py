@@ -9,15 +9,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api.results import Message
-from mnemolog.api.runs.data import RunData, StepData
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE, Allowance
 from mnemolog.domain.encodings.chunks import Slot, possible_texts, spread
 from mnemolog.domain.encodings.encoding import Decoded
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.results import Message
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import check_text
+from mnemolog.operations.runs.data import RunData, StepData
 
 Redact = Callable[[str], str]
 _NOT_TEXT = frozenset({"item", "datetime", "date", "time", "timedelta", "uuid", "decimal", "float"})

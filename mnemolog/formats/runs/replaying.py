@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import mnemolog
-from mnemolog.api.runs.run import Run
+from mnemolog.api.generated.run import Run
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.runs.importing import import_runs

@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.api.runs.data import RunData, StepData
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.sharing import Joiner, Pieces, Sharer
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import encode
 from mnemolog.formats.source import ROW_CHARACTERS
+from mnemolog.operations.runs.data import RunData, StepData
 
 MARK = "mnemolog_run"
 _VERSION = 1

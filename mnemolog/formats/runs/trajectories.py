@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api.runs.data import RunData, StepData, tree_of
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.lifecycle import Outcome
 from mnemolog.formats.runs import transcripts
 from mnemolog.formats.runs.transcripts import Parsed
+from mnemolog.operations.runs.data import RunData, StepData, tree_of
 
 _FULL_REWARD = 1 - 1e-6
 

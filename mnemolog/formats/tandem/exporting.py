@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 from msgspec import convert
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.runs.board import BoardState, Note, Task
-from mnemolog.api.runs.data import RunData, StepData
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.schema import KEY, Artifact, Blackboard, Event, Item, Patch, State, Summaries, millis
 from mnemolog.infrastructure import private_files
+from mnemolog.operations.board.state import BoardState, Note, Task
+from mnemolog.operations.runs.data import RunData, StepData
 
 # A name that every system allows. On Windows, CON, NUL and the like are devices, with any extension.
 _SEGMENT = re.compile(r"(?!(?i:con|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$))\w[\w .@+-]{0,59}(?<![ .])")

@@ -9,18 +9,20 @@ from typing import Any
 
 import msgspec
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.runs import board_entries
-from mnemolog.api.runs.attaching import artifacts_for
-from mnemolog.api.runs.board import BoardState, Note, Task
-from mnemolog.api.runs.data import StepData
+from mnemolog.api.generated.artifacts import Artifacts
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.values import check_name
+from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.folding import Folded
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
+from mnemolog.operations.board import entry_checks
+from mnemolog.operations.board.state import BoardState, Note, Task
+from mnemolog.operations.runs.attaching import Attributing
+from mnemolog.operations.runs.data import StepData
 
 _LISTED_PATCHES = 1000
 
@@ -43,13 +45,15 @@ def read_folder(
         key = "tandem " + sha256(msgspec.json.encode([run, metadata, board])).hexdigest()[:32]
         whole_state = files.read_json(folder, STATE, dict[str, Any])  # with the fields that we don't keep
         with files.within(STATE):
-            RunOwners(memory._handle.address.user, user_field).require_own(whole_state)
+            RunOwners(memory.transport.address.user, user_field).require_own(whole_state)
             _add(memory, run, folded, metadata, key)
         if board != BoardState():
             memory.runs.board(run).restore(board, idempotency_key=f"{key} board")
         for number, (called, file) in enumerate(artifacts.items()):
             with file.open("rb") as content:
-                artifacts_for(memory, run).put(called, content, idempotency_key=f"{key} {number}")
+                Artifacts(LocalTransport(Attributing(local_handle(memory.transport), run))).put(
+                    called, content, idempotency_key=f"{key} {number}"
+                )
     return run
 
 
@@ -101,10 +105,10 @@ def _board(folded: Folded) -> BoardState:
     facts, decisions, questions = (tuple(map(_note, items)) for items in lists)
     tasks = tuple(map(_task, folded.tasks.values()))
     with files.within(STATE):
-        board_entries.restoring(BoardState(tasks=tasks))
+        entry_checks.restoring(BoardState(tasks=tasks))
     state = BoardState(facts, decisions, questions, folded.summaries.rolling or None, tasks)
     with files.within(BOARD):
-        board_entries.restoring(state)
+        entry_checks.restoring(state)
     return state
 
 

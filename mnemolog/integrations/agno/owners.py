@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 import mnemolog
-from mnemolog.api.runs.recorded import recorded_number
+from mnemolog.api.recorded_calls import recorded_number
 
 Kind = Literal["session", "run", "memory"]
 NO_USER = "default"  # Agno's own name for the owner of memories that have no user_id

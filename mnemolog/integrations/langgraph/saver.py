@@ -24,7 +24,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 import mnemolog
-from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.api.recorded_calls import is_recorded
 from mnemolog.domain.checkpoints.index import Index, Write
 from mnemolog.domain.checkpoints.items import Saved, Value
 from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, is_readable, typed_of

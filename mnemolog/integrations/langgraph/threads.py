@@ -13,15 +13,15 @@ from typing import Any
 import msgspec
 
 import mnemolog
-from mnemolog.api import message_retention
-from mnemolog.api.handle import Handle
-from mnemolog.api.runs.calling import current_driver
-from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.api.recorded_calls import is_recorded
 from mnemolog.domain.checkpoints import conversion, first_release, items, renewal
 from mnemolog.domain.checkpoints.index import Index, Key
 from mnemolog.domain.checkpoints.thread_labels import ThreadLabels
 from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
+from mnemolog.engine.local_transport import LocalTransport
+from mnemolog.engine.runs.calling import current_driver
+from mnemolog.operations.sessions import message_retention
 
 Fields = dict[str, Any]
 Fill = Callable[[Draft], bool]
@@ -287,8 +287,9 @@ class Threads:
 
 
 def _message_keep_micros(mem: mnemolog.Memory) -> int | None:
-    handle: Any = mem._handle  # for a memory from `connect()`, it is the connection
-    return message_retention.shortest_micros(handle) if isinstance(handle, Handle) else handle.message_keep_micros()
+    transport: Any = mem.transport
+    is_local = isinstance(transport, LocalTransport)
+    return message_retention.shortest_micros(transport.handle) if is_local else transport.message_keep_micros()
 
 
 def is_old_checkpoint(message: mnemolog.Message) -> bool:

@@ -16,7 +16,7 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, MessageStatus
 
 import mnemolog
-from mnemolog.api.runs.recorded import is_recorded
+from mnemolog.api.recorded_calls import is_recorded
 from mnemolog.integrations import first_release
 from mnemolog.integrations.llama_index.messages import STATUS, WHOLE, again, from_stored, to_fields
 from mnemolog.integrations.tool_pairs import without_orphans

@@ -8,7 +8,7 @@ import msgspec
 from litestar import Response, get
 from litestar.handlers import HTTPRouteHandler
 
-from mnemolog.api.reports.registry import REPORTS
+from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.server.gateway import Gateway
 
 _STATIC = Path(__file__).with_name("static")

@@ -10,10 +10,10 @@ import msgspec
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from mnemolog.api.context import quoting
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote.problems import problem_of
+from mnemolog.api.generated.memory import Memory
+from mnemolog.client.problems import problem_of
 from mnemolog.domain.errors import Error
+from mnemolog.operations.context import quoting
 from mnemolog.server.tools import blackboard, episodes, records
 from mnemolog.server.tools.tool import Quoted, Result, Tool, schema_of
 

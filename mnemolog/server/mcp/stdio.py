@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from mcp.server.stdio import stdio_server
 
-from mnemolog.api.memory import Memory
+from mnemolog.api.generated.memory import Memory
 from mnemolog.server.mcp.protocol import server_for
 from mnemolog.server.tools.tool import Result
 

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.runs.board import Board, BoardState, Claim
+from mnemolog.api.generated.board import Board
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Conflict, Invalid, NotFound
+from mnemolog.operations.board.state import BoardState, Claim
 from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, about, optional
 
 T = TypeVar("T")

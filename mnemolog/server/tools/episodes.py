@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, UnsetType
 
-from mnemolog.api.memory import Memory
+from mnemolog.api.generated.memory import Memory
 from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, about, optional
 
 Outcome = Literal["success", "failure", "partial", "unknown"]

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import UNSET, UnsetType
 
-from mnemolog.api.memory import Memory
-from mnemolog.api.results import Hit, Message, Record
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.labels import Classification
+from mnemolog.domain.results import Hit, Message, Record
 from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, about, optional
 
 Kind = Literal["record", "message", "document", "summary", "artifact"]

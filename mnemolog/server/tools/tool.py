@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, get_type_hints
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from mnemolog.api.memory import Memory
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Invalid
 
 T = TypeVar("T")

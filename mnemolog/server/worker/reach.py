@@ -4,7 +4,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api.handle import Handle
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.events import Envelope, Name
 from mnemolog.domain.ids import parse_reference
@@ -14,6 +13,7 @@ from mnemolog.domain.operations import Operation
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.within import Within
+from mnemolog.engine.handle import Handle
 
 
 def admit(handle: Handle, run: str, holder: str, operation: Operation = "run") -> Within:
@@ -28,7 +28,7 @@ def admit(handle: Handle, run: str, holder: str, operation: Operation = "run") -
         holds = head.envelope.facts.lease is not None and head.envelope.facts.lease.holder == holder
         require(log, access, (started if holds else log.head(facts.journal) or started).envelope, run, labels=not holds)
     except Refusal as refusal:
-        raise handle.refused(operation, refusal) from None
+        raise handle.under(operation).refused(refusal) from None
     return Within(run, holder, facts.private)
 
 

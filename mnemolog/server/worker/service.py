@@ -7,15 +7,9 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import asdict, replace
 
-from mnemolog.api import message_retention
-from mnemolog.api.arguments import optional_name
-from mnemolog.api.handle import Handle
-from mnemolog.api.memory import Memory
-from mnemolog.api.remote import worker
-from mnemolog.api.runs.data import AddedRuns
-from mnemolog.api.runs.link import Link
-from mnemolog.api.runs.opening import run_body
-from mnemolog.api.runs.port import Plan
+from mnemolog.api.generated.memory import Memory
+from mnemolog.api.run_entry import run_body
+from mnemolog.client import worker
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
@@ -28,6 +22,13 @@ from mnemolog.domain.runs.lifecycle import REMOTE, LeaseLost
 from mnemolog.domain.runs.steps import Entry
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.values import check_name, check_names
+from mnemolog.engine.arguments import optional_name
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.local_transport import local_handle
+from mnemolog.engine.runs.link import Link
+from mnemolog.engine.runs.port import Plan
+from mnemolog.operations.runs.data import AddedRuns
+from mnemolog.operations.sessions import message_retention
 from mnemolog.server.worker import reach
 from mnemolog.server.worker.vetting import Vetting
 
@@ -37,14 +38,14 @@ _ITEMS = 10 * limits.SELECTED_ITEMS
 
 def where(memory: Memory, asked: worker.Where) -> worker.Whereabouts:
     """The store's id and clock, the token's tenant and its shortest retention, and whether a run is in scope."""
-    handle, run = memory._handle, parse_reference(asked.run or "")[0]
+    handle, run = local_handle(memory.transport), parse_reference(asked.run or "")[0]
     sees_run = bool(run) and handle.can_see(run)
     return worker.Whereabouts(*handle.tenant_key, handle.now(), sees_run, message_retention.shortest_micros(handle))
 
 
 def open(memory: Memory, asked: worker.Open) -> worker.Opened:
     """Start a run, or take one that is unfinished and that no other worker holds."""
-    handle = memory._handle
+    handle = local_handle(memory.transport)
     holder = REMOTE + sha256(f"{handle.address.grant} {asked.nonce}".encode()).hexdigest()[:24]
     link = Link(handle, holder).open(_checked(handle, asked.plan))
     journal, terms = link.started.journal, worker.Terms(link.secrets, link.control_version)
@@ -54,14 +55,14 @@ def open(memory: Memory, asked: worker.Open) -> worker.Opened:
 
 def load(memory: Memory, asked: worker.Load) -> worker.SentRecording:
     """A run's whole journal, to replay, fork or resume it."""
-    run, parent, status, got = memory._handle.run_store.load(check_name(asked.name, "A run's name"), asked.operation)
+    run, parent, status, got = memory.transport.run_store.load(check_name(asked.name, "A run's name"), asked.operation)
     events = list(map(worker.SentEvent.of, got.events.values()))
     return worker.SentRecording(run, got.name, got.journal, parent, status, got.by_order, events)
 
 
 def append(memory: Memory, asked: worker.Append) -> worker.Appended:
     """Add one step's events to the journal of a run that this worker holds."""
-    handle, entries = memory._handle, [entry.entry() for entry in asked.entries]
+    handle, entries = local_handle(memory.transport), [entry.entry() for entry in asked.entries]
     access, journal = _held(handle, asked)
 
     def command(batch: Batch, access: Access) -> None:
@@ -79,13 +80,13 @@ def append(memory: Memory, asked: worker.Append) -> worker.Appended:
             if access.control_version != asked.control_version:
                 raise Stale
             Vetting(handle.log, access, asked.run, journal, version).check(entries)
-            written = handle.write("step", command, durable=asked.durable)[0]
+            written = handle.under("step").write(command, durable=asked.durable)[0]
         else:
             written = []
     except Stale:
-        return worker.Appended(None, _terms(handle.admitted("step")))
+        return worker.Appended(None, _terms(handle.under("step").admitted()))
     except Refusal as refusal:
-        raise handle.refused("step", refusal) from None
+        raise handle.under("step").refused(refusal) from None
     if not written and not _is_repeat(handle, journal, asked.after, entries):
         raise Conflict("The journal is not at the version that this worker knows. Resume the run.")
     return worker.Appended(asked.after + len(entries), _terms(access))
@@ -93,7 +94,7 @@ def append(memory: Memory, asked: worker.Append) -> worker.Appended:
 
 def pause(memory: Memory, asked: worker.Pause) -> worker.Done:
     """Say that an unfinished step is waiting for a decision."""
-    handle = memory._handle
+    handle = local_handle(memory.transport)
     access, journal = _held(handle, asked)
     Vetting(handle.log, access, asked.run, journal, handle.log.version(journal)).unfinished(asked.step)
     Link(handle, asked.holder, asked.run).pause(asked.status, asked.step)
@@ -102,14 +103,14 @@ def pause(memory: Memory, asked: worker.Pause) -> worker.Done:
 
 def decision(memory: Memory, asked: worker.Ask) -> worker.Decided:
     """The latest decision on a step, if one has been made since a position."""
-    _held(memory._handle, asked)
-    event = Link(memory._handle, asked.holder, asked.run).decision(asked.step, asked.after_position)
+    _held(local_handle(memory.transport), asked)
+    event = Link(local_handle(memory.transport), asked.holder, asked.run).decision(asked.step, asked.after_position)
     return worker.Decided(worker.SentEvent.of(event) if event else None)
 
 
 def leave(memory: Memory, asked: worker.Leave) -> worker.Done:
     """Give up the lease, finishing the run or leaving it to be resumed."""
-    handle = memory._handle
+    handle = local_handle(memory.transport)
     reach.admit(handle, asked.run, asked.holder)
     try:
         Link(handle, asked.holder, asked.run).leave(asked.status, asked.error)
@@ -122,8 +123,8 @@ def leave(memory: Memory, asked: worker.Leave) -> worker.Done:
 def items(memory: Memory, asked: worker.Wanted) -> worker.Items:
     """The messages, records and decisions that a step refers to, as they were then."""
     limits.enforce("references", len(asked.references), _ITEMS, "entries", "Ask for fewer.")
-    inside = None if asked.run is None else reach.admit(memory._handle, asked.run, "", "replay")
-    found = memory._handle.run_store.items(inside, asked.references)
+    inside = None if asked.run is None else reach.admit(local_handle(memory.transport), asked.run, "", "replay")
+    found = memory.transport.run_store.items(inside, asked.references)
     return worker.Items([worker.SentItem(type(item).__name__, item) for item in found])
 
 
@@ -159,9 +160,9 @@ def _checked(handle: Handle, plan: Plan) -> Plan:
         raise Invalid("A fork needs a parent.")
     if parent is not None and plan.cut is not None:
         try:
-            journal = lifecycle.find(handle.log, handle.admitted("run"), parent).facts.journal
+            journal = lifecycle.find(handle.log, handle.under("run").admitted(), parent).facts.journal
         except Refusal as refusal:
-            raise handle.refused("run", refusal) from None
+            raise handle.under("run").refused(refusal) from None
         if not 0 <= plan.cut <= handle.log.version(journal):
             raise Invalid("A fork's cut is a version of its parent's journal, or 0.")
     body = run_body(plan.body.name, plan.body.objective, plan.body.tags, plan.body.metadata)
@@ -172,7 +173,7 @@ def _checked(handle: Handle, plan: Plan) -> Plan:
 
 def _held(handle: Handle, asked: worker.Held) -> tuple[Access, str]:
     """The access of the run's own calls, and its journal. A write checks the lease again, under the lock."""
-    access = handle.admitted("step")
+    access = handle.under("step").admitted()
     inside: Within = reach.admit(handle, asked.run, asked.holder, "step")
     head = lifecycle.require_lease(handle.log, asked.run, asked.holder)
     return within.enter(handle.log, access, inside), head.facts.journal

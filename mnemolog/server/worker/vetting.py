@@ -9,8 +9,6 @@ from itertools import chain
 
 import msgspec
 
-from mnemolog.api.runs.adding import checked_text, is_exception
-from mnemolog.api.runs.step import check_amount
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.bodies import body_of
@@ -24,6 +22,8 @@ from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, Result, S
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_count, check_name
+from mnemolog.engine.runs.step import check_amount
+from mnemolog.operations.runs.adding import checked_text, is_exception
 from mnemolog.server.worker import reach
 
 _IS_FINGERPRINT = re.compile(r"[0-9a-f]{24}").fullmatch

@@ -182,7 +182,7 @@ def test_a_claude_line_stays_in_its_original_and_where_it_was_said_again(store, 
 @pytest.mark.parametrize("events_at_once", [1, 2000])
 @pytest.mark.parametrize("name", ["waiting", "resumed"])
 def test_a_call_that_the_first_release_paused_goes_with_its_message(tmp_path, monkeypatch, name, events_at_once):
-    monkeypatch.setattr("mnemolog.api.governance.eraser._TRANSACTION_EVENTS", events_at_once)
+    monkeypatch.setattr("mnemolog.operations.erasure.eraser._TRANSACTION_EVENTS", events_at_once)
     with tarfile.open(Path(first_release_paused.__file__).with_suffix(".tar.gz")) as packed:
         packed.extractall(tmp_path, filter="data")
     payee = first_release_paused.PAYEES[name]

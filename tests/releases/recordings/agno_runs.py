@@ -8,7 +8,7 @@ from mnemolog.integrations.agno import Db
 
 
 def db_of(store, mem):
-    return Db(store, project=mem._handle.address.project)
+    return Db(store, project=mem.transport.address.project)
 
 
 def prepare(store, mem):

@@ -1,0 +1,33 @@
+"""What all public classes share: a transport, and one way to pass a method's call to the pipeline."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+from mnemolog.engine import pipeline
+from mnemolog.engine.operation import Call, Operation
+from mnemolog.engine.table import OPERATIONS
+from mnemolog.engine.transport import Transport
+from mnemolog.engine.twins import in_thread
+
+R = TypeVar("R")
+
+
+class Facade:
+    """For each subclass named `XBase`, `scripts/generate` writes the class `X`, with the methods of its group."""
+
+    GROUP: ClassVar[str]
+
+    def __init__(self, transport: Transport, target: str | None = None) -> None:
+        self.transport = transport
+        """How calls reach the store. It is for Mnemolog's own server, formats and adapters, and may change."""
+        self._target = target
+
+    def _bind(self, method: str, /, *args: Any, **kwargs: Any) -> Call[Any]:
+        target = () if self._target is None else (self._target,)
+        return OPERATIONS[f"{self.GROUP}.{method}"].bind(*target, *args, **kwargs)
+
+    def _call(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
+        return pipeline.run(self.transport, operation.call_with(values, self._target))
+
+    async def _acall(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
+        return await in_thread(pipeline.run, self.transport, operation.call_with(values, self._target))

@@ -1,0 +1,20 @@
+"""Lets an adapter ask what the current run recorded, so that it can replay recordings of its earlier versions."""
+
+from functools import partial
+from typing import Any
+
+from mnemolog.engine import pipeline
+from mnemolog.engine.runs.calling import current_driver
+
+
+def is_recorded(call: partial[Any]) -> bool:
+    """Whether the current run's recording still holds this call of a public method. The call is not made."""
+    return bool(recorded_number(call))
+
+
+def recorded_number(call: partial[Any]) -> int:
+    """The number of the step that the current run's recording still holds for this call, or else 0."""
+    if current_driver() is None:
+        return 0
+    method: Any = call.func
+    return pipeline.recorded_number(method.__self__._bind(method.__name__, *call.args, **call.keywords))

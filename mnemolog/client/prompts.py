@@ -1,0 +1,45 @@
+"""The client's side of `context` and `search`: the server chooses, and what a replay needs is laid out here."""
+
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from mnemolog.client.connection import Connection
+from mnemolog.client.requests import ask
+from mnemolog.domain.errors import Conflict
+from mnemolog.domain.ids import reference
+from mnemolog.domain.results import Hit, Passage
+from mnemolog.domain.values import check_json
+from mnemolog.engine.operation import Call
+from mnemolog.operations.context.fitting import fit
+from mnemolog.operations.context.material import Given, Material, Request
+from mnemolog.operations.context.tokens import Counter
+
+_ATTEMPTS = 5
+
+
+def choose(connection: Connection, call: Call[Any]) -> tuple[Material, int, str | None]:
+    request, given, counter = call.arguments.values()
+    check_json(request.where, "where")
+    if counter.is_estimate:
+        found = ask(connection, "client.choose", request=request, given=given)
+        return found.material, found.tokens, found.receipt
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(Conflict):
+            return _counted_here(connection, request, given, counter)
+    return _counted_here(connection, request, given, counter)
+
+
+def _counted_here(
+    connection: Connection, request: Request, given: Given, counter: Counter
+) -> tuple[Material, int, str | None]:
+    material, tokens = fit(ask(connection, "client.candidates", request=request), request, given, counter)
+    return material, tokens, ask(connection, "client.cite", request=request, items=material.references())
+
+
+def passage(connection: Connection, call: Call[Any]) -> Hit:
+    hit, query = call.arguments.values()
+    with connection.beside_a_step():
+        text = ask(connection, "client.passage", artifact=reference(hit.item.id, hit.item.version), query=query)
+    return replace(Passage(*astuple(hit)), text=text)

@@ -1,0 +1,90 @@
+"""An operation, and one call of it with its arguments bound."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
+
+from mnemolog.domain.actions import Action
+from mnemolog.engine.handle import Handle
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Effect = Literal["read", "write", "govern", "inspect"]
+"""How a run treats an operation.
+
+- A `read` or a `write` is a step. A replay answers it from the recording, and a fork keeps a write to itself.
+- `govern` changes grants, holds or policy, or destroys content. It is no step, so a replay or a fork refuses it.
+- `inspect` is no step and is always carried out. It is for reports, exports and the upkeep of a store.
+"""
+
+
+class Operation(Generic[P, R]):
+    """One entry in the table. `mnemolog.engine.table.operation` makes one, and explains its options."""
+
+    def __init__(
+        self,
+        function: Callable[..., R],
+        name: str,
+        effect: Effect | None,
+        action: Action,
+        *,
+        step: str | None = None,
+        identify: Callable[..., Any] | None = None,
+        unrecorded: tuple[str, ...] = (),
+        around: Callable[..., R] | None = None,
+        served: bool = True,
+    ) -> None:
+        self.function = function
+        self.name = name
+        self.group, _, self.method = name.partition(".")
+        self.effect = effect
+        """None for a composite, which only calls other operations."""
+        self.action = action
+        self.step = step or name
+        self.identify = identify
+        self.unrecorded = unrecorded
+        self.around = around
+        self.served = served
+        after_the_handle = list(inspect.signature(function).parameters.values())[1:]
+        self.signature = inspect.Signature(after_the_handle)
+        self.target = next((p.name for p in after_the_handle if p.kind is p.POSITIONAL_ONLY), None)
+        """The parameter that the object supplies and its caller doesn't, such as the name of a `Session`."""
+        self.extra = next((p.name for p in after_the_handle if p.kind is p.VAR_KEYWORD), None)
+        """The parameter that collects other keywords."""
+        self.parameters = {p.name: p for p in after_the_handle if p.name not in (self.target, self.extra)}
+        self.defaults = {name: p.default for name, p in self.parameters.items() if p.default is not p.empty}
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.name}>"
+
+    def __call__(self, handle: Handle, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Carry it out as a part of another operation. It needs its own rights, but it is no step of its own."""
+        return self.function(handle.under(self.action), *args, **kwargs)
+
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> "Call[R]":
+        """Make a call for the pipeline. It raises `TypeError` if the arguments don't fit the signature."""
+        bound = self.signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return self.call_with(bound.arguments, bound.arguments[self.target] if self.target else None)
+
+    def call_with(self, values: Mapping[str, Any], target: str | None) -> "Call[R]":
+        """Make a call from a value for each parameter, as a generated method finds them in `locals()`."""
+        arguments = {name: values[name] for name in self.parameters}
+        return Call(self, target, arguments | values[self.extra] if self.extra else arguments)
+
+
+class Call(NamedTuple, Generic[R]):
+    operation: Operation[..., R]
+    target: str | None
+    arguments: dict[str, Any]
+    """A value for every parameter, by name, and then any other keywords that the operation collects."""
+
+    def changed(self, **arguments: Any) -> "Call[R]":
+        return self._replace(arguments=self.arguments | arguments) if arguments else self
+
+    def execute(self, through: object) -> R:
+        """Run the operation's function, with a handle or, for a composite, a transport."""
+        if self.target is None:
+            return self.operation.function(through, **self.arguments)
+        return self.operation.function(through, self.target, **self.arguments)

@@ -1,0 +1,82 @@
+"""The table of operations. The public methods, HTTP routes, client, MCP tools and command line all come from it."""
+
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from mnemolog.domain.actions import Action
+from mnemolog.domain.governance.grants import Right
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.operation import Effect, Operation
+from mnemolog.engine.transport import Transport
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+OPERATIONS: dict[str, Operation[..., Any]] = {}
+_OPERATOR_GROUPS = ("store", "audit")  # these span tenants and take no token, so they never get a route
+
+
+def operation(
+    name: str,
+    effect: Effect,
+    *,
+    action: str | Action | None = None,
+    rights: tuple[Right, ...] | None = None,
+    also: str | None = None,
+    step: str | None = None,
+    identify: Callable[..., Any] | None = None,
+    unrecorded: tuple[str, ...] = (),
+    around: Callable[..., Any] | None = None,
+    served: bool = True,
+) -> Callable[[Callable[Concatenate[Handle, P], R]], Operation[P, R]]:
+    """Declare a function as an operation. It takes a `Handle`, and the rest of its signature is its schema.
+
+    Args:
+        name: The group and the method, such as "memory.remember". It also names the route and the recorded step.
+        effect: How a run treats it. A `write` must take `idempotency_key`.
+        action: What its read receipts and refusals call it, if that is not the method's name. Operations that share
+            both a name and rights can share an `Action`.
+        rights: What a grant must allow. By default its queries need "read", and its commands need "write".
+        also: A second group whose class gets the same method. `scripts/generate` reads it.
+        step: The name of its recorded step, where the first release used another.
+        identify: Takes the arguments that differ from their defaults, as keywords, and returns what a run records of
+            them. By default a run records them all.
+        unrecorded: The parameters that a run leaves out when it records them all.
+        around: Work on the caller's side that must stay outside the step. It takes the transport, the call, and a
+            function that goes on with the call, to which it can pass changed arguments as keywords.
+        served: False if it has no plain JSON route, because it takes a function or a stream, or relies on its
+            caller for the gate. It then works through `connect()` only if the client has a sender for it.
+    """
+    own = action if isinstance(action, Action) else Action(action or name.partition(".")[2], rights)
+    served = served and name.partition(".")[0] not in _OPERATOR_GROUPS
+    return lambda function: _entered(
+        Operation(
+            function,
+            name,
+            effect,
+            own,
+            step=step,
+            identify=identify,
+            unrecorded=unrecorded,
+            around=around,
+            served=served,
+        )
+    )
+
+
+def composite(
+    name: str, *, served: bool = False
+) -> Callable[[Callable[Concatenate[Transport, P], R]], Operation[P, R]]:
+    """Declare a function that runs on the caller's side, and passes calls of other operations to the pipeline.
+
+    It takes a `Transport`. With `served`, it also gets a route, for HTTP clients that don't run this library.
+    """
+    return lambda function: _entered(Operation(function, name, None, Action(name), served=served))
+
+
+def _entered(entry: Operation[P, R]) -> Operation[P, R]:
+    if entry.effect == "write" and "idempotency_key" not in entry.parameters:
+        raise TypeError(f"{entry.name} is a write, so it must take idempotency_key. A resumed run relies on that.")
+    if OPERATIONS.setdefault(entry.name, entry) is not entry:
+        raise TypeError(f"Two operations are named {entry.name}.")
+    return entry

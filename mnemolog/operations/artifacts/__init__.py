@@ -1,0 +1,1 @@
+"""Files that are stored by name and version."""

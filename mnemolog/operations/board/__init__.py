@@ -1,0 +1,1 @@
+"""The blackboard of a run: the notes and tasks that its agents share."""

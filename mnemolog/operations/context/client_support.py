@@ -1,0 +1,78 @@
+"""Calls that the client builds on, and that are no method of `Memory`."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from mnemolog.domain.access import Access
+from mnemolog.domain.errors import Conflict
+from mnemolog.domain.names import Address
+from mnemolog.domain.results import hit_of
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.table import operation
+from mnemolog.operations.artifacts import methods as artifacts
+from mnemolog.operations.context import checking, methods
+from mnemolog.operations.context.gathering import gather
+from mnemolog.operations.context.material import Given, Material, Request, references_of
+from mnemolog.operations.context.methods import reading_of
+from mnemolog.operations.context.tokens import Counter
+from mnemolog.operations.search import methods as search
+from mnemolog.operations.search.retrieval import check_query
+
+
+class Chosen(Struct, frozen=True):
+    material: Material
+    tokens: int
+    receipt: str | None
+
+
+@operation("client.scope", "inspect")
+def scope(handle: Handle, /) -> Address:
+    """The names that the token and the query come to."""
+    return handle.address
+
+
+@operation("client.passage", "inspect")
+def passage(handle: Handle, /, artifact: str, query: str) -> str:
+    """What a search for the query shows of an artifact's version."""
+    return search.passage(handle, hit_of(artifacts.get(handle, artifact), 0, {}), check_query(query)).text
+
+
+@operation("client.choose", "inspect")
+def choose(handle: Handle, /, request: Request, given: Given) -> Chosen:
+    """What `context` would put in a prompt, before it is laid out."""
+    return Chosen(*methods.choose(handle, _checked(request), given, Counter()))
+
+
+@operation("client.candidates", "inspect", action="context")
+def candidates(handle: Handle, /, request: Request) -> Material:
+    """All that a prompt may draw on, for a client that counts tokens itself."""
+    wanted = _checked(request)
+
+    def query(access: Access) -> Reading[Material]:
+        material = gather(handle, access, wanted)
+        return reading_of(material, material.contents(), material.references(), wanted)
+
+    return handle.read(query)[0]
+
+
+@operation("client.cite", "inspect", action="context")
+def cite(handle: Handle, /, request: Request, items: Sequence[str]) -> str | None:
+    """A receipt for those of the candidates that went into the prompt."""
+    wanted, cited = _checked(request), dict.fromkeys(items)
+
+    def query(access: Access) -> Reading[None]:
+        found = gather(handle, access, wanted).contents()
+        kept = [content for content in found if cited.keys() >= set(references_of(content))]
+        if cited.keys() != {item for content in kept for item in references_of(content)}:
+            raise Conflict("Memory changed while the prompt was being built. Build it again.")
+        return reading_of(None, kept, cited, wanted)
+
+    return handle.read(query)[1]
+
+
+def _checked(request: Request) -> Request:
+    fields = asdict(request)
+    return checking.request(**fields | {name: OMITTED for name in ("session", "run") if fields[name] is None})

@@ -1,0 +1,1 @@
+"""Texts that are stored as searchable chunks."""

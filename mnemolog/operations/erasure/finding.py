@@ -1,0 +1,171 @@
+"""Finding text anywhere in a tenant, to draw up a list for erasure."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from mnemolog.domain import limits
+from mnemolog.domain.access import Access
+from mnemolog.domain.carried_keys import has_a_version
+from mnemolog.domain.encodings.archives import WHY_UNREADABLE
+from mnemolog.domain.errors import Erased, Invalid
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance.erasures import Doubt, item_of
+from mnemolog.domain.ids import spans_of
+from mnemolog.domain.labels import LEVEL, Classification, strictest
+from mnemolog.domain.names import NameBound
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.runs.steps import StepEvent
+from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_names, check_text
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.presenter import Presenter
+from mnemolog.engine.table import operation
+from mnemolog.operations.artifacts.blobs import open_blob
+from mnemolog.operations.artifacts.contents import CHUNK_BYTES
+from mnemolog.operations.erasure.text_scan import Match, Terms, matches
+from mnemolog.operations.erasure.texts import TextReader
+from mnemolog.operations.governance.scoped import Name, acting
+from mnemolog.operations.sessions import old_threads
+
+_KINDS = {"items.read": "query", "board.noted": "note"}
+
+
+class Found(Struct, frozen=True):
+    id: str
+    """For `erase(items=...)` and `hold(items=...)`."""
+    kind: str
+    project: str | None
+    user: str | None
+    agent: str | None
+    session: str | None
+    run: str | None
+    step: int | None
+    classification: Classification
+    recorded_at: datetime
+    excerpt: str
+    doubt: Doubt | None = None
+    """From `to_review`: how the item is linked to what was erased."""
+
+
+@operation("memory.find", "inspect", rights=("erase", "read"), also="store")
+def find(
+    handle: Handle, /, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False
+) -> list[Found]:
+    """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
+
+    A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
+    A `UserWarning` names any other item that it could not read whole.
+    """
+    wanted, handle = Terms(_checked(terms), whole_words), acting(handle, tenant)
+
+    def query(access: Access) -> Reading[list[Found]]:
+        found: dict[str, Match] = {}
+        if access.place.tenant:
+            visible = partial(is_visible, access)
+            threads = old_threads.survey(handle.log, visible)
+            _warn_of_unreadable(threads.unreadable)
+            reader = TextReader()
+            for match in matches(handle.log, wanted, visible, partial(_chunks, handle.engine), reader):
+                if match.events[0].position not in threads.duplicates:
+                    found.setdefault(item_of(match.events[0]), match)
+            unread = (each for at, each in reader.unreadable.items() if at not in threads.duplicates)
+            _warn_of_unread(
+                [item for item in dict.fromkeys(map(partial(_id_of, handle.log), unread)) if item not in found]
+            )
+        ordered = sorted(found.values(), key=lambda match: match.events[0].position)
+        answer = [found_item(handle, handle.present(access), match) for match in ordered]
+        spans = spans_of((envelope.stream, envelope.version) for match in ordered for envelope in match.events)
+        return Reading(answer, spans=spans, classification=strictest("public", *(f.classification for f in answer)))
+
+    return handle.read(query)[0]
+
+
+def _warn_of_unreadable(sessions: list[str]) -> None:
+    if sessions:
+        warnings.warn(
+            f"find could not look inside the LangGraph threads with the session ids {', '.join(sessions)}. The first "
+            "release stored them through an encrypting or custom serializer. Check them with that, or erase them.",
+            stacklevel=1,
+        )
+
+
+def _warn_of_unread(items: list[str]) -> None:
+    if items:
+        warnings.warn(
+            f"find could not read all of the items {', '.join(items)}, which hold {WHY_UNREADABLE}. They may hold the "
+            "terms too. Check them, or erase them.",
+            stacklevel=1,
+        )
+
+
+def _id_of(streams: Streams, envelope: Envelope[Any]) -> str:
+    """A step goes by the id of its start."""
+    if isinstance(envelope.facts, StepEvent):
+        journal = (event.envelope for event in read_stream(streams, envelope.stream))
+        envelope = next(each for each in journal if each.facts.step == envelope.facts.step)
+    return item_of(envelope)
+
+
+def _checked(terms: object) -> tuple[str, ...]:
+    if isinstance(terms, str):
+        limits.enforce("terms", len(terms), limits.QUERY_CHARACTERS, "characters", "Give fewer.")
+        terms = check_text(terms, "terms").split()
+    checked = check_names(terms, "terms")
+    if not checked or not all(map(str.strip, checked)):
+        raise Invalid("An empty term would match everything. Give at least one word.")
+    return checked
+
+
+def is_visible(access: Access, envelope: Envelope[Any]) -> bool:
+    """A handle that names no project, user or agent stands for the whole tenant, if its grant does."""
+    whole = access.is_tenant_wide and not access.address.project
+    return (
+        envelope.tenant == access.place.tenant
+        and (whole or envelope.partition in access.partitions)
+        and LEVEL[_classification(envelope)] <= LEVEL[access.clearance]
+        and access.serves(getattr(envelope.facts, "purposes", ()))
+    )
+
+
+def _classification(envelope: Envelope[Any]) -> Classification:
+    return getattr(envelope.facts, "classification", "public")
+
+
+def _chunks(engine: Engine, event: Event) -> Iterator[bytes]:
+    with suppress(Erased), open_blob(engine, event.envelope.stream, event.envelope.version) as file:
+        yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+
+def found_item(handle: Handle, present: Presenter, match: Match) -> Found:
+    envelope = match.events[0]
+    facts, owners = envelope.facts, _owners(handle.log, envelope.partition)
+    kind = _KINDS.get(facts.TYPE) or facts.TYPE.partition(".")[0]
+    session = envelope.stream if kind in ("message", "session") else getattr(facts, "session", "")
+    run = envelope.stream if kind == "run" else getattr(facts, "run", envelope.cause)
+    # A hold can have kept a later version from the erasure that took the first.
+    is_whole = facts.ALONE or ((first := handle.log.event(envelope.stream, 1)) and first.payload is not None)
+    is_whole = is_whole or has_a_version(handle.log, envelope.stream)  # a record's first version can expire alone
+    project, user, agent = (present.name(owners.get(role, "")) for role in ("project", "member", "agent"))
+    return Found(
+        item_of(envelope) if is_whole else envelope.reference, kind, project, user, agent, present.name(session),
+        present.name(run), facts.step if kind == "step" else None, _classification(match.events[-1]),
+        to_datetime(envelope.recorded_at), match.excerpt,
+    )  # fmt: skip
+
+
+def _owners(streams: Streams, partition: str) -> dict[str, str]:
+    """A partition and those above it, by their kinds. A fork's is a run, which lives in one of them."""
+    owners: dict[str, str] = {}
+    while partition and (first := streams.event(partition, 1)):
+        if isinstance(facts := first.envelope.facts, NameBound):
+            owners[facts.kind], partition = partition, facts.parent
+        else:
+            partition = first.envelope.partition
+    return owners

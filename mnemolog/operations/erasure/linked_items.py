@@ -1,0 +1,77 @@
+"""Sorting what the readers of erased text went on to write into copies, which go, and items to review."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance.erasures import Doubt
+from mnemolog.domain.governance.proposals import ProposalMade
+from mnemolog.domain.labels import Labelled
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.domain.runs.steps import StepEvent
+from mnemolog.operations.erasure.copies import SHORT_WORDS, Copies
+from mnemolog.operations.erasure.quotations import Quotations, copies_of
+from mnemolog.operations.erasure.readers import Readers
+
+
+class LinkedItems:
+    def __init__(
+        self,
+        streams: Streams,
+        readers: Readers,
+        quotations: Quotations,
+        is_taken: Callable[[Envelope[Any]], bool],
+        spares_outputs: bool,
+    ) -> None:
+        """With `spares_outputs`, what an erased run wrote stays, though it may repeat that run's board or files."""
+        self._streams = streams
+        self._readers = readers
+        self._quotations = quotations
+        self._is_taken = is_taken
+        self._spares_outputs = spares_outputs
+        self._originals: list[tuple[str, int]] = []  # those that `quotations` has yet to be given
+        self._erased = 0
+        self._judged: dict[int, tuple[int, Doubt | None]] = {}
+
+    def note_erased(self, envelope: Envelope[Any], is_copy: bool) -> None:
+        """A copy is no original: the rest of its text may be someone else's."""
+        self._erased += 1
+        if isinstance(envelope.facts, Labelled) and not is_copy:
+            self._originals.append((envelope.stream, envelope.version))
+
+    def judge(self) -> Iterator[tuple[Envelope[Any], Doubt | None]]:
+        """Each item with its doubt, or with None if it must go. An item is judged again when more has been erased."""
+        outputs = [output for output in self._readers.outputs() if not self._is_taken(output.envelope)]
+        linked = {output.envelope.position for output in outputs}
+
+        @cache
+        def other_sources(reader: str) -> Copies:
+            read = (event for event in self._readers.read_by(reader) if not self._is_taken(event.envelope))
+            return copies_of((event for event in read if event.envelope.position not in linked), SHORT_WORDS)
+
+        while outputs and self._originals:
+            if original := self._streams.event(*self._originals.pop()):
+                self._quotations.add_original(original)
+        is_all_copies = cache(self._is_all_copies)
+        for envelope, reader, doubt in outputs:
+            if self._judged.get(envelope.position) == (self._erased, doubt):
+                continue
+            self._judged[envelope.position] = (self._erased, doubt)
+            is_spared = isinstance(envelope.facts, StepEvent) or (doubt == "run" and self._spares_outputs)
+            event = None if is_spared else self._streams.event(envelope.stream, envelope.version)
+            if event and self._quotations.is_copy(event) and self._quotations.is_copy(event, other_sources(reader)):
+                yield envelope, None if _goes_by_itself(event) or is_all_copies(envelope.stream) else "read"
+            elif doubt:
+                yield envelope, doubt
+
+    def _is_all_copies(self, stream: str) -> bool:
+        """An item goes with all of its versions, so one that also has other people's words is left to review."""
+        versions = (e for e in read_stream(self._streams, stream) if e.payload and not e.envelope.facts.ALONE)
+        return all(map(self._quotations.is_copy, versions))
+
+
+def _goes_by_itself(event: Event) -> bool:
+    """A proposal's review and a run's later events are only about it, and are no versions of it."""
+    return event.envelope.facts.ALONE or isinstance(event.envelope.facts, ProposalMade | RunStarted)

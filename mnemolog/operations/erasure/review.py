@@ -1,0 +1,155 @@
+"""The items that an erasure left to review: listing them, and recording why some may stay."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from mnemolog.domain.access import Access
+from mnemolog.domain.batch import Batch
+from mnemolog.domain.errors import Invalid, NotFound
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance import erasures, targets
+from mnemolog.domain.governance.erasures import Doubt, ErasureSwept, ItemsKept, item_of, kind_of
+from mnemolog.domain.ids import parse_reference, spans_of
+from mnemolog.domain.labels import Labelled, strictest
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.table import operation
+from mnemolog.operations.erasure.eraser import Eraser
+from mnemolog.operations.erasure.erasure_list import erasures_of, with_reference
+from mnemolog.operations.erasure.excerpts import Excerpts
+from mnemolog.operations.erasure.finding import Found, found_item, is_visible
+from mnemolog.operations.governance.scoped import Name, acting, attributed, item_ids
+from mnemolog.projections.lineage.links import Relation
+from mnemolog.projections.lineage.projector import links_to
+
+
+@operation("memory.to_review", "inspect", action="find", rights=("erase", "read"), also="store")
+def to_review(handle: Handle, /, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
+    """List the items that an erasure left to review and that still wait for a decision, oldest first.
+
+    `reference` is the erasure's reason or its id. Each item's `doubt` says how it is linked to what was erased.
+    Pass items to `erase(items=...)` or to `keep`. A token must be for the whole tenant, and is shown only what its
+    clearance and purposes allow. It raises `NotFound` if no erasure of `tenant` has this reference.
+    """
+    handle, wanted = acting(handle, tenant), check_name(reference, "reference")
+
+    def query(access: Access) -> Reading[list[Found]]:
+        present, excerpts, found = handle.present(access), Excerpts(handle.log), []
+        shown: list[Envelope[Any]] = []
+        for item, doubt in _undecided(handle, access, wanted).items():
+            if match := excerpts.of(_visible_events(handle.log, access, item)):
+                found.append(replace(found_item(handle, present, match), doubt=doubt))
+                shown += match.events
+        level = strictest("public", *(envelope.facts.classification for envelope in shown))
+        return Reading(found, spans=spans_of((e.stream, e.version) for e in shown), classification=level)
+
+    return handle.read(query)[0]
+
+
+@operation("memory.keep", "govern", rights=("erase",), also="store")
+def keep(
+    handle: Handle,
+    /,
+    reference: str,
+    *,
+    items: Sequence[str | Found],
+    reason: str,
+    tenant: Name = OMITTED,
+    actor: Name = OMITTED,
+    idempotency_key: str | None = None,
+) -> None:
+    """Record that some of the items which an erasure left to review may stay.
+
+    `reference` is the erasure's reason or its id, and `items` are ids or results of `to_review`. `reason` says why
+    they stay. It is kept for good, so it must not repeat what was erased. `actor` is who decided. If one of the
+    items was not left to review, the call raises `NotFound` and records nothing.
+    """
+    if not reason:
+        raise Invalid("Say why the items may stay, with reason=.")
+    inputs = (check_name(reference, "reference"), item_ids(items), check_name(reason, "reason"))
+    handle = attributed(acting(handle, tenant, actor))
+    listed, _ = handle.read(lambda access: Reading(_listed(handle, access, inputs[0])))
+
+    def decide(batch: Batch, access: Access) -> None:
+        targets.require_whole_tenant(access)
+        for item in inputs[1]:
+            is_hidden = events_of(batch.streams, item) and not _visible_events(batch.streams, access, item)
+            if item not in listed or is_hidden:
+                raise NotFound(f"{item[:80]!r} is not left to review by {reference!r}. Nothing was recorded.")
+        concerned = dict.fromkeys(erasure for item in inputs[1] for erasure in listed[item])
+        erasures.keep(batch, access.origin, ItemsKept(tuple(concerned), inputs[1]), reason)
+
+    handle.write(decide, idempotency_key, inputs)
+
+
+def doubts_of(engine: Engine, started: Event) -> dict[str, Doubt]:
+    """The items that an erasure left to review, whatever has become of them since."""
+    events = [event.envelope for event in read_stream(engine.log, started.envelope.stream)]
+    listed = [entry for e in events if isinstance(e.facts, ErasureSwept) for entry in e.facts.to_review]
+    doubts = {entry.item: entry.doubt for entry in listed}
+    if started.envelope.facts.follows_lineage and not getattr(events[-1].facts, "signs_actor", True):
+        # An erasure of format 1 followed fewer links and listed nothing, so what it missed is worked out now.
+        eraser, end = Eraser(engine), events[-1].position
+        closure = eraser.plan_again(started.envelope)
+        missed = (event.envelope for event in eraser.events_at(closure.take()))
+        doubts |= {entry.item: entry.doubt for entry in closure.to_review()}
+        doubts |= {item_of(e): "missed" for e in missed if isinstance(e.facts, Labelled) and kind_of(e)}
+        doubts = {item: doubt for item, doubt in doubts.items() if _was_stored_by(engine.log, item, end)}
+    return doubts
+
+
+def decisions_on(engine: Engine, erasure: str) -> list[Event]:
+    """The events that say which of an erasure's items to review may stay, oldest first."""
+    links = engine.derived.lineage.query(lambda db: links_to(db, erasure, Relation.OUTPUT, Relation.OUTPUT))
+    events = filter(None, (engine.log.event(link.stream, 1) for link in links))
+    return sorted(events, key=lambda event: event.envelope.position)
+
+
+def undecided(engine: Engine, started: Event) -> dict[str, Doubt]:
+    """The items to review that are still stored, and that nobody has decided to keep."""
+    if not (doubts := doubts_of(engine, started)):
+        return {}
+    kept = {item for event in decisions_on(engine, started.envelope.stream) for item in event.envelope.facts.items}
+    return {item: doubt for item, doubt in doubts.items() if item not in kept and events_of(engine.log, item)}
+
+
+def events_of(streams: Streams, item: str) -> list[Event]:
+    """Those of an item's events that still have their content."""
+    stream, version = parse_reference(item)
+    events = read_stream(streams, stream) if version is None else filter(None, [streams.event(stream, version)])
+    return [event for event in events if event.payload is not None]
+
+
+def _was_stored_by(streams: Streams, item: str, position: int) -> bool:
+    return any(event.envelope.position < position for event in events_of(streams, item))
+
+
+def _visible_events(streams: Streams, access: Access, item: str) -> list[Event]:
+    """A review is of the whole tenant, whichever project the handle names."""
+    events = events_of(streams, item)
+    everywhere = replace(access, partitions=tuple(event.envelope.partition for event in events))
+    return events if all(is_visible(everywhere, event.envelope) for event in events) else []
+
+
+def _requested(handle: Handle, access: Access, reference: str) -> list[Event]:
+    targets.require_whole_tenant(access)
+    started = erasures_of(handle.engine, access.place.tenant) if access.place.tenant else []
+    return with_reference(started, reference, access.address.tenant)
+
+
+def _undecided(handle: Handle, access: Access, reference: str) -> dict[str, Doubt]:
+    lists = (undecided(handle.engine, started) for started in _requested(handle, access, reference))
+    return {item: doubt for doubts in lists for item, doubt in doubts.items()}
+
+
+def _listed(handle: Handle, access: Access, reference: str) -> dict[str, list[str]]:
+    """Each item that was left to review, with the ids of the erasures that left it."""
+    listed: dict[str, list[str]] = {}
+    for started in _requested(handle, access, reference):
+        for item in doubts_of(handle.engine, started):
+            listed.setdefault(item, []).append(started.envelope.stream)
+    return listed

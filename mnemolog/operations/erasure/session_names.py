@@ -1,0 +1,69 @@
+"""The names of sessions that an erasure leaves empty. A name is a caller's text, and may say as much as a message."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from mnemolog.domain.events import Envelope
+from mnemolog.domain.imports import ImportStarted
+from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.domain.sessions import MessageAppended, SessionStarted
+from mnemolog.operations.erasure.readers import Links
+from mnemolog.projections.lineage.links import Relation
+
+
+class SessionNames:
+    """A name goes with the last thing in its session, if an erased person or a reader of memory chose it.
+
+    That last thing may be erased only after a review, by an erasure that knows nothing of the first. So who chose the
+    name is worked out from the session alone.
+    """
+
+    def __init__(self, streams: Streams, links: Links, is_taken: Callable[[Envelope[Any]], bool]) -> None:
+        self._streams = streams
+        self._links = links
+        self._is_taken = is_taken
+        self._touched: set[str] = set()
+        self._chosen: set[str] = set()
+
+    def note_own(self, session: str) -> None:
+        """Say that the person who is being erased started a session."""
+        self._chosen.add(session)
+
+    def note_erased(self, envelope: Envelope[Any]) -> None:
+        facts = envelope.facts
+        session = envelope.stream if isinstance(facts, MessageAppended) else getattr(facts, "session", "")
+        is_child_run = isinstance(facts, RunStarted) and facts.parent
+        if session:
+            (self._chosen if is_child_run else self._touched).add(session)
+
+    def emptied(self) -> list[Envelope[SessionStarted]]:
+        """The first events of the sessions whose names should go, other than those that are erased whole."""
+        firsts = (self._streams.event(session, 1) for session in sorted(self._touched | self._chosen))
+        named = (first.envelope for first in firsts if first and first.payload is not None)
+        return [
+            session
+            for session in named
+            if not self._is_taken(session)
+            and (session.stream in self._chosen or self._may_repeat_erased_text(session))
+            and self._is_empty(session.stream)
+        ]
+
+    def _may_repeat_erased_text(self, session: Envelope[SessionStarted]) -> bool:
+        cause = self._streams.event(session.cause, 1) if session.cause else None
+        is_import = cause is not None and isinstance(cause.envelope.facts, ImportStarted)
+        run = cause.envelope.cause if cause and is_import else session.cause
+        opening = self._streams.event(session.stream, 2)
+        cites_a_read = getattr(opening.envelope.facts, "receipt", "") if opening else ""
+        starter = self._streams.event(session.actor, 1) if session.actor else None
+        is_starter_erased = starter is not None and (starter.payload is None or self._is_taken(starter.envelope))
+        return bool(run or cites_a_read or is_starter_erased)
+
+    def _is_empty(self, session: str) -> bool:
+        parts = {link.stream for link in self._links(session, Relation.RUN, Relation.ABOUT)}
+        contents = (
+            islice(read_stream(self._streams, session), 1, None),
+            *(read_stream(self._streams, p) for p in parts),
+        )
+        return all(event.payload is None or self._is_taken(event.envelope) for events in contents for event in events)

@@ -1,0 +1,81 @@
+"""The two kinds of place that a migration fills. Neither can be opened as a store until it is published."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mnemolog.domain.errors import Conflict, Unavailable
+from mnemolog.domain.events import Mark
+from mnemolog.engine.handle import Engine
+from mnemolog.engine.wiring import LOG_FILE, Location, keys_in, open_log, wire
+from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.log.sealed import Sealed
+from mnemolog.infrastructure.staging import UNFINISHED, _locked, _translated
+from mnemolog.infrastructure.syncing import sync
+
+_LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a parent that we can't write to
+
+
+class Target(NamedTuple):
+    open: Callable[[], Engine]
+    publish: Callable[[], None]
+    purge: Callable[[int, list[int]], None] | None = None
+
+
+@contextmanager
+def in_folder(folder: Path, blobs: Location | None, source: Engine) -> Iterator[Target]:
+    marker = folder / UNFINISHED
+
+    def publish() -> None:
+        marker.unlink(missing_ok=True)
+        sync(folder)
+
+    with _translated(folder):
+        private_files.make_folder(folder, durable=True)
+        with _locked(folder / _LOCK, folder):
+            if _is_behind(folder, source):
+                private_files.touch(marker)
+                for path in (folder, folder.parent):
+                    sync(path)
+            yield Target(lambda: wire(folder, keys_in(folder), first=_first(source), blobs=blobs), publish)
+
+
+@contextmanager
+def in_postgres(url: str, source: Engine, wire_node: Callable[[str, Sealed], Engine]) -> Iterator[Target]:
+    try:
+        from mnemolog.infrastructure.postgres.staging import staged_schema
+    except ImportError as error:
+        raise Unavailable(
+            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
+        ) from None
+
+    with staged_schema(url) as staged:
+        if staged.hide(lambda end: _continues(source, end, staged.description)):
+            yield Target(lambda: wire_node(staged.url, _first(source)), staged.publish, staged.purge)
+        else:
+            yield Target(lambda: wire_node(url, _first(source)), lambda: None)
+
+
+def _is_behind(folder: Path, source: Engine) -> bool:
+    is_unfinished = (folder / UNFINISHED).exists()
+    if not (folder / LOG_FILE).exists():
+        if {path.name for path in folder.iterdir()} - {UNFINISHED, _LOCK, "lost+found"}:
+            raise Conflict(f"{folder} holds other files, and is never overwritten. Name a new or empty folder.")
+        return True
+    # A kill may have left a log that lacks even its first event.
+    with closing(open_log(folder / LOG_FILE, create=is_unfinished, first=_first(source))) as log:
+        return _continues(source, log.end(), str(folder))
+
+
+def _continues(source: Engine, end: Mark, where: str) -> bool:
+    if source.log.mark(end.position) != end:
+        raise Conflict(
+            f"There are events in {where} that the source doesn't have, so it was left as it is. Name an empty target."
+        )
+    return end != source.log.end()
+
+
+def _first(source: Engine) -> Sealed:
+    with closing(source.log.sealed()) as pairs:
+        return next(pairs)[0]

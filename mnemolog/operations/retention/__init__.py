@@ -1,0 +1,1 @@
+"""Destroying content whose time is up."""

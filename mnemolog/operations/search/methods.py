@@ -1,0 +1,154 @@
+"""The methods of `Memory` that search and count."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from mnemolog.domain import documents, reinforcement, sessions
+from mnemolog.domain.access import Access
+from mnemolog.domain.actions import AUTHORIZE
+from mnemolog.domain.bodies import body_of
+from mnemolog.domain.ids import split_reference
+from mnemolog.domain.labels import Trust
+from mnemolog.domain.results import Artifact, Hit, Hits, Passage, Record, hit_of
+from mnemolog.domain.values import check_names
+from mnemolog.engine import arguments, pipeline
+from mnemolog.engine.arguments import OMITTED, Omitted
+from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.operation import Call
+from mnemolog.engine.presenter import Presenter
+from mnemolog.engine.runs.port import is_inside_a_call
+from mnemolog.engine.table import operation
+from mnemolog.engine.transport import Transport
+from mnemolog.operations.search import retrieval
+from mnemolog.operations.search.retrieval import Retrieval
+from mnemolog.projections.items import queries
+from mnemolog.projections.items.gate import Gate
+from mnemolog.projections.items.terms import query_terms
+from mnemolog.projections.search.passages import best_passage
+from mnemolog.replay.loop import Progress, quiet
+
+if TYPE_CHECKING:
+    from mnemolog.projections.search.ranking import Ranked
+
+
+def _with_passages(transport: Transport, call: Call[Hits], proceed: Callable[[], Hits]) -> Hits:
+    """Passages are cut outside the run's step, so that a recording holds references and no copy of an artifact."""
+    hits, query = proceed(), call.arguments["query"]
+    if is_inside_a_call():  # a server is carrying out the step of a client's run
+        return hits
+    shown = [
+        pipeline.run(transport, passage.bind(hit, query))
+        if isinstance(hit.item, Artifact) and not isinstance(hit, Passage)
+        else hit
+        for hit in hits
+    ]
+    return Hits(shown, hits.receipt, hits.scope, hits.warning)
+
+
+@operation("memory.search", "read", around=_with_passages)
+def search(
+    handle: Handle,
+    /,
+    query: str,
+    k: int = 10,
+    *,
+    kinds: Sequence[str] | None = None,
+    where: dict[str, Any] | None = None,
+    min_trust: Trust | None = None,
+    valid_at: datetime | None = None,
+    known_at: datetime | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    session: str | Omitted = OMITTED,
+    weights: Mapping[str, float] | None = None,
+    min_score: float = 0.0,
+    half_life: timedelta = retrieval.HALF_LIFE,
+    expand: int = 0,
+) -> Hits:
+    """The `k` best messages, records and artifacts, by keywords and meaning. The query is text, never syntax.
+
+    `expand` also brings in records up to that many links or shared entities away from the best.
+    """
+    query, options = retrieval.check_query(query), retrieval.options(k, weights, min_score, half_life, expand)
+    selection = arguments.selection(
+        kinds=kinds,
+        where=where,
+        min_trust=min_trust,
+        valid_at=valid_at,
+        known_at=known_at,
+        since=since,
+        until=until,
+    )
+    session_name = arguments.optional_name(session, "session")
+
+    def run(access: Access) -> Reading[tuple[list[Hit], str | None]]:
+        only = session_name and handle.log.lookup(sessions.session_name(access.home, session_name))
+        search, present = (
+            Retrieval(handle, access, replace(selection, session=only), options),
+            handle.present(access),
+        )
+        ranked = search.best(query)
+        at = min((time for time in (selection.valid_at, selection.known_at) if time is not None), default=None)
+        lines_in = functools.cache(lambda outline: documents.lines_in(handle.log, outline, at))
+        hits = [_hit(present, r, lines_in) for r in ranked]
+        return Reading((hits, search.warning), [r.item for r in ranked], query=query)
+
+    (hits, warning), receipt = handle.read(run)
+    return Hits(hits, receipt, handle.address.describe(), warning)
+
+
+@operation("memory.count", "read")
+def count(
+    handle: Handle,
+    /,
+    *,
+    kinds: Sequence[str] | None = None,
+    where: dict[str, Any] | None = None,
+    min_trust: Trust | None = None,
+    valid_at: datetime | None = None,
+    known_at: datetime | None = None,
+) -> int:
+    """How many current messages, records and artifacts this handle can see."""
+    selection = arguments.selection(kinds=kinds, where=where, min_trust=min_trust, valid_at=valid_at, known_at=known_at)
+    items = handle.derived.items
+    return handle.read(lambda access: Reading(items.query(lambda db: queries.count(db, Gate(access, selection)))))[0]
+
+
+@operation("memory.reinforce", "write")
+def reinforce(handle: Handle, /, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
+    """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
+    given = [getattr(item, "id", item) for item in items] if isinstance(items, list | tuple | Hits) else items
+    ids = check_names(given, "items")
+    handle.write(lambda b, a: reinforcement.reinforce(b, a, ids), idempotency_key, ids)
+
+
+def _hit(present: Presenter, ranked: "Ranked", lines_in: Callable[[str], dict[str, list[int]]]) -> Hit:
+    """A chunk that only moved isn't written again, so its lines come from the outline, which it cites."""
+    item, lines = present.item(ranked.item), None
+    if isinstance(item, Record) and item.kind == "document" and item.sources:
+        lines = lines_in(split_reference(item.sources[0])[0]).get(item.id)
+    return hit_of(item, ranked.score, ranked.signals, lines)
+
+
+@operation("search.passage", "inspect", served=False)
+def passage(handle: Handle, /, hit: Hit, query: str) -> Hit:
+    """Cut the best passage from an artifact. It has no route, since it relies on the search's gate and receipt."""
+    if not isinstance(item := hit.item, Artifact):
+        return hit
+    event = handle.log.event(item.id, item.version)
+    body = body_of(event) if event else None
+    text = best_passage(body.text if body else "", query_terms(query)) or item.name
+    return Passage(hit.id, hit.kind, text, hit.score, hit.metadata, hit.explanation, item)
+
+
+@operation("memory.sync", "inspect", action=AUTHORIZE)
+def sync(handle: Handle, /, *, progress: Progress = quiet) -> None:
+    """Wait until all that this handle can see has been indexed and embedded."""
+    derived = handle.derived
+    derived.catch_up(progress)
+    if derived.embedding:
+        derived.embedding.catch_up(handle.admitted().partitions, progress)

@@ -1,0 +1,1 @@
+"""Looking after a whole store: its health, backups, copies and nodes."""

@@ -1,0 +1,90 @@
+"""`mnemolog.accept_loss`"""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from mnemolog.domain.batch import Batch
+from mnemolog.domain.errors import Conflict, Corrupt, Invalid, NotFound
+from mnemolog.domain.events import Mark
+from mnemolog.domain.governance import losses, suspension
+from mnemolog.domain.governance.grants import GrantSuspended
+from mnemolog.domain.times import Clock
+from mnemolog.engine.nodes import is_postgres, open_after_loss
+from mnemolog.engine.twins import twin
+from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, system_clock
+from mnemolog.infrastructure import logs
+from mnemolog.infrastructure.log.remains import has_had_events
+
+if TYPE_CHECKING:
+    from mnemolog.infrastructure.log.sqlite import SqliteLog
+
+
+class AcceptedLoss(Struct, frozen=True):
+    """What `accept_loss` recorded."""
+
+    epoch: int
+    kept_position: int
+    """The log's last event when the loss was accepted."""
+    lost_position: int
+    """The furthest event that is known to have been lost."""
+    suspended: tuple[str, ...]
+    """The grants whose tokens are refused until they are reinstated."""
+
+
+def accept_loss(path: Location, *, node: Location | None = None, clock: Clock | None = None) -> AcceptedLoss:
+    """Go on with a store whose log has lost its newest events, instead of restoring it from a backup.
+
+    The decision is recorded in the log, and starts a new epoch. The lost events may have included revocations, so every
+    token is suspended. They may also have included erasures and legal holds, which you must make again.
+
+    `path` is the store's folder or its postgresql:// URL. `node` is the folder of the node that has seen the lost
+    events, and `clock` returns the time, both as for `open`. Stop every process that uses that folder first.
+
+    Raises `Conflict` if nothing is known to be lost, and `Corrupt` if what remains of the log is damaged.
+    """
+    with closing(_open(path, node, clock or system_clock)) as log:
+        lost = log.lost_tail()
+        position = max(lost.position if lost else 0, log.failed_verification.seal_size() or 0)
+        if not position:
+            raise Conflict("This store's log is not known to have lost any event, so nothing was changed.")
+        return _accept(log, position, is_marked=lost is not None)
+
+
+aaccept_loss = twin(accept_loss)
+
+
+def _open(path: Location, node: Location | None, clock: Clock) -> "SqliteLog":
+    from mnemolog.infrastructure.log.opening import open_as_it_is  # loads eventsourcing
+
+    if is_postgres(path):
+        return open_after_loss(str(path), node, clock)
+    if node is not None:
+        raise Invalid("node= is for a log on PostgreSQL. A store in a folder keeps everything there: leave it out.")
+    file = folder_at(path, "store") / LOG_FILE
+    if not file.exists() and not has_had_events(file):
+        raise NotFound(f"There is no store in {file.parent}. Check the path.")
+    return open_as_it_is(file, clock, create=False)
+
+
+def _accept(log: "SqliteLog", position: int, *, is_marked: bool) -> AcceptedLoss:
+    from mnemolog.infrastructure.log.checks import check_log
+
+    if problems := check_log(log, lambda events: None)[1]:
+        raise Corrupt(f"What remains of the log is damaged too, so restore it from a backup. {problems[0].text}")
+    issued = suspension.live_grants(log, log.now())
+
+    def command(batch: Batch) -> None:
+        losses.accept(batch, position)
+        suspension.suspend(batch, issued)
+
+    # The event comes first, so that a crash can't leave the loss forgotten and unrecorded.
+    events = log.write(command)
+    if is_marked:
+        log.end_mark.move_back(Mark(events[-1].envelope.position, events[-1].hash))
+    log.failed_verification.clear()
+    facts = events[0].envelope.facts
+    logs.warning("loss_accepted", kept_position=facts.kept_position, lost_position=position)
+    suspended = tuple(e.envelope.stream for e in events if isinstance(e.envelope.facts, GrantSuspended))
+    return AcceptedLoss(facts.epoch, facts.kept_position, position, suspended)

@@ -1,0 +1,1 @@
+"""Writes the public classes from the declarations of the operations."""
