@@ -86,6 +86,10 @@ class Access(Struct, frozen=True):
             return (self.place.purpose,) if self.place.purpose else ()
         return self.terms.purposes or None
 
+    def clears(self, classification: Classification) -> bool:
+        """Whether this handle may see what has this classification."""
+        return LEVEL[classification] <= LEVEL[self.clearance]
+
     def serves(self, label: Collection[str]) -> bool:
         """Whether this handle may see what is labelled with these purposes."""
         return not label or (own := self.purposes) is None or any(purpose in label for purpose in own)
@@ -126,7 +130,7 @@ class Access(Struct, frozen=True):
             return "out_of_scope"
         if not isinstance(envelope.facts, Labelled):
             return None
-        if LEVEL[envelope.facts.classification] > LEVEL[self.clearance]:
+        if not self.clears(envelope.facts.classification):
             return "clearance"
         return None if self.serves(envelope.facts.purposes) else "purpose"
 

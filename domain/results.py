@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from mnemolog.domain.governance.proposals import Action, Status
 from mnemolog.domain.labels import Classification, Scope, Trust
-from mnemolog.projections.search.options import Signal
 
 
 class Message(Struct, frozen=True, tag=str.lower):
@@ -148,6 +147,14 @@ class SessionInfo(Struct, frozen=True):
     messages: int
     started_at: datetime
     ended_at: datetime | None
+
+
+class Signal(Struct, frozen=True):
+    """One part of a score. A hit's score is the sum of `weight * value` over its signals."""
+
+    raw: float
+    value: float
+    weight: float
 
 
 class Hit(Struct, frozen=True):

@@ -39,6 +39,7 @@ from mnemolog.domain.results import (
     Receipt,
     Record,
     SessionInfo,
+    Signal,
     Similar,
 )
 from mnemolog.engine.runs.calling import current_step, step
@@ -87,7 +88,6 @@ from mnemolog.operations.storage.backups import Backup
 from mnemolog.operations.storage.health import Status, Verification
 from mnemolog.operations.storage.losses import AcceptedLoss, aaccept_loss, accept_loss
 from mnemolog.operations.storage.membership import NodeStatus
-from mnemolog.projections.search.options import Signal
 
 __all__ = [
     "REPORTS",

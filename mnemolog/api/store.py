@@ -15,7 +15,8 @@ from mnemolog.domain.governance.erasures import open_erasures
 from mnemolog.domain.names import DEFAULT, Address
 from mnemolog.domain.values import check_choice
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
-from mnemolog.engine.handle import Engine, Handle
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport
 from mnemolog.engine.twins import in_thread
 from mnemolog.engine.wiring import (

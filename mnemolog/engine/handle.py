@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import msgspec
 
@@ -18,41 +18,20 @@ from mnemolog.domain.ids import Span, spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Labelled, Purposes, narrowest, strictest
 from mnemolog.domain.names import Address
 from mnemolog.domain.operations import _NEEDS
-from mnemolog.domain.ports import Blobs, Presence, Streams
+from mnemolog.domain.ports import Streams
 from mnemolog.domain.receipts import ItemsRead, Stale
 from mnemolog.domain.runs import within as runs
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.secrets import Screen
-from mnemolog.engine.expiry_port import Expiry, NoExpiry, SweepFirst
-from mnemolog.engine.presenter import NameCache, Presenter
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.expiry_port import NoExpiry, SweepFirst
+from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.runs import run_labels
 from mnemolog.engine.runs.port import CALL, Seen
-from mnemolog.infrastructure.keys import Keys
 from mnemolog.projections.items.rows import Item
-from mnemolog.projections.search.options import Reranker
-from mnemolog.replay.derived import Derived
-
-if TYPE_CHECKING:
-    from mnemolog.engine.node import Node
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
 
 T = TypeVar("T")
 _READ_ATTEMPTS = 20
-
-
-class Engine(NamedTuple):
-    """The parts of an open store."""
-
-    log: "SqliteLog"
-    derived: Derived
-    names: NameCache
-    presence: Presence
-    blobs: Blobs
-    keys: Keys
-    reranker: Reranker | None = None
-    node: "Node | None" = None
-    """Only with a log on PostgreSQL."""
-    expiry: Expiry = NoExpiry()
 
 
 class Reading(Generic[T]):

@@ -12,7 +12,7 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.erasures import BodiesPurged, ranges_of
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.node_folder import NodeFolder
 from mnemolog.infrastructure.postgres.follower import Follower

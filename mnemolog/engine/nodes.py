@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.domain.ports import Blobs, Embedder
 from mnemolog.domain.times import Clock
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import blobs_at, move_blobs
 from mnemolog.engine.presenter import NameCache
 from mnemolog.engine.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock

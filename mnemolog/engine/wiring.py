@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import blobs_at
 from mnemolog.engine.presenter import NameCache
 from mnemolog.infrastructure.blob_places import identity_of_folder

@@ -35,11 +35,3 @@ class Options(Struct, frozen=True):
     def by_keywords_if_nothing_else(self) -> "Options":
         """For a search that has no vectors."""
         return replace(self, weights={**self.weights, "keywords": self.weights["keywords"] or 1.0})
-
-
-class Signal(Struct, frozen=True):
-    """One part of a score. A hit's score is the sum of `weight * value` over its signals."""
-
-    raw: float
-    value: float
-    weight: float

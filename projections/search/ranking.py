@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import apsw
 import numpy as np
 
+from mnemolog.domain.results import Signal
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import Item
 from mnemolog.projections.search import expansion, pool, restatements
 from mnemolog.projections.search.matches import bm25
-from mnemolog.projections.search.options import STRENGTHS, Options, Signal
+from mnemolog.projections.search.options import STRENGTHS, Options
 from mnemolog.projections.search.pool import Meaning
 from mnemolog.projections.search.query import Query
 from mnemolog.projections.search.signals import Signals, Values

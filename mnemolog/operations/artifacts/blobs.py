@@ -16,7 +16,7 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Erased, Unavailable
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName, Streams, read_stream
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import PlacedBlobs, forgotten_place
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.log.checks import Problem

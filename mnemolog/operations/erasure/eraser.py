@@ -18,7 +18,7 @@ from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import forgotten_place
 from mnemolog.infrastructure import logs
 from mnemolog.operations.artifacts import blobs

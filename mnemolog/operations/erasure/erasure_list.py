@@ -3,7 +3,7 @@
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Event
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 

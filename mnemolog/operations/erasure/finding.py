@@ -24,7 +24,8 @@ from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_names, check_text
 from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts.blobs import open_blob

@@ -15,7 +15,7 @@ from mnemolog.domain.governance.erasures import ErasureStarted, Request
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_list import erasures_of
 from mnemolog.operations.erasure.receipts import Erasure, receipt_of

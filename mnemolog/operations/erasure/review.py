@@ -16,7 +16,8 @@ from mnemolog.domain.labels import Labelled, strictest
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.values import check_name
 from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_list import erasures_of, with_reference

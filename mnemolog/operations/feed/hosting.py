@@ -12,8 +12,8 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Event, Mark
 from mnemolog.domain.ports import Log
 from mnemolog.domain.values import check_name, check_names, check_text
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.expiry_port import Expiry
-from mnemolog.engine.handle import Engine
 from mnemolog.engine.twins import twin
 from mnemolog.operations.feed.events import ERASED, PUBLIC_TYPES, FeedEvent, Publisher
 from mnemolog.replay.hosted import HostedView

@@ -24,7 +24,8 @@ from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.keys import Signature, is_signed

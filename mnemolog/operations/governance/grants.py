@@ -20,7 +20,8 @@ from mnemolog.domain.names import Address, name_of
 from mnemolog.domain.times import duration_micros, optional_datetime, optional_micros, to_datetime
 from mnemolog.domain.values import check_choice, check_name, check_names
 from mnemolog.engine.arguments import OMITTED, optional_name
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipt_for_last_event

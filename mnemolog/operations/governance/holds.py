@@ -19,7 +19,8 @@ from mnemolog.domain.names import name_of
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_name
 from mnemolog.engine.arguments import OMITTED, Omitted
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption

@@ -9,7 +9,7 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.erasures import BodiesPurged
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import KEYS, keys_in
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.operations.seals import signers

@@ -13,7 +13,7 @@ from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Conflict, Corrupt, Erased, Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.engine import nodes
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, place_or_default
 from mnemolog.infrastructure.staging import scratch_folder

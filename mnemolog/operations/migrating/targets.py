@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mnemolog.domain.errors import Conflict, Unavailable
 from mnemolog.domain.events import Mark
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import LOG_FILE, Location, keys_in, open_log, wire
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.sealed import Sealed

@@ -15,7 +15,8 @@ from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.times import EARLIEST, LATEST
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.reports.report import Findings
 from mnemolog.projections.lineage.links import Link, Relation

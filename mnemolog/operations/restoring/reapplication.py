@@ -14,7 +14,7 @@ from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
 from mnemolog.domain.names import name_of
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.operations.erasure import resumption
 from mnemolog.operations.erasure.eraser import Eraser

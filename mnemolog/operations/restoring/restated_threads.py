@@ -16,7 +16,7 @@ from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.ids import parse_reference, reference
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.receipts import Erasure
 from mnemolog.operations.erasure.thread_copies import parts_without_plain_message

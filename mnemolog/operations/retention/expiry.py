@@ -22,7 +22,7 @@ from mnemolog.domain.governance import control, routine
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.learning import contracts
 from mnemolog.domain.operations import Operation
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention.sweeps import Agenda, Sweeper, Work

@@ -25,7 +25,8 @@ from mnemolog.domain.operations import Operation
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Engine, Handle
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.receipts import Erasure

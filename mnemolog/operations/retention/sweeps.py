@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mnemolog.domain.names import Address, name_of
 from mnemolog.domain.receipts import Stale
-from mnemolog.engine.handle import Engine, Handle
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle
 from mnemolog.operations.retention import methods
 from mnemolog.operations.retention.overdue import Due
 from mnemolog.operations.retention.terms import Pager

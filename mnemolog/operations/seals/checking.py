@@ -9,7 +9,7 @@ from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.governance.losses import LossAccepted
 from mnemolog.domain.governance.seals import KeySet, LogSealed
 from mnemolog.domain.merkle import Frontier, peak_ranges
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.seals import notes, signers
 from mnemolog.operations.seals.notes import Seal

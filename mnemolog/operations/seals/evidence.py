@@ -21,7 +21,8 @@ from mnemolog.domain.ports import Streams
 from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.times import optional_datetime, optional_micros, to_datetime
 from mnemolog.engine.arguments import OMITTED, optional_name
-from mnemolog.engine.handle import Engine, Handle, Reading
+from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import private_files
 from mnemolog.operations.governance.scoped import Name, acting

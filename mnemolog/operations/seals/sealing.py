@@ -7,7 +7,7 @@ from mnemolog.domain.governance import epochs, seals
 from mnemolog.domain.governance.seals import LogSealed
 from mnemolog.domain.merkle import Frontier
 from mnemolog.domain.ports import Streams
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure.keys import Keys
 from mnemolog.operations.seals import notes, signers
 from mnemolog.operations.seals.notes import Seal

@@ -15,7 +15,7 @@ from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.operations.seals.bundles import State, matches
 from mnemolog.projections.lineage.links import Link, Relation
 from mnemolog.projections.lineage.projector import links_to

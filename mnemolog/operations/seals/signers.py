@@ -7,7 +7,7 @@ from mnemolog.domain.errors import Conflict
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.domain.ports import Streams
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.keys import Signature, is_signed, public_of
 

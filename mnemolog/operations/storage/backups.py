@@ -15,7 +15,7 @@ from mnemolog.domain.errors import Corrupt, Erased, Invalid, NotFound, Unavailab
 from mnemolog.domain.governance.epochs import epoch_of
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import KEYS, LOG_FILE, MANIFEST, keys_in, open_log
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.log.checks import check_log

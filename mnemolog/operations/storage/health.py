@@ -11,7 +11,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.events import FORMAT_VERSION, Event
 from mnemolog.domain.governance.erasures import open_erasures
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.seals.checking import SealCheck

@@ -8,7 +8,7 @@ from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.operations.artifacts.blobs import open_blob
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ids import new_id
-from mnemolog.engine.handle import Engine
+from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import locks, logs, private_files, staging
 
 
