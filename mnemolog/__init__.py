@@ -54,14 +54,14 @@ from mnemolog.infrastructure.chat_model import ChatModel
 from mnemolog.operations.audit.sql import ExportedEvents
 from mnemolog.operations.board.state import BoardState
 from mnemolog.operations.context.material import Context
-from mnemolog.operations.documents.methods import Chunk, Document, DocumentChange
+from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
 from mnemolog.operations.erasure.finding import Found
 from mnemolog.operations.erasure.receipts import Erasure
 from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.directory import Directory, Project
 from mnemolog.operations.feed.events import FeedEvent, FeedPage
-from mnemolog.operations.feed.following import afollow, follow
-from mnemolog.operations.feed.hosting import Projection, Projector
+from mnemolog.operations.feed.follower import afollow, follow
+from mnemolog.operations.feed.host_projectors import Projection, Projector
 from mnemolog.operations.forming.job import forming_job
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt

@@ -26,7 +26,7 @@ from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.receipts import Erasure
 from mnemolog.operations.erasure.resumption import resume_all
-from mnemolog.operations.feed import hosting
+from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.grants import authorized
 from mnemolog.operations.storage import backups, health, unfinished_copies
 from mnemolog.replay.loop import Progress, quiet
@@ -103,9 +103,9 @@ class StoreBase(Facade):
             derived.embedding.catch_up(None, progress)
         derived.catch_up_hosted(progress)
 
-    def register(self, projector: hosting.Projector) -> hosting.Projection:
+    def register(self, projector: host_projectors.Projector) -> host_projectors.Projection:
         """Keep a view of your own, from every tenant's events. Register it each time that the store is opened."""
-        return hosting.register(self.engine, projector)
+        return host_projectors.register(self.engine, projector)
 
     def rebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
         """Make the views again from the log, or one of them. Vectors are embedded again only when named."""

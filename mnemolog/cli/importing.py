@@ -22,7 +22,7 @@ from mnemolog.formats.documents import MARKDOWN_SUFFIXES
 from mnemolog.formats.foreign.importing import FORMATS, PLAIN, choose, import_memories, plain_rows
 from mnemolog.formats.messages import MessageFile
 from mnemolog.formats.source import Source
-from mnemolog.operations.documents.methods import PLAIN_SUFFIXES
+from mnemolog.operations.documents.documents import PLAIN_SUFFIXES
 
 commands = Commands()
 _REPORT_ROWS = 5000

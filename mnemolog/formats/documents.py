@@ -16,7 +16,7 @@ from mnemolog.engine import arguments
 from mnemolog.engine.twins import twin
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.source import Source, size_of
-from mnemolog.operations.documents.methods import PLAIN_SUFFIXES, DocumentChange
+from mnemolog.operations.documents.documents import PLAIN_SUFFIXES, DocumentChange
 from mnemolog.replay.loop import Progress, quiet
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")

@@ -18,7 +18,7 @@ from mnemolog.client import problems
 from mnemolog.client.routes import PREFIX
 from mnemolog.domain.errors import Error, Invalid
 from mnemolog.operations.feed.events import FeedPage
-from mnemolog.operations.feed.following import Cursor
+from mnemolog.operations.feed.follower import Cursor
 from mnemolog.server.gateway import AnyRequest, Gateway
 
 STREAMS = 256

@@ -5,8 +5,8 @@ import pytest
 
 import mnemolog
 from mnemolog.domain import documents
-from mnemolog.operations.documents.chunking import CHUNK_CHARACTERS, pieces_of
-from mnemolog.operations.documents.methods import DocumentChange
+from mnemolog.domain.chunks import CHUNK_CHARACTERS, pieces_of
+from mnemolog.operations.documents.documents import DocumentChange
 
 GUIDE = """\
 ---

@@ -208,7 +208,7 @@ def template(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def small_transactions(monkeypatch):
     """So that a small store's import, erasure and catching up take several commits, as a large one's do."""
-    monkeypatch.setattr("mnemolog.operations.sessions.imports._BATCH_MESSAGES", 25)
+    monkeypatch.setattr("mnemolog.operations.sessions.message_import._BATCH_MESSAGES", 25)
     monkeypatch.setattr("mnemolog.operations.erasure.eraser._TRANSACTION_EVENTS", 10)
     monkeypatch.setattr("mnemolog.replay.views._TRANSACTION_EVENTS", 10)
 

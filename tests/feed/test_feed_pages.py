@@ -7,8 +7,8 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.governance.grants import token_hash
-from mnemolog.operations.feed import paging
-from mnemolog.operations.feed.following import afollow, follow
+from mnemolog.operations.feed import pages
+from mnemolog.operations.feed.follower import afollow, follow
 
 SUPPORT = {"tenant": "acme", "project": "support"}
 
@@ -41,7 +41,7 @@ def test_an_event_names_its_item_scope_and_content(store, mem, clock):
 
 @pytest.mark.parametrize("limit", [1, 3, 100])
 def test_pages_give_each_event_once_however_they_are_cut(store, mem, limit, monkeypatch):
-    monkeypatch.setattr(paging, "SCANNED_EVENTS", 4)
+    monkeypatch.setattr(pages, "SCANNED_EVENTS", 4)
     for number in range(7):
         mem.remember(f"mine {number}")
         store.memory(tenant="other").session("s").extend([{"role": "user", "content": "theirs"}] * (number + 1))
@@ -54,7 +54,7 @@ def test_pages_give_each_event_once_however_they_are_cut(store, mem, limit, monk
 
 
 def test_a_page_stops_at_its_size_in_bytes(mem, monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_BYTES", 1000)
+    monkeypatch.setattr(pages, "PAGE_BYTES", 1000)
     for letter in "abc":
         mem.remember(letter * 600)
     assert len(mem.feed().events) == 2 and len(texts(mem)) == 3

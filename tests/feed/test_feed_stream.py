@@ -5,7 +5,7 @@ import httpx2 as httpx
 import pytest
 
 from mnemolog import connect
-from mnemolog.operations.feed.following import follow
+from mnemolog.operations.feed.follower import follow
 from mnemolog.server import feed
 from tests.serving import served
 

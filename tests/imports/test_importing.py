@@ -5,7 +5,7 @@ import pytest
 
 from mnemolog import Conflict, Invalid
 from mnemolog.formats.importing import import_file
-from mnemolog.operations.sessions import imports
+from mnemolog.operations.sessions import message_import
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -28,7 +28,7 @@ def rows(request):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(imports, "_BATCH_MESSAGES", 2)
+    monkeypatch.setattr(message_import, "_BATCH_MESSAGES", 2)
 
 
 def said(mem, session="s"):

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from mnemolog.api.groups import DocumentsBase
 from mnemolog.domain.labels import Classification, Trust
-from mnemolog.operations.documents.methods import Chunk, Document, DocumentChange
-from mnemolog.operations.documents.methods import chunks as documents_methods_chunks
-from mnemolog.operations.documents.methods import list_documents as documents_methods_list_documents
-from mnemolog.operations.documents.methods import put as documents_methods_put
-from mnemolog.operations.documents.methods import remove as documents_methods_remove
+from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
+from mnemolog.operations.documents.documents import chunks as documents_documents_chunks
+from mnemolog.operations.documents.documents import list_documents as documents_documents_list_documents
+from mnemolog.operations.documents.documents import put as documents_documents_put
+from mnemolog.operations.documents.documents import remove as documents_documents_remove
 
 
 class Documents(DocumentsBase):
@@ -17,19 +17,19 @@ class Documents(DocumentsBase):
 
     def chunks(self, name: str) -> builtins.list[Chunk]:
         """A document's chunks in order, from the narrowest scope that has it. Else `NotFound`."""
-        return self._call(documents_methods_chunks, locals())
+        return self._call(documents_documents_chunks, locals())
 
     async def achunks(self, name: str) -> builtins.list[Chunk]:
         """A document's chunks in order, from the narrowest scope that has it. Else `NotFound`."""
-        return await self._acall(documents_methods_chunks, locals())
+        return await self._acall(documents_documents_chunks, locals())
 
     def list(self, *, prefix: str = "", own: bool = False) -> builtins.list[Document]:
         """The documents that this handle can see, by name. `own` leaves out those of other scopes."""
-        return self._call(documents_methods_list_documents, locals())
+        return self._call(documents_documents_list_documents, locals())
 
     async def alist(self, *, prefix: str = "", own: bool = False) -> builtins.list[Document]:
         """The documents that this handle can see, by name. `own` leaves out those of other scopes."""
-        return await self._acall(documents_methods_list_documents, locals())
+        return await self._acall(documents_documents_list_documents, locals())
 
     def put(
         self,
@@ -50,7 +50,7 @@ class Documents(DocumentsBase):
         `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
         from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
         """
-        return self._call(documents_methods_put, locals())
+        return self._call(documents_documents_put, locals())
 
     async def aput(
         self,
@@ -71,12 +71,12 @@ class Documents(DocumentsBase):
         `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
         from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
         """
-        return await self._acall(documents_methods_put, locals())
+        return await self._acall(documents_documents_put, locals())
 
     def remove(self, name: str, *, idempotency_key: str | None = None) -> DocumentChange:
         """Retract a document of this handle's own scope. Only erasure destroys its text."""
-        return self._call(documents_methods_remove, locals())
+        return self._call(documents_documents_remove, locals())
 
     async def aremove(self, name: str, *, idempotency_key: str | None = None) -> DocumentChange:
         """Retract a document of this handle's own scope. Only erasure destroys its text."""
-        return await self._acall(documents_methods_remove, locals())
+        return await self._acall(documents_documents_remove, locals())

@@ -43,9 +43,9 @@ from mnemolog.operations.erasure.review import to_review as erasure_review_to_re
 from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.directory import Directory
 from mnemolog.operations.feed.events import FeedPage
-from mnemolog.operations.feed.methods import activity as feed_methods_activity
-from mnemolog.operations.feed.methods import directory as feed_methods_directory
-from mnemolog.operations.feed.methods import feed as feed_methods_feed
+from mnemolog.operations.feed.overview import activity as feed_overview_activity
+from mnemolog.operations.feed.overview import directory as feed_overview_directory
+from mnemolog.operations.feed.overview import feed as feed_overview_feed
 from mnemolog.operations.forming.asking import Model
 from mnemolog.operations.forming.methods import consolidate as forming_methods_consolidate
 from mnemolog.operations.forming.methods import extract as forming_methods_extract
@@ -90,12 +90,12 @@ from mnemolog.operations.retention.methods import apply_retention as retention_m
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
 from mnemolog.operations.search import retrieval
-from mnemolog.operations.search.methods import count as search_methods_count
-from mnemolog.operations.search.methods import reinforce as search_methods_reinforce
-from mnemolog.operations.search.methods import search as search_methods_search
-from mnemolog.operations.search.methods import sync as search_methods_sync
-from mnemolog.operations.sessions.imports import import_messages as sessions_imports_import_messages
-from mnemolog.operations.sessions.listing import sessions as sessions_listing_sessions
+from mnemolog.operations.search.queries import count as search_queries_count
+from mnemolog.operations.search.queries import reinforce as search_queries_reinforce
+from mnemolog.operations.search.queries import search as search_queries_search
+from mnemolog.operations.search.queries import sync as search_queries_sync
+from mnemolog.operations.sessions.message_import import import_messages as sessions_message_import_import_messages
+from mnemolog.operations.sessions.session_list import sessions as sessions_session_list_sessions
 from mnemolog.replay.loop import Progress, quiet
 
 
@@ -107,11 +107,11 @@ class Memory(MemoryBase):
 
     def activity(self, days: int = 30) -> list[ActivityDay]:
         """Counts for each of the last UTC days, oldest first and ending with today. Needs the audit right."""
-        return self._call(feed_methods_activity, locals())
+        return self._call(feed_overview_activity, locals())
 
     async def aactivity(self, days: int = 30) -> list[ActivityDay]:
         """Counts for each of the last UTC days, oldest first and ending with today. Needs the audit right."""
-        return await self._acall(feed_methods_activity, locals())
+        return await self._acall(feed_overview_activity, locals())
 
     def apply_retention(self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED) -> list[Erasure]:
         """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
@@ -225,7 +225,7 @@ class Memory(MemoryBase):
         known_at: datetime | None = None,
     ) -> int:
         """How many current messages, records and artifacts this handle can see."""
-        return self._call(search_methods_count, locals())
+        return self._call(search_queries_count, locals())
 
     async def acount(
         self,
@@ -237,15 +237,15 @@ class Memory(MemoryBase):
         known_at: datetime | None = None,
     ) -> int:
         """How many current messages, records and artifacts this handle can see."""
-        return await self._acall(search_methods_count, locals())
+        return await self._acall(search_queries_count, locals())
 
     def directory(self) -> Directory:
         """Who this handle is, and the projects, users and agents that it may look at."""
-        return self._call(feed_methods_directory, locals())
+        return self._call(feed_overview_directory, locals())
 
     async def adirectory(self) -> Directory:
         """Who this handle is, and the projects, users and agents that it may look at."""
-        return await self._acall(feed_methods_directory, locals())
+        return await self._acall(feed_overview_directory, locals())
 
     def entities(
         self, *, limit: int | None = None, valid_at: datetime | None = None, known_at: datetime | None = None
@@ -391,11 +391,11 @@ class Memory(MemoryBase):
 
     def feed(self, *, after: int = 0, limit: int = 100) -> FeedPage:
         """The events after a position that this handle may see, oldest first. Go on from the page's `cursor`."""
-        return self._call(feed_methods_feed, locals())
+        return self._call(feed_overview_feed, locals())
 
     async def afeed(self, *, after: int = 0, limit: int = 100) -> FeedPage:
         """The events after a position that this handle may see, oldest first. Go on from the page's `cursor`."""
-        return await self._acall(feed_methods_feed, locals())
+        return await self._acall(feed_overview_feed, locals())
 
     def find(self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False) -> list[Found]:
         """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
@@ -604,7 +604,7 @@ class Memory(MemoryBase):
         user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
         with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
         """
-        return self._call(sessions_imports_import_messages, locals())
+        return self._call(sessions_message_import_import_messages, locals())
 
     async def aimport_messages(
         self,
@@ -625,7 +625,7 @@ class Memory(MemoryBase):
         user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
         with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
         """
-        return await self._acall(sessions_imports_import_messages, locals())
+        return await self._acall(sessions_message_import_import_messages, locals())
 
     def instructions(
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
@@ -935,11 +935,11 @@ class Memory(MemoryBase):
 
     def reinforce(self, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
         """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
-        return self._call(search_methods_reinforce, locals())
+        return self._call(search_queries_reinforce, locals())
 
     async def areinforce(self, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
         """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
-        return await self._acall(search_methods_reinforce, locals())
+        return await self._acall(search_queries_reinforce, locals())
 
     def reinstate(
         self,
@@ -1207,7 +1207,7 @@ class Memory(MemoryBase):
 
         `expand` also brings in records up to that many links or shared entities away from the best.
         """
-        return self._call(search_methods_search, locals())
+        return self._call(search_queries_search, locals())
 
     async def asearch(
         self,
@@ -1231,7 +1231,7 @@ class Memory(MemoryBase):
 
         `expand` also brings in records up to that many links or shared entities away from the best.
         """
-        return await self._acall(search_methods_search, locals())
+        return await self._acall(search_queries_search, locals())
 
     def sessions(
         self,
@@ -1246,7 +1246,7 @@ class Memory(MemoryBase):
 
         With `name`, only the one that `session(name)` writes to, if it exists.
         """
-        return self._call(sessions_listing_sessions, locals())
+        return self._call(sessions_session_list_sessions, locals())
 
     async def asessions(
         self,
@@ -1261,7 +1261,7 @@ class Memory(MemoryBase):
 
         With `name`, only the one that `session(name)` writes to, if it exists.
         """
-        return await self._acall(sessions_listing_sessions, locals())
+        return await self._acall(sessions_session_list_sessions, locals())
 
     def set_policy(
         self,
@@ -1335,11 +1335,11 @@ class Memory(MemoryBase):
 
     def sync(self, *, progress: Progress = quiet) -> None:
         """Wait until all that this handle can see has been indexed and embedded."""
-        return self._call(search_methods_sync, locals())
+        return self._call(search_queries_sync, locals())
 
     async def async_(self, *, progress: Progress = quiet) -> None:
         """Wait until all that this handle can see has been indexed and embedded."""
-        return await self._acall(search_methods_sync, locals())
+        return await self._acall(search_queries_sync, locals())
 
     def to_review(self, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
         """List the items that an erasure left to review and that still wait for a decision, oldest first.

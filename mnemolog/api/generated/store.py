@@ -20,7 +20,7 @@ from mnemolog.operations.erasure.methods import list_erasures as erasure_methods
 from mnemolog.operations.erasure.receipts import Erasure
 from mnemolog.operations.erasure.review import keep as erasure_review_keep
 from mnemolog.operations.erasure.review import to_review as erasure_review_to_review
-from mnemolog.operations.feed import hosting
+from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.governance_receipts import (
     governance_receipts as governance_governance_receipts_governance_receipts,
@@ -645,7 +645,7 @@ class Store(StoreBase):
         """Wait until all that has been written is indexed and embedded. `Unavailable` if the embedder fails."""
         return await in_thread(self.sync, progress=progress)
 
-    async def aregister(self, projector: hosting.Projector) -> hosting.Projection:
+    async def aregister(self, projector: host_projectors.Projector) -> host_projectors.Projection:
         """Keep a view of your own, from every tenant's events. Register it each time that the store is opened."""
         return await in_thread(self.register, projector)
 

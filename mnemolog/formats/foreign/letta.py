@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mnemolog.domain.chunks import pieces_of
 from mnemolog.domain.errors import Error, Invalid
 from mnemolog.formats import json_text
 from mnemolog.formats.foreign import json_files
 from mnemolog.formats.foreign.notes import Format, Message, Note, kept, located, name_in, objects_in, text_in, time_in
 from mnemolog.formats.source import Source
-from mnemolog.operations.documents.chunking import pieces_of
 
 Row = dict[str, Any]
 

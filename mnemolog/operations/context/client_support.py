@@ -18,7 +18,7 @@ from mnemolog.operations.context.gathering import gather
 from mnemolog.operations.context.material import Given, Material, Request, references_of
 from mnemolog.operations.context.methods import reading_of
 from mnemolog.operations.context.tokens import Counter
-from mnemolog.operations.search import methods as search
+from mnemolog.operations.search import queries as search
 from mnemolog.operations.search.retrieval import check_query
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from mnemolog.domain import documents, limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.chunks import pieces_of
 from mnemolog.domain.documents import OUTLINE_AT, OWN_METADATA, Piece
 from mnemolog.domain.errors import Invalid, LimitExceeded, NotFound
 from mnemolog.domain.events import Event
@@ -24,7 +25,6 @@ from mnemolog.domain.values import check_choice, check_name, check_text, encode
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.documents.chunking import pieces_of
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate, Selection
 

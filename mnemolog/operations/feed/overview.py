@@ -5,7 +5,7 @@ from mnemolog.engine.table import operation
 from mnemolog.operations.feed.activity import ActivityDay, activity_of
 from mnemolog.operations.feed.directory import Directory, directory_of
 from mnemolog.operations.feed.events import FeedPage
-from mnemolog.operations.feed.paging import page_of
+from mnemolog.operations.feed.pages import page_of
 
 
 @operation("memory.feed", "read")
