@@ -12,7 +12,7 @@ from typing import BinaryIO
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName
-from mnemolog.infrastructure import locks, private_files, syncing
+from mnemolog.infrastructure import disk_sync, locks, private_files
 
 _HEX = re.compile("[0-9a-f]+")
 _LOCK = ".lock"
@@ -61,7 +61,7 @@ class FileBlobs:
                 if is_new or not filecmp.cmp(self._incoming / staged, path, shallow=False):
                     raise
             for folder in (path.parent, self._folder, self._folder.parent):
-                syncing.sync(folder)
+                disk_sync.sync(folder)
         return is_new
 
     def open(self, name: BlobName) -> BinaryIO | None:
@@ -79,7 +79,7 @@ class FileBlobs:
         path = self._path(*name)
         with self._translated(), suppress(FileNotFoundError):
             _destroy(path)
-            syncing.sync(path.parent)
+            disk_sync.sync(path.parent)
 
     def delete_partition(self, partition: str) -> None:
         path = self._path(partition)
@@ -90,8 +90,8 @@ class FileBlobs:
                 except PermissionError:
                     for blob in path.iterdir():
                         _destroy(blob)
-                    syncing.sync(path)
-                syncing.sync(self._folder)
+                    disk_sync.sync(path)
+                disk_sync.sync(self._folder)
 
     def drop_abandoned(self) -> int:
         """Remove the incoming files of writers that have died. A live writer holds the lock beside its file."""
@@ -138,4 +138,4 @@ def _destroy(path: Path) -> None:
         path.unlink(missing_ok=True)
     except PermissionError:
         os.truncate(path, 0)
-        syncing.sync(path)
+        disk_sync.sync(path)

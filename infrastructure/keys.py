@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mnemolog.domain.errors import Corrupt, Invalid, Unavailable
-from mnemolog.infrastructure import private_files, syncing
+from mnemolog.infrastructure import disk_sync, private_files
 
 _MOST_PEM_BYTES = 2**16
 
@@ -111,7 +111,7 @@ class Keys:
 
     def _sync_folders(self) -> None:
         for folder in (self._folder, self._folder.parent):
-            syncing.sync(folder)
+            disk_sync.sync(folder)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

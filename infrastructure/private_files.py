@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mnemolog.domain.ids import new_id
-from mnemolog.infrastructure.syncing import sync, sync_descriptor
+from mnemolog.infrastructure.disk_sync import sync, sync_descriptor
 
 FILE_MODE = 0o600
 _FOLDER_MODE = 0o700

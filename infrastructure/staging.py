@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mnemolog.domain.errors import Conflict, Invalid, Unavailable
 from mnemolog.infrastructure import locks, private_files
-from mnemolog.infrastructure.syncing import sync
+from mnemolog.infrastructure.disk_sync import sync
 
 UNFINISHED = "UNFINISHED"
 """A folder that holds this file is neither a store nor a backup, wherever it is moved."""

@@ -20,12 +20,12 @@ from mnemolog.domain.governance.seals import LogSealed
 from mnemolog.domain.merkle import Frontier
 from mnemolog.infrastructure import logs, page_checksums
 from mnemolog.infrastructure.database import Database, connect
+from mnemolog.infrastructure.disk_sync import sync
 from mnemolog.infrastructure.log.checks import check_log
 from mnemolog.infrastructure.log.file import damage_note
 from mnemolog.infrastructure.log.mapper import EventMapper
 from mnemolog.infrastructure.log.reader import LogReader
 from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
-from mnemolog.infrastructure.syncing import sync
 
 
 def rewrite(path: Path, *, only_if_older: bool) -> Mark:

@@ -26,7 +26,7 @@ from mnemolog.infrastructure.log.commits import Write
 from mnemolog.infrastructure.log.sealed import Sealed, checked
 from mnemolog.infrastructure.log.sqlite import SqliteLog
 from mnemolog.infrastructure.postgres import standby
-from mnemolog.infrastructure.postgres.comparing import differences
+from mnemolog.infrastructure.postgres.differences import differences
 from mnemolog.infrastructure.postgres.recorder import PAGE_EVENTS, Appended, Purge, Recorder
 from mnemolog.infrastructure.postgres.server import Connection, ConnectionLost, Server
 

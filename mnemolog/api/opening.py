@@ -10,7 +10,7 @@ from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.domain.values import check_name
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.nodes import is_postgres, wire_node
+from mnemolog.engine.node_wiring import is_postgres, wire_node
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import (
     LOG_FILE,

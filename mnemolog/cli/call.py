@@ -14,7 +14,7 @@ from mnemolog.cli.folders import unless_it_fails
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.urls import without_passwords
-from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.node_wiring import is_postgres
 
 NO_EMBEDDER = "none"
 _NAMES = ("tenant", "project", "user", "agent", "actor", "purpose")

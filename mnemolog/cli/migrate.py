@@ -10,7 +10,7 @@ from mnemolog.cli.commands import Commands
 from mnemolog.cli.parsing import name_option
 from mnemolog.cli.text import counted
 from mnemolog.cli.urls import without_passwords
-from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.operations.migrating.migrate import migrate as migrate_store
 
 commands = Commands()

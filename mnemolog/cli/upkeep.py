@@ -13,7 +13,7 @@ from mnemolog.cli.seals import Key
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
-from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.formats.seals import read_seal
 
 commands = Commands()

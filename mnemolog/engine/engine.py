@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from mnemolog.domain.ports import Blobs, Presence
-from mnemolog.engine.expiry_port import Expiry, NoExpiry
+from mnemolog.engine.expiry import Expiry, NoExpiry
 from mnemolog.engine.presenter import NameCache
 from mnemolog.infrastructure.keys import Keys
 from mnemolog.projections.search.options import Reranker

@@ -24,7 +24,7 @@ from mnemolog.domain.runs import within as runs
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.secrets import Screen
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.expiry_port import NoExpiry, SweepFirst
+from mnemolog.engine.expiry import NoExpiry, SweepFirst
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.runs import run_labels
 from mnemolog.engine.runs.port import CALL, Seen

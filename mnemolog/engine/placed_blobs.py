@@ -15,7 +15,7 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName, Blobs
-from mnemolog.infrastructure import logs, private_files, syncing
+from mnemolog.infrastructure import disk_sync, logs, private_files
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
 from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.places import Location, place_at
@@ -134,7 +134,7 @@ class PlacedBlobs:
             if not self._note.exists():
                 self._place.mark(noted := new_id(), _NOTED)
                 private_files.write_once(self._note, noted.encode())
-                syncing.sync(self._note.parent)
+                disk_sync.sync(self._note.parent)
         except OSError as error:
             raise Unavailable(f"{self._note} can't be written ({error.strerror}). Check the disk.") from error
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from mnemolog.api.generated.store import Store
 from mnemolog.domain.errors import Corrupt, Erased, Invalid, LimitExceeded, Unavailable
 from mnemolog.domain.governance.seals import current_key
-from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, folder_at, key_or_default, keys_in, wire
 from mnemolog.formats import log_file
@@ -20,9 +20,9 @@ from mnemolog.formats.log_file import Tally
 from mnemolog.formats.restoring import Receipts, testimony_of
 from mnemolog.formats.source import Source, size_of
 from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.disk_sync import sync
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import scratch_folder, staged_folder
-from mnemolog.infrastructure.syncing import sync
 from mnemolog.operations.erasure.receipts import Erasure
 from mnemolog.operations.migrating.migrate import by_way_of_a_folder
 from mnemolog.operations.restoring import reapplication

@@ -12,7 +12,7 @@ from mnemolog.api.generated.store import Store
 from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.times import Clock
-from mnemolog.engine.nodes import is_postgres
+from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE
 from mnemolog.formats.json_text import Cursor

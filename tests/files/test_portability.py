@@ -12,7 +12,7 @@ import pytest
 
 import mnemolog
 from mnemolog.cli.terminal import Terminal
-from mnemolog.infrastructure import syncing
+from mnemolog.infrastructure import disk_sync
 from tests.files.outputs import make_every_output
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the simulation reads /proc")
@@ -140,7 +140,7 @@ def test_on_macos_only_a_file_system_without_full_syncs_gets_a_plain_one(tmp_pat
 
     monkeypatch.setattr(fcntl, "fcntl", refuse)
     monkeypatch.setattr(os, "fsync", plain.append)
-    syncing.sync(tmp_path)
+    disk_sync.sync(tmp_path)
     with pytest.raises(OSError, match="refused"):
-        syncing.sync(tmp_path)
+        disk_sync.sync(tmp_path)
     assert len(plain) == 1

@@ -15,7 +15,7 @@ import pytest
 
 import mnemolog
 from mnemolog import Corrupt, Denied, Invalid, Unavailable
-from mnemolog.infrastructure.postgres import comparing
+from mnemolog.infrastructure.postgres import differences
 from mnemolog.infrastructure.postgres.recorder import PAGE_EVENTS, Recorder
 from mnemolog.infrastructure.postgres.server import Server
 from tests import log_files, services
@@ -381,7 +381,7 @@ def test_a_database_restored_to_an_earlier_point_is_reported(node, db, url, tmp_
     ],
 )
 def test_verify_checks_the_rows_in_postgresql(node, db, monkeypatch, sql, fault):
-    monkeypatch.setattr(comparing, "_PAGE_EVENTS", 4)
+    monkeypatch.setattr(differences, "_PAGE_EVENTS", 4)
     store = node("one")
     erased = say(store, "erased", "kept")[0]
     at = store.status().position

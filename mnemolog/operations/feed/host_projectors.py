@@ -13,7 +13,7 @@ from mnemolog.domain.events import Event, Mark
 from mnemolog.domain.ports import Log
 from mnemolog.domain.values import check_name, check_names, check_text
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.expiry_port import Expiry
+from mnemolog.engine.expiry import Expiry
 from mnemolog.engine.twins import twin
 from mnemolog.operations.feed.events import ERASED, PUBLIC_TYPES, FeedEvent, Publisher
 from mnemolog.replay.hosted import HostedView

@@ -21,7 +21,7 @@ from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.learning.patterns import EpisodesPruned
 from mnemolog.domain.receipts import ItemsRead, Stale
 from mnemolog.engine.handle import Handle
-from mnemolog.infrastructure.repacking import repack
+from mnemolog.infrastructure.repack import repack
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.learning import learner
 from mnemolog.operations.learning.cases import Studied

@@ -12,7 +12,7 @@ from mnemolog.api.generated.store import Store
 from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Conflict, Corrupt, Erased, Invalid, Unavailable
 from mnemolog.domain.ids import new_id
-from mnemolog.engine import nodes
+from mnemolog.engine import node_wiring
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, place_or_default
@@ -55,7 +55,7 @@ def migrate(
     `signing_key` is as for `open`, and so are `node` and `blobs`, for the side that is on PostgreSQL. `folder_blobs` is
     where the other side keeps its blobs, if not in its own folder.
     """
-    if (is_leaving := nodes.is_postgres(source)) == nodes.is_postgres(target):
+    if (is_leaving := node_wiring.is_postgres(source)) == node_wiring.is_postgres(target):
         raise Invalid("A migration is between a folder and a postgresql:// URL. Give one of each.")
     folder, blobs = folder_at(target if is_leaving else source, "store"), place_or_default(blobs, "MNEMOLOG_BLOBS")
     _require_apart(folder, place_or_default(node, "MNEMOLOG_NODE"), blobs)
@@ -65,7 +65,9 @@ def migrate(
             return _fill(store, targets.in_folder(folder, folder_blobs, store.engine), progress)
     with opened(folder, blobs=folder_blobs or folder / "blobs") as store:
         place = targets.in_postgres(
-            str(target), store.engine, lambda url, first: nodes.wire_node(url, node, blobs, signing_key, first=first)
+            str(target),
+            store.engine,
+            lambda url, first: node_wiring.wire_node(url, node, blobs, signing_key, first=first),
         )
         return _fill(store, place, progress)
 
@@ -76,13 +78,13 @@ amigrate = twin(migrate)
 @contextmanager
 def by_way_of_a_folder(target: Location, signing_key: bytes | str | None, progress: Progress) -> Iterator[Location]:
     """Where to make a store. For a URL that is a temporary folder, which is migrated when the block ends."""
-    if not nodes.is_postgres(target):
+    if not node_wiring.is_postgres(target):
         yield target
         return
     with scratch_folder(Path(tempfile.gettempdir()) / f"mnemolog-{new_id()}") as temporary:
         yield temporary / "store"
         with closing(open_log(temporary / "store" / LOG_FILE)) as log:
-            nodes.require_new_node(log.id)
+            node_wiring.require_new_node(log.id)
         migrate(temporary / "store", target, signing_key=signing_key, progress=progress)
 
 

@@ -10,9 +10,9 @@ from mnemolog.domain.events import Mark
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import LOG_FILE, Location, keys_in, open_log, wire
 from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.disk_sync import sync
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import UNFINISHED, _locked, _translated
-from mnemolog.infrastructure.syncing import sync
 
 _LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a parent that we can't write to
 

@@ -11,7 +11,7 @@ from mnemolog.domain.events import Mark
 from mnemolog.domain.governance import losses, suspension
 from mnemolog.domain.governance.grants import GrantSuspended
 from mnemolog.domain.times import Clock
-from mnemolog.engine.nodes import is_postgres, open_after_loss
+from mnemolog.engine.node_wiring import is_postgres, open_after_loss
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, system_clock
 from mnemolog.infrastructure import logs
