@@ -42,8 +42,8 @@ from mnemolog.domain.results import (
     Signal,
     Similar,
 )
-from mnemolog.engine.runs.calling import current_step, step
 from mnemolog.engine.runs.step import Step
+from mnemolog.engine.runs.step_calls import current_step, step
 from mnemolog.formats.contracts import load_contracts
 from mnemolog.formats.documents import ImportedDocuments, aimport_documents, import_documents
 from mnemolog.formats.foreign.importing import ImportedMemories, aimport_memories, import_memories

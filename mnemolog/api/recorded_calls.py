@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from mnemolog.engine import pipeline
-from mnemolog.engine.runs.calling import current_driver
+from mnemolog.engine.runs.step_calls import current_driver
 
 
 def is_recorded(call: partial[Any]) -> bool:

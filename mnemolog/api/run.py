@@ -14,7 +14,7 @@ from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.results import Decision
 from mnemolog.domain.runs.steps import UserKind
 from mnemolog.domain.times import duration_micros, to_datetime
-from mnemolog.engine.runs import calling, frames
+from mnemolog.engine.runs import frames, step_calls
 from mnemolog.engine.runs.driver import Driver, Halted
 from mnemolog.engine.runs.step import InDoubt, Options, Step, options
 from mnemolog.engine.twins import in_thread
@@ -83,33 +83,33 @@ class RunBase:
         """
         if args:
             work, inputs = _work(args, kwargs)
-            return (calling.acall if calling.is_async(work) else calling.call)(
+            return (step_calls.acall if step_calls.is_async(work) else step_calls.call)(
                 self._driver, name, Options(), inputs, work
             )
         if unknown := set(kwargs) - {"kind", "in_doubt", "model"}:
             raise Invalid(f"run.step() has no option {min(unknown)!r}. To call a function, give it after the name.")
         chosen = options(kwargs.get("kind"), kwargs.get("in_doubt", "retry"), kwargs.get("model"))
         if callable(name):
-            return calling.decorate(name, None, chosen, lambda: self._driver)
-        return lambda function: calling.decorate(function, name, chosen, lambda: self._driver)
+            return step_calls.decorate(name, None, chosen, lambda: self._driver)
+        return lambda function: step_calls.decorate(function, name, chosen, lambda: self._driver)
 
     async def astep(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """As `step`. A plain function runs on a worker thread, and whatever it returns is awaited if it can be."""
         work, inputs = _work((function, *args), kwargs)
-        return await calling.acall(self._driver, name, Options(), inputs, work)
+        return await step_calls.acall(self._driver, name, Options(), inputs, work)
 
     def begin(
         self, name: str, inputs: Any, *, kind: UserKind | None = None, in_doubt: InDoubt = "retry",
         model: str | None = None,
     ) -> Step:  # fmt: skip
         """Begin a step that is not one call, such as a stream. Unless it is `.recorded`, `.finish` or `.fail` it."""
-        return calling.begin(self._driver, self._driver.prepare(name, inputs, options(kind, in_doubt, model)))
+        return step_calls.begin(self._driver, self._driver.prepare(name, inputs, options(kind, in_doubt, model)))
 
     async def abegin(
         self, name: str, inputs: Any, *, kind: UserKind | None = None, in_doubt: InDoubt = "retry",
         model: str | None = None,
     ) -> Step:  # fmt: skip
-        return await calling.abegin(self._driver, self._driver.prepare(name, inputs, options(kind, in_doubt, model)))
+        return await step_calls.abegin(self._driver, self._driver.prepare(name, inputs, options(kind, in_doubt, model)))
 
     def now(self) -> datetime:
         """The time by the store's clock; on replay, the time that it was."""
@@ -126,12 +126,12 @@ class RunBase:
 
     def checkpoint(self, name: str, state: Any = None) -> None:
         """Name this point, to fork or inspect the run at. A replay that reaches it with another `state` diverges."""
-        calling.call(self._driver, name, Options("checkpoint"), {"state": state}, lambda: None)
+        step_calls.call(self._driver, name, Options("checkpoint"), {"state": state}, lambda: None)
 
     def approval(self, name: str, details: Any = None, *, wait: timedelta | None = None) -> Decision:
         """Ask for a decision. If none comes within `wait`, the run stops with `Paused`, to be run again after one."""
         seconds, driver = 0 if wait is None else duration_micros(wait, "wait") / 1e6, self._driver
-        step = calling.begin(driver, driver.prepare(name, {"details": details}, Options("approval")))
+        step = step_calls.begin(driver, driver.prepare(name, {"details": details}, Options("approval")))
         if not step.recorded:
             driver.approve(step, seconds)
         decision: Decision = step.result()
@@ -173,7 +173,7 @@ class RunBase:
         return self._opened
 
     def _value(self, name: str, make: Callable[[], Any]) -> Any:
-        return calling.call(self._driver, name, Options("value"), None, make)
+        return step_calls.call(self._driver, name, Options("value"), None, make)
 
     def _opening(self) -> Callable[[], Driver]:
         if self._opened is not None:
@@ -197,7 +197,7 @@ def _work(given: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Callable[[], 
     function, *args = given
     if not callable(function):
         raise Invalid(f"A step needs a function, not {type(function).__name__}. Pass it without calling it.")
-    return functools.partial(function, *args, **kwargs), calling.inputs_of(tuple(args), kwargs)
+    return functools.partial(function, *args, **kwargs), step_calls.inputs_of(tuple(args), kwargs)
 
 
 def _raise_instead(verdict: Exception | None, error: BaseException | None) -> None:

@@ -13,7 +13,7 @@ from mnemolog.domain.ids import new_id
 from mnemolog.domain.runs.lifecycle import FINISHED, RunBody
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.values import check_metadata, check_name, check_names, check_text
-from mnemolog.engine.runs import calling, frames
+from mnemolog.engine.runs import frames, step_calls
 from mnemolog.engine.runs.driver import Driver
 from mnemolog.engine.runs.port import Plan
 from mnemolog.engine.runs.step import Options, Prices, check_amount
@@ -32,18 +32,18 @@ def run_body(name: object, objective: object, tags: object, metadata: object) ->
 
 def new_name() -> str:
     """A child's name is recorded, so that its parent finds the same child when it is resumed or replayed."""
-    outer, name = calling.current_driver(), f"run-{new_id()[:12]}"
-    return str(calling.call(outer, "run.name", Options("value"), None, lambda: name)) if outer else name
+    outer, name = step_calls.current_driver(), f"run-{new_id()[:12]}"
+    return str(step_calls.call(outer, "run.name", Options("value"), None, lambda: name)) if outer else name
 
 
 def linked(driver: Driver) -> Driver:
-    driver.outer = frames.FRAME.get() if calling.current_driver() else None
+    driver.outer = frames.FRAME.get() if step_calls.current_driver() else None
     return driver
 
 
 def record(transport: Transport, plan: Plan, prices: Prices) -> Driver:
     """A run inside another is its child. When the outer one is played again, a finished child is replayed."""
-    outer = calling.current_driver()
+    outer = step_calls.current_driver()
     if outer is not None and outer.link is None:
         return replay(transport, plan.body.name)
     if outer is not None and transport.shares_tenant_with(outer.transport):
@@ -95,5 +95,5 @@ def check_prices(prices: object) -> Prices:
 
 def current_run() -> Run | None:
     """The run that the calling code is inside, if any."""
-    driver = calling.current_driver()
+    driver = step_calls.current_driver()
     return driver.run if driver else None

@@ -17,8 +17,8 @@ from mnemolog.client.running import RunPort
 from mnemolog.domain.access import dead_token
 from mnemolog.domain.errors import Denied, Error, Invalid, LimitExceeded, Unavailable
 from mnemolog.domain.values import encode
-from mnemolog.engine.runs.calling import current_driver
 from mnemolog.engine.runs.port import inside
+from mnemolog.engine.runs.step_calls import current_driver
 
 T = TypeVar("T")
 Body = bytes | Callable[[], Iterable[bytes]]

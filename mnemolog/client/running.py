@@ -17,7 +17,7 @@ from mnemolog.domain.runs.steps import Entry
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.values import check_name, check_names
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs import calling, run_labels
+from mnemolog.engine.runs import run_labels, step_calls
 from mnemolog.engine.runs.port import CALL, Hold, Loaded, Plan, RunStore, Seen
 from mnemolog.engine.runs.values import REFERENCES
 from mnemolog.engine.step_inputs import bind_recorded_calls
@@ -41,7 +41,7 @@ class RunPort(Transport):
     def run_headers(self) -> dict[str, str]:
         if (call := CALL.get()) is None:
             # The server checks whether the run is of this tenant: to ask it here would take a request of its own.
-            driver = calling.current_driver()
+            driver = step_calls.current_driver()
             return {worker.RUN_HEADER: f"{worker.NO_STEP}:{driver.within.run}"} if driver else {}
         if call.within is None:
             return {worker.RUN_HEADER: f"{worker.NO_RUN}:{call.classification}"}

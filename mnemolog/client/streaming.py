@@ -25,7 +25,7 @@ from mnemolog.domain.results import Artifact, Imported
 from mnemolog.domain.values import check_metadata, check_name, encode
 from mnemolog.engine import pipeline
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs.calling import current_driver
+from mnemolog.engine.runs.step_calls import current_driver
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.operations.artifacts import contents
 from mnemolog.operations.seals.bundles import Evidence

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeVar
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Denied, Error
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs import calling
+from mnemolog.engine.runs import step_calls
 from mnemolog.engine.runs.driver import Driver
 from mnemolog.engine.runs.port import inside, is_inside_a_call
 from mnemolog.engine.runs.step import Options
@@ -33,13 +33,13 @@ def run(transport: Transport, call: Call[R]) -> R:
 
 def recorded_number(call: Call[Any]) -> int:
     """The number of the step that the current run's recording still holds for a call, or 0. The call is not made."""
-    driver = calling.current_driver()
+    driver = step_calls.current_driver()
     step = driver.waiting(call.operation.step, inputs_of(call)) if driver else None
     return step.number if step else 0
 
 
 def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, Any]) -> R:
-    driver, effect = calling.current_driver(), call.operation.effect
+    driver, effect = step_calls.current_driver(), call.operation.effect
     if driver is None:
         if effect == "write" and transport.open_replays:
             raise Denied(
@@ -56,7 +56,7 @@ def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, An
 def _as_step(
     driver: Driver, transport: Transport, kind: Literal["read", "write"], call: Call[R], changes: dict[str, Any]
 ) -> R:
-    step = calling.begin(driver, driver.prepare(call.operation.step, inputs_of(call), Options(kind)))
+    step = step_calls.begin(driver, driver.prepare(call.operation.step, inputs_of(call), Options(kind)))
     if step.recorded:
         answer: R = step._result(transport)
         return answer

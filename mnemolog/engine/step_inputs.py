@@ -12,7 +12,7 @@ from typing import Any
 from mnemolog.domain.errors import Error
 from mnemolog.domain.runs import typed
 from mnemolog.engine.operation import Call, Operation
-from mnemolog.engine.runs import calling, values
+from mnemolog.engine.runs import step_calls, values
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.replay.runs.recording import Recording
 
@@ -54,7 +54,7 @@ def _normalized(
     given = _without_defaults(operation, arguments, encode)
     positional = (p for p in operation.parameters.values() if p.kind is Parameter.POSITIONAL_OR_KEYWORD)
     required = tuple(given.pop(parameter.name) for parameter in positional if parameter.default is Parameter.empty)
-    return calling.inputs_of(required, {name: given[name] for name in given if name not in operation.unrecorded})
+    return step_calls.inputs_of(required, {name: given[name] for name in given if name not in operation.unrecorded})
 
 
 def _without_defaults(

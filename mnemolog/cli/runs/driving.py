@@ -15,7 +15,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.domain.runs.failures import describe
-from mnemolog.engine.runs.calling import is_async
+from mnemolog.engine.runs.step_calls import is_async
 
 
 def call_option(help: str) -> Any:

@@ -20,7 +20,7 @@ from mnemolog.domain.checkpoints.thread_labels import ThreadLabels
 from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
 from mnemolog.engine.local_transport import LocalTransport
-from mnemolog.engine.runs.calling import current_driver
+from mnemolog.engine.runs.step_calls import current_driver
 from mnemolog.operations.sessions import message_retention
 
 Fields = dict[str, Any]

@@ -10,7 +10,7 @@ import msgspec
 
 from mnemolog.domain.errors import Error, Invalid, Unavailable
 from mnemolog.domain.values import check_name
-from mnemolog.engine.runs import calling, frames
+from mnemolog.engine.runs import frames, step_calls
 from mnemolog.infrastructure.chat_model import BadAnswer
 
 Model = Callable[[list[dict[str, str]]], str]
@@ -36,7 +36,7 @@ class Unusable(Exception):
 
 def name_of(model: object) -> str:
     """Also checks that it is a model."""
-    if not callable(model) or calling.is_async(model):
+    if not callable(model) or step_calls.is_async(model):
         raise Invalid("model must be a mnemolog.ChatModel, or a plain function from a list of messages to a string.")
     names = (getattr(model, attribute, None) for attribute in ("name", "__name__"))
     return check_name(next((n for n in names if isinstance(n, str) and n), type(model).__name__), "The model's name")
