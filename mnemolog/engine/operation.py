@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
 from mnemolog.domain.actions import Action
+from mnemolog.engine.docstrings import docstring_of
 from mnemolog.engine.handle import Handle
 
 P = ParamSpec("P")
@@ -57,6 +59,21 @@ class Operation(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<Operation {self.name}>"
+
+    @cached_property
+    def summary(self) -> str:
+        """The first paragraph of its docstring, on one line."""
+        return docstring_of(self.function).summary
+
+    @cached_property
+    def description(self) -> str:
+        """Its docstring without the `Args:` section."""
+        return docstring_of(self.function).description
+
+    @cached_property
+    def help(self) -> dict[str, str]:
+        """What its docstring says of each parameter."""
+        return docstring_of(self.function).help
 
     def __call__(self, handle: Handle, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Carry it out as a part of another operation. It needs its own rights, but it is no step of its own."""
