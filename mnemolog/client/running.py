@@ -22,8 +22,8 @@ from mnemolog.engine.runs.port import CALL, Hold, Loaded, Plan, RunStore, Seen
 from mnemolog.engine.runs.values import REFERENCES
 from mnemolog.engine.step_inputs import bind_recorded_calls
 from mnemolog.engine.transport import Transport
-from mnemolog.operations.runs.adding import Prepared
 from mnemolog.operations.runs.data import AddedRuns, Dump, RunData, StepData
+from mnemolog.operations.runs.whole_run import Prepared
 from mnemolog.replay.runs.recording import Recording
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from mnemolog.domain.runs.lifecycle import RunDecided, Status
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, StepFinished, StepRetried, StepStarted
 from mnemolog.engine.runs import values
 from mnemolog.engine.runs.port import Plan
-from mnemolog.operations.runs.adding import checked_text
 from mnemolog.operations.runs.data import RunData, StepData
+from mnemolog.operations.runs.whole_run import checked_text
 
 PREFIX = "/v1/worker"
 RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, `NO_RUN:<classification>`, `NO_STEP:<run>`

@@ -16,14 +16,14 @@ from mnemolog.operations.runs.decisions import cancel as runs_decisions_cancel
 from mnemolog.operations.runs.decisions import reject as runs_decisions_reject
 from mnemolog.operations.runs.decisions import set_outcome as runs_decisions_set_outcome
 from mnemolog.operations.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
-from mnemolog.operations.runs.reading import checkpoints as runs_reading_checkpoints
-from mnemolog.operations.runs.reading import diff as runs_reading_diff
-from mnemolog.operations.runs.reading import drift as runs_reading_drift
-from mnemolog.operations.runs.reading import get as runs_reading_get
-from mnemolog.operations.runs.reading import list_runs as runs_reading_list_runs
-from mnemolog.operations.runs.reading import state as runs_reading_state
-from mnemolog.operations.runs.reading import step as runs_reading_step
-from mnemolog.operations.runs.reading import steps as runs_reading_steps
+from mnemolog.operations.runs.reads import checkpoints as runs_reads_checkpoints
+from mnemolog.operations.runs.reads import diff as runs_reads_diff
+from mnemolog.operations.runs.reads import drift as runs_reads_drift
+from mnemolog.operations.runs.reads import get as runs_reads_get
+from mnemolog.operations.runs.reads import list_runs as runs_reads_list_runs
+from mnemolog.operations.runs.reads import state as runs_reads_state
+from mnemolog.operations.runs.reads import step as runs_reads_step
+from mnemolog.operations.runs.reads import steps as runs_reads_steps
 from mnemolog.operations.runs.transfer import add as runs_transfer_add
 from mnemolog.operations.runs.transfer import add_all as runs_transfer_add_all
 from mnemolog.operations.runs.transfer import dump as runs_transfer_dump
@@ -161,27 +161,27 @@ class Runs(RunsBase):
 
     def checkpoints(self, name: str) -> builtins.list[Checkpoint]:
         """A run's checkpoints, oldest first."""
-        return self._call(runs_reading_checkpoints, locals())
+        return self._call(runs_reads_checkpoints, locals())
 
     async def acheckpoints(self, name: str) -> builtins.list[Checkpoint]:
         """A run's checkpoints, oldest first."""
-        return await self._acall(runs_reading_checkpoints, locals())
+        return await self._acall(runs_reads_checkpoints, locals())
 
     def diff(self, a: str, b: str) -> RunDiff:
         """Two runs' steps side by side, with the differences in their inputs, results, models and errors."""
-        return self._call(runs_reading_diff, locals())
+        return self._call(runs_reads_diff, locals())
 
     async def adiff(self, a: str, b: str) -> RunDiff:
         """Two runs' steps side by side, with the differences in their inputs, results, models and errors."""
-        return await self._acall(runs_reading_diff, locals())
+        return await self._acall(runs_reads_diff, locals())
 
     def drift(self, name: str) -> builtins.list[Drift]:
         """Project the run afresh, and compare that with each checkpoint and with the live view. Empty if all agree."""
-        return self._call(runs_reading_drift, locals())
+        return self._call(runs_reads_drift, locals())
 
     async def adrift(self, name: str) -> builtins.list[Drift]:
         """Project the run afresh, and compare that with each checkpoint and with the live view. Empty if all agree."""
-        return await self._acall(runs_reading_drift, locals())
+        return await self._acall(runs_reads_drift, locals())
 
     def dump(self, name: str) -> Dump:
         """A run's header and steps. The messages, records and decisions in results are copied in, as they were then."""
@@ -193,11 +193,11 @@ class Runs(RunsBase):
 
     def get(self, name: str) -> RunInfo:
         """A run's standing, its totals, and what it is waiting for."""
-        return self._call(runs_reading_get, locals())
+        return self._call(runs_reads_get, locals())
 
     async def aget(self, name: str) -> RunInfo:
         """A run's standing, its totals, and what it is waiting for."""
-        return await self._acall(runs_reading_get, locals())
+        return await self._acall(runs_reads_get, locals())
 
     def list(
         self,
@@ -211,7 +211,7 @@ class Runs(RunsBase):
         after: RunInfo | str | None = None,
     ) -> builtins.list[RunInfo]:
         """Runs, oldest first. For the next page, pass the last one as `after`."""
-        return self._call(runs_reading_list_runs, locals())
+        return self._call(runs_reads_list_runs, locals())
 
     async def alist(
         self,
@@ -225,7 +225,7 @@ class Runs(RunsBase):
         after: RunInfo | str | None = None,
     ) -> builtins.list[RunInfo]:
         """Runs, oldest first. For the next page, pass the last one as `after`."""
-        return await self._acall(runs_reading_list_runs, locals())
+        return await self._acall(runs_reads_list_runs, locals())
 
     def reject(
         self, name: str, *, note: str | None = None, step: int | None = None, idempotency_key: str | None = None
@@ -265,31 +265,31 @@ class Runs(RunsBase):
 
     def state(self, name: str, at: int | str | None = None) -> RunState:
         """A run and its blackboard as they stood when a step (by its number) or a checkpoint ended; by default, now."""
-        return self._call(runs_reading_state, locals())
+        return self._call(runs_reads_state, locals())
 
     async def astate(self, name: str, at: int | str | None = None) -> RunState:
         """A run and its blackboard as they stood when a step (by its number) or a checkpoint ended; by default, now."""
-        return await self._acall(runs_reading_state, locals())
+        return await self._acall(runs_reads_state, locals())
 
     def step(self, name: str, number: int) -> StepDetail:
         """One step, with its inputs and its result as JSON trees."""
-        return self._call(runs_reading_step, locals())
+        return self._call(runs_reads_step, locals())
 
     async def astep(self, name: str, number: int) -> StepDetail:
         """One step, with its inputs and its result as JSON trees."""
-        return await self._acall(runs_reading_step, locals())
+        return await self._acall(runs_reads_step, locals())
 
     def steps(
         self, name: str, *, limit: int | None = None, after: StepInfo | int | None = None, values: bool = False
     ) -> builtins.list[StepInfo]:
         """A run's steps in the order that they began. With `values`, each that is not erased is a `StepDetail`."""
-        return self._call(runs_reading_steps, locals())
+        return self._call(runs_reads_steps, locals())
 
     async def asteps(
         self, name: str, *, limit: int | None = None, after: StepInfo | int | None = None, values: bool = False
     ) -> builtins.list[StepInfo]:
         """A run's steps in the order that they began. With `values`, each that is not erased is a `StepDetail`."""
-        return await self._acall(runs_reading_steps, locals())
+        return await self._acall(runs_reads_steps, locals())
 
     async def aboard(self, name: str) -> Board:
         """Get a run's blackboard, for an agent that is not the run's worker.

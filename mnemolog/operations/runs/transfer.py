@@ -13,9 +13,9 @@ from mnemolog.domain.runs.lifecycle import Outcome, RunStarted, Status
 from mnemolog.domain.values import check_name, check_names
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
-from mnemolog.operations.runs import dumping
-from mnemolog.operations.runs.adding import STORED_BYTES, Prepared
+from mnemolog.operations.runs import run_dump
 from mnemolog.operations.runs.data import AddedRuns, Dump, RunData, StepData
+from mnemolog.operations.runs.whole_run import STORED_BYTES, Prepared
 
 
 @operation("runs.add", "write", action="import", identify=lambda name, **arguments: name, served=False)
@@ -96,4 +96,4 @@ def add_all(
 @operation("runs.dump", "inspect", served=False)
 def dump(handle: Handle, /, name: str) -> Dump:
     """A run's header and steps. The messages, records and decisions in results are copied in, as they were then."""
-    return dumping.dump(handle, check_name(name, "A run's name"))
+    return run_dump.dump(handle, check_name(name, "A run's name"))

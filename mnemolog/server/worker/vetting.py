@@ -23,7 +23,7 @@ from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_count, check_name
 from mnemolog.engine.runs.step import check_amount
-from mnemolog.operations.runs.adding import checked_text, is_exception
+from mnemolog.operations.runs.whole_run import checked_text, is_exception
 from mnemolog.server.worker import reach
 
 _IS_FINGERPRINT = re.compile(r"[0-9a-f]{24}").fullmatch

@@ -23,8 +23,8 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.local_transport import LocalTransport
 from mnemolog.engine.runs import link, values
-from mnemolog.operations.runs.adding import DIGEST
 from mnemolog.operations.runs.data import Dump, RunData, StepData, tree_of
+from mnemolog.operations.runs.whole_run import DIGEST
 from mnemolog.replay.runs.recording import Recorded, Recording
 
 

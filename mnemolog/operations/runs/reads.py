@@ -14,7 +14,7 @@ from mnemolog.domain.values import check_choice, check_count, check_name
 from mnemolog.engine.arguments import optional_count
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.runs import readings
+from mnemolog.operations.runs import run_queries
 from mnemolog.operations.runs.info import (
     Checkpoint,
     RunDiff,
@@ -58,7 +58,7 @@ def list_runs(
             parent=None if mother is None else lifecycle.find(handle.log, access, mother).stream,
             after=None if last is None else _started(handle, access, last),
         )
-        return readings.listed(handle, access, narrowed, most)
+        return run_queries.listed(handle, access, narrowed, most)
 
     return handle.read(query)[0]
 
@@ -67,7 +67,7 @@ def list_runs(
 def get(handle: Handle, /, name: str) -> RunInfo:
     """A run's standing, its totals, and what it is waiting for."""
     run = _named(name)
-    return handle.read(lambda access: readings.one(handle, access, run))[0]
+    return handle.read(lambda access: run_queries.one(handle, access, run))[0]
 
 
 @operation("runs.steps", "read")
@@ -78,7 +78,7 @@ def steps(
     run = _named(name)
     most = optional_count(limit, "limit")
     last = optional_count(getattr(after, "number", after), "after") or 0
-    return handle.read(lambda access: readings.listed_steps(handle, access, run, last, most, values))[0]
+    return handle.read(lambda access: run_queries.listed_steps(handle, access, run, last, most, values))[0]
 
 
 @operation("runs.step", "read", action="steps")
@@ -86,7 +86,7 @@ def step(handle: Handle, /, name: str, number: int) -> StepDetail:
     """One step, with its inputs and its result as JSON trees."""
     run = _named(name)
     which = check_count(number, "A step's number", 1)
-    found = handle.read(lambda access: readings.listed_steps(handle, access, run, which - 1, 1, True))[0]
+    found = handle.read(lambda access: run_queries.listed_steps(handle, access, run, which - 1, 1, True))[0]
     if not found:
         raise NotFound(f"Run {run!r} has no step {which}. List its steps to see their numbers.")
     if not isinstance(found[0], StepDetail):
@@ -98,7 +98,7 @@ def step(handle: Handle, /, name: str, number: int) -> StepDetail:
 def checkpoints(handle: Handle, /, name: str) -> builtins.list[Checkpoint]:
     """A run's checkpoints, oldest first."""
     run = _named(name)
-    _, rows = handle.read(lambda access: readings.step_rows(handle, access, run, 0, None, "checkpoint"))[0]
+    _, rows = handle.read(lambda access: run_queries.step_rows(handle, access, run, 0, None, "checkpoint"))[0]
     return [checkpoint_info(row) for row in rows]
 
 
@@ -107,14 +107,14 @@ def state(handle: Handle, /, name: str, at: int | str | None = None) -> RunState
     """A run and its blackboard as they stood when a step (by its number) or a checkpoint ended; by default, now."""
     run = _named(name)
     point = None if at is None else check_name(at, "at") if isinstance(at, str) else check_count(at, "at", 1)
-    return handle.read(lambda access: readings.state_at(handle, access, run, point))[0]
+    return handle.read(lambda access: run_queries.state_at(handle, access, run, point))[0]
 
 
 @operation("runs.drift", "read", action="steps")
 def drift(handle: Handle, /, name: str) -> builtins.list[Drift]:
     """Project the run afresh, and compare that with each checkpoint and with the live view. Empty if all agree."""
     run = _named(name)
-    return handle.read(lambda access: readings.drift(handle, access, run))[0]
+    return handle.read(lambda access: run_queries.drift(handle, access, run))[0]
 
 
 @operation("runs.diff", "read", action="steps")
@@ -122,7 +122,7 @@ def diff(handle: Handle, /, a: str, b: str) -> RunDiff:
     """Two runs' steps side by side, with the differences in their inputs, results, models and errors."""
     first = _named(a)
     second = _named(b)
-    return handle.read(lambda access: readings.diff(handle, access, first, second))[0]
+    return handle.read(lambda access: run_queries.diff(handle, access, first, second))[0]
 
 
 def _named(name: object) -> str:
