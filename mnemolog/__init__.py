@@ -42,6 +42,7 @@ from mnemolog.domain.results import (
     Signal,
     Similar,
 )
+from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.engine.runs.step import Step
 from mnemolog.engine.runs.step_calls import current_step, step
 from mnemolog.formats.contracts import load_contracts
@@ -79,7 +80,6 @@ from mnemolog.operations.migrating.migrate import Migrated, amigrate, migrate
 from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.operations.reports.report import Report
 from mnemolog.operations.restoring.restore import Restored
-from mnemolog.operations.runs.data import RunData, StepData
 from mnemolog.operations.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.notes import Seal

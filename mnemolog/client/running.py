@@ -13,6 +13,7 @@ from mnemolog.domain.ids import new_id
 from mnemolog.domain.names import Address
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.domain.runs.run_data import AddedRuns, Dump, RunData, StepData
 from mnemolog.domain.runs.steps import Entry
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.values import check_name, check_names
@@ -22,7 +23,6 @@ from mnemolog.engine.runs.port import CALL, Hold, Loaded, Plan, RunStore, Seen
 from mnemolog.engine.runs.values import REFERENCES
 from mnemolog.engine.step_inputs import bind_recorded_calls
 from mnemolog.engine.transport import Transport
-from mnemolog.operations.runs.data import AddedRuns, Dump, RunData, StepData
 from mnemolog.operations.runs.whole_run import Prepared
 from mnemolog.replay.runs.recording import Recording
 

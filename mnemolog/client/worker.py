@@ -10,10 +10,10 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Envelope, Event, Facts
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.runs.lifecycle import RunDecided, Status
+from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, StepFinished, StepRetried, StepStarted
 from mnemolog.engine.runs import values
 from mnemolog.engine.runs.port import Plan
-from mnemolog.operations.runs.data import RunData, StepData
 from mnemolog.operations.runs.whole_run import checked_text
 
 PREFIX = "/v1/worker"

@@ -10,9 +10,9 @@ import pytest
 import mnemolog
 from mnemolog import Invalid
 from mnemolog.cli import main
+from mnemolog.domain.runs.run_data import RunData
 from mnemolog.formats.runs import export_run, import_runs, replay_file
 from mnemolog.formats.tandem import read_folder, write_folder
-from mnemolog.operations.runs.data import RunData
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from mnemolog.api.generated.board import Board
 from mnemolog.api.runs import RunsBase
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.runs.lifecycle import Outcome, Status
+from mnemolog.domain.runs.run_data import AddedRuns, Dump, RunData, StepData
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.twins import in_thread
-from mnemolog.operations.runs.data import AddedRuns, Dump, RunData, StepData
 from mnemolog.operations.runs.decisions import approve as runs_decisions_approve
 from mnemolog.operations.runs.decisions import cancel as runs_decisions_cancel
 from mnemolog.operations.runs.decisions import reject as runs_decisions_reject

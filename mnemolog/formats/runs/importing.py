@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.owners import NO_FIELD, RunOwners
+from mnemolog.domain.runs.run_data import AddedRuns, RunData, StepData
 from mnemolog.domain.values import check_name
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.runs import run_file, trajectories, transcripts
 from mnemolog.formats.source import Source, size_of
-from mnemolog.operations.runs.data import AddedRuns, RunData, StepData
 
 if TYPE_CHECKING:
     from mnemolog import Memory

@@ -15,9 +15,9 @@ from mnemolog.domain.encodings.encoding import Decoded
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.results import Message
+from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import check_text
-from mnemolog.operations.runs.data import RunData, StepData
 
 Redact = Callable[[str], str]
 _NOT_TEXT = frozenset({"item", "datetime", "date", "time", "timedelta", "uuid", "decimal", "float"})

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.lifecycle import Outcome
+from mnemolog.domain.runs.run_data import RunData, StepData, tree_of
 from mnemolog.formats.runs import transcripts
 from mnemolog.formats.runs.transcripts import Parsed
-from mnemolog.operations.runs.data import RunData, StepData, tree_of
 
 _FULL_REWARD = 1 - 1e-6
 

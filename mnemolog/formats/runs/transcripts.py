@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.runs.run_data import RunData, StepData, tree_of
 from mnemolog.formats.json_text import parse
-from mnemolog.operations.runs.data import RunData, StepData, tree_of
 
 Parsed = tuple[RunData, list[StepData]]
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")

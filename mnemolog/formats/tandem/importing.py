@@ -14,6 +14,7 @@ from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD, RunOwners
+from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.formats.tandem import files, schema
@@ -22,7 +23,6 @@ from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
 from mnemolog.operations.board import entry_checks
 from mnemolog.operations.board.state import BoardState, Note, Task
 from mnemolog.operations.runs.attaching import Attributing
-from mnemolog.operations.runs.data import StepData
 
 _LISTED_PATCHES = 1000
 

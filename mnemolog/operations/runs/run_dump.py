@@ -16,6 +16,7 @@ from mnemolog.domain.names import name_of
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.runs.lifecycle import OutcomeSet, RunEnded
+from mnemolog.domain.runs.run_data import Dump, RunData, StepData, tree_of
 from mnemolog.domain.runs.steps import StepFinished, StepStarted
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.runs.within import Within
@@ -23,7 +24,6 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.local_transport import LocalTransport
 from mnemolog.engine.runs import link, values
-from mnemolog.operations.runs.data import Dump, RunData, StepData, tree_of
 from mnemolog.operations.runs.whole_run import DIGEST
 from mnemolog.replay.runs.recording import Recorded, Recording
 

@@ -10,11 +10,11 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.owners import RunOwners
 from mnemolog.domain.runs.lifecycle import Outcome, RunStarted, Status
+from mnemolog.domain.runs.run_data import AddedRuns, Dump, RunData, StepData
 from mnemolog.domain.values import check_name, check_names
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.runs import run_dump
-from mnemolog.operations.runs.data import AddedRuns, Dump, RunData, StepData
 from mnemolog.operations.runs.whole_run import STORED_BYTES, Prepared
 
 

@@ -22,6 +22,7 @@ from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.learning import run_episodes
 from mnemolog.domain.runs import lifecycle, steps, typed
 from mnemolog.domain.runs.lifecycle import FINISHED, WAITING, Outcome, OutcomeSet, Remark, RunEnded, Status
+from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.domain.runs.sharing import Sharer
 from mnemolog.domain.runs.steps import Entry, Inputs, Kind, Result, StepFinished, StepStarted, Tally
 from mnemolog.domain.secrets import lenient, require_screened
@@ -32,7 +33,6 @@ from mnemolog.engine.runs import link, values
 from mnemolog.engine.runs.journal import Draft, screened, started
 from mnemolog.engine.runs.port import Plan
 from mnemolog.engine.runs.step import check_amount
-from mnemolog.operations.runs.data import RunData, StepData
 
 DIGEST = "import_digest"  # the key in a run's metadata by which a second import of it is known
 STORED_BYTES = 512 * 2**20

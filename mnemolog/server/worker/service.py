@@ -19,6 +19,7 @@ from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.runs import lifecycle, steps, within
 from mnemolog.domain.runs.lifecycle import REMOTE, LeaseLost
+from mnemolog.domain.runs.run_data import AddedRuns
 from mnemolog.domain.runs.steps import Entry
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.values import check_name, check_names
@@ -27,7 +28,6 @@ from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import local_handle
 from mnemolog.engine.runs.link import Link
 from mnemolog.engine.runs.port import Plan
-from mnemolog.operations.runs.data import AddedRuns
 from mnemolog.operations.sessions import message_retention
 from mnemolog.server.worker import reach
 from mnemolog.server.worker.vetting import Vetting
