@@ -119,7 +119,7 @@ class HttpStore(mnemolog.Store):
 def shared_server(folder):
     """One server for all the tests. Gives a function that puts a store behind it for a while."""
     from mnemolog.server.app import create_app
-    from mnemolog.server.hosting import Server
+    from mnemolog.server.listener import Server
     from tests.serving import running
 
     @contextmanager

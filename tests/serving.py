@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from mnemolog.server.app import create_app
-from mnemolog.server.hosting import Server, listen, url_of
+from mnemolog.server.listener import Server, listen, url_of
 
 ALL_RIGHTS = ["read", "write", "all_users", "promote", "approve", "erase", "audit", "grant"]
 

@@ -35,7 +35,8 @@ def serve(
     if scope := [*call.options.names(), *["all-users"] * call.options.all_users]:
         raise typer.BadParameter("a request's scope comes from its token. Leave it out.", param_hint=f"--{scope[0]}")
     require_extra()
-    from mnemolog.server import app, hosting
+    from mnemolog.server import app
+    from mnemolog.server import listener as hosting
 
     limits = {"rate_limit": rate_limit, "burst": max(2 * rate_limit, 1), "max_body_bytes": max_body_bytes}
     with hosting.listen(host, port) as listener, call.store(create=True) as store:

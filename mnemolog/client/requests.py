@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from mnemolog.client.arguments import sendable
 from mnemolog.client.connection import Connection
 from mnemolog.client.routes import Route, hints_of, route_of
-from mnemolog.client.sending import sendable
 from mnemolog.client.shapes import RESULTS
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.ids import new_id

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from mnemolog.client import prompts, running, streaming
+from mnemolog.client import prompts, running, streams
 from mnemolog.client.connection import Connection
 from mnemolog.client.requests import ask, needs_the_store, request
 from mnemolog.engine.operation import Call
@@ -12,10 +12,10 @@ R = TypeVar("R")
 
 # The operations that are more than one plain JSON request.
 _SENDERS: dict[str, Callable[[Connection, Call[Any]], Any]] = {
-    "artifacts.put": streaming.put,
-    "artifacts.open": streaming.open_artifact,
-    "memory.evidence": streaming.evidence,
-    "memory.import_messages": streaming.import_messages,
+    "artifacts.put": streams.put,
+    "artifacts.open": streams.open_artifact,
+    "memory.evidence": streams.evidence,
+    "memory.import_messages": streams.import_messages,
     "context.choose": prompts.choose,
     "search.passage": prompts.passage,
     "runs.add": running.add,

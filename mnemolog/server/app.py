@@ -9,7 +9,7 @@ from typing import Any
 from litestar import Litestar
 
 from mnemolog.api.generated.store import Store
-from mnemolog.server import artifacts, calls, console, feed, mcp, monitoring, platforms, runs
+from mnemolog.server import artifacts, calls, console, feed, health, mcp, platforms, runs
 from mnemolog.server import store as store_routes
 from mnemolog.server.background import Background
 from mnemolog.server.gateway import RESPONSE_HEADERS, Gateway, problem_response
@@ -24,11 +24,11 @@ class App(Litestar):
 
     def __init__(self, gateway: Gateway, upkeep: bool) -> None:
         self._gateway, self._upkeep, self._background = gateway, upkeep, Background(gateway.store)
-        self._metrics = monitoring.Metrics(gateway, self._background)
+        self._metrics = health.Metrics(gateway, self._background)
         self._streams: set[asyncio.Timeout] = set()
         routes = [route for part in _PARTS for route in part.routes(gateway)]
         super().__init__(
-            routes + monitoring.routes(gateway, self._background, self._metrics),
+            routes + health.routes(gateway, self._background, self._metrics),
             exception_handlers={Exception: problem_response},
             lifespan=[self._running],
             request_max_body_size=gateway.limits.max_body_bytes,

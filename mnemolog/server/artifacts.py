@@ -29,7 +29,7 @@ from mnemolog.domain.values import check_choice
 from mnemolog.engine.local_transport import local_handle
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.artifacts.contents import CHUNK_BYTES
-from mnemolog.operations.artifacts.methods import Text
+from mnemolog.operations.artifacts.versions import Text
 from mnemolog.server import requests
 from mnemolog.server import streamed_operations as operations
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response

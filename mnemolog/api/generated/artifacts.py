@@ -9,12 +9,12 @@ from mnemolog.domain.labels import Classification, Trust
 from mnemolog.domain.results import Artifact
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.operations.artifacts.contents import Content
-from mnemolog.operations.artifacts.methods import get as artifacts_methods_get
-from mnemolog.operations.artifacts.methods import list_artifacts as artifacts_methods_list_artifacts
-from mnemolog.operations.artifacts.methods import open_artifact as artifacts_methods_open_artifact
-from mnemolog.operations.artifacts.methods import put as artifacts_methods_put
-from mnemolog.operations.artifacts.methods import read as artifacts_methods_read
-from mnemolog.operations.artifacts.methods import versions as artifacts_methods_versions
+from mnemolog.operations.artifacts.versions import get as artifacts_versions_get
+from mnemolog.operations.artifacts.versions import list_artifacts as artifacts_versions_list_artifacts
+from mnemolog.operations.artifacts.versions import open_artifact as artifacts_versions_open_artifact
+from mnemolog.operations.artifacts.versions import put as artifacts_versions_put
+from mnemolog.operations.artifacts.versions import read as artifacts_versions_read
+from mnemolog.operations.artifacts.versions import versions as artifacts_versions_versions
 
 
 class Artifacts(ArtifactsBase):
@@ -22,11 +22,11 @@ class Artifacts(ArtifactsBase):
 
     def get(self, name: str | Artifact, *, version: int | None = None) -> Artifact:
         """The description of the latest version, or of the one asked for, by name or id. Else `NotFound`."""
-        return self._call(artifacts_methods_get, locals())
+        return self._call(artifacts_versions_get, locals())
 
     async def aget(self, name: str | Artifact, *, version: int | None = None) -> Artifact:
         """The description of the latest version, or of the one asked for, by name or id. Else `NotFound`."""
-        return await self._acall(artifacts_methods_get, locals())
+        return await self._acall(artifacts_versions_get, locals())
 
     def list(
         self,
@@ -39,7 +39,7 @@ class Artifacts(ArtifactsBase):
         after: Artifact | str | None = None,
     ) -> builtins.list[Artifact]:
         """Latest versions, or every version put by a run or in a session, in the order written."""
-        return self._call(artifacts_methods_list_artifacts, locals())
+        return self._call(artifacts_versions_list_artifacts, locals())
 
     async def alist(
         self,
@@ -52,15 +52,15 @@ class Artifacts(ArtifactsBase):
         after: Artifact | str | None = None,
     ) -> builtins.list[Artifact]:
         """Latest versions, or every version put by a run or in a session, in the order written."""
-        return await self._acall(artifacts_methods_list_artifacts, locals())
+        return await self._acall(artifacts_versions_list_artifacts, locals())
 
     def open(self, name: str | Artifact, *, version: int | None = None) -> BinaryIO:
         """The content, as a file to read from start to end. If it was altered, `Corrupt` comes before the end does."""
-        return self._call(artifacts_methods_open_artifact, locals())
+        return self._call(artifacts_versions_open_artifact, locals())
 
     async def aopen(self, name: str | Artifact, *, version: int | None = None) -> BinaryIO:
         """The content, as a file to read from start to end. If it was altered, `Corrupt` comes before the end does."""
-        return await self._acall(artifacts_methods_open_artifact, locals())
+        return await self._acall(artifacts_versions_open_artifact, locals())
 
     def put(
         self,
@@ -82,7 +82,7 @@ class Artifacts(ArtifactsBase):
         A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
         the calling run. A first version is `internal`.
         """
-        return self._call(artifacts_methods_put, locals())
+        return self._call(artifacts_versions_put, locals())
 
     async def aput(
         self,
@@ -104,20 +104,20 @@ class Artifacts(ArtifactsBase):
         A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
         the calling run. A first version is `internal`.
         """
-        return await self._acall(artifacts_methods_put, locals())
+        return await self._acall(artifacts_versions_put, locals())
 
     def read(self, name: str | Artifact, *, version: int | None = None) -> bytes:
         """The whole content, checked against its hash."""
-        return self._call(artifacts_methods_read, locals())
+        return self._call(artifacts_versions_read, locals())
 
     async def aread(self, name: str | Artifact, *, version: int | None = None) -> bytes:
         """The whole content, checked against its hash."""
-        return await self._acall(artifacts_methods_read, locals())
+        return await self._acall(artifacts_versions_read, locals())
 
     def versions(self, name: str | Artifact) -> builtins.list[Artifact]:
         """Every version, oldest first."""
-        return self._call(artifacts_methods_versions, locals())
+        return self._call(artifacts_versions_versions, locals())
 
     async def aversions(self, name: str | Artifact) -> builtins.list[Artifact]:
         """Every version, oldest first."""
-        return await self._acall(artifacts_methods_versions, locals())
+        return await self._acall(artifacts_versions_versions, locals())

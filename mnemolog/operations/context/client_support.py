@@ -12,7 +12,7 @@ from mnemolog.domain.results import hit_of
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.artifacts import methods as artifacts
+from mnemolog.operations.artifacts import versions as artifacts
 from mnemolog.operations.context import checking, methods
 from mnemolog.operations.context.gathering import gather
 from mnemolog.operations.context.material import Given, Material, Request, references_of

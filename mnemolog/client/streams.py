@@ -13,11 +13,11 @@ import httpx2
 import msgspec
 
 from mnemolog.client import transfers
+from mnemolog.client.arguments import sendable
 from mnemolog.client.connection import Connection
 from mnemolog.client.inputs import message_to_sent
 from mnemolog.client.requests import given_arguments, key_or_new
 from mnemolog.client.routes import hints_of
-from mnemolog.client.sending import sendable
 from mnemolog.domain.errors import Error, Invalid, Unavailable
 from mnemolog.domain.ids import reference
 from mnemolog.domain.owners import Owners
