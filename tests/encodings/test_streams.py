@@ -12,9 +12,9 @@ import pytest
 import mnemolog
 from mnemolog.domain.encodings import readings
 from mnemolog.domain.encodings.chunks import may_spell, spread
+from mnemolog.domain.erasure import texts
 from mnemolog.formats.runs import export_run, replay_file
 from mnemolog.integrations.http import credentials, recording_client
-from mnemolog.operations.erasure import texts
 
 KEY = "sk-" + "a1B2c3D4e5F6g7H8i9J0" * 2
 SAID = f"Zoë Quennell has the key {KEY} now"

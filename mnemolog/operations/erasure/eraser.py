@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
+from mnemolog.domain.erasure.closure import Closure
 from mnemolog.domain.errors import Error, Unavailable
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures
@@ -22,7 +23,6 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import forgotten_place
 from mnemolog.infrastructure import logs
 from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.erasure.closure import Closure
 from mnemolog.operations.erasure.receipts import Erasure, receipt_of
 from mnemolog.operations.sessions import old_threads
 from mnemolog.operations.storage import unfinished_copies

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import lru_cache
 
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.text_scan import Match
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.steps import StepEvent
-from mnemolog.operations.erasure.text_scan import Match
-from mnemolog.operations.erasure.texts import TextReader
 from mnemolog.replay.runs.recording import Recording
 
 _CHARACTERS = 300

@@ -13,6 +13,8 @@ from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE
+from mnemolog.domain.erasure.text_scan import Match, Terms, matches
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt, item_of
@@ -30,8 +32,6 @@ from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts.blobs import open_blob
 from mnemolog.operations.artifacts.contents import CHUNK_BYTES
-from mnemolog.operations.erasure.text_scan import Match, Terms, matches
-from mnemolog.operations.erasure.texts import TextReader
 from mnemolog.operations.governance.scoped import Name, acting
 from mnemolog.operations.sessions import old_threads
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from mnemolog.domain.checkpoints import conversion
+from mnemolog.domain.erasure.adapters.langgraph_threads import parts_without_plain_message
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.ids import parse_reference, reference
@@ -19,7 +20,6 @@ from mnemolog.domain.receipts import Stale
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.receipts import Erasure
-from mnemolog.operations.erasure.thread_copies import parts_without_plain_message
 from mnemolog.operations.restoring.survivors import Survivor
 from mnemolog.operations.sessions import old_threads
 

@@ -6,11 +6,8 @@ Destroying someone else's words can't be undone, so the more an item is another 
 from collections.abc import Iterable
 
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.events import Event
-from mnemolog.domain.governance.authors import is_speech
-from mnemolog.domain.sessions import MessageAppended
-from mnemolog.operations.erasure.boundary import Boundary
-from mnemolog.operations.erasure.copies import (
+from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.copies import (
     LONG_WORDS,
     SHORT_WORDS,
     Copies,
@@ -19,7 +16,10 @@ from mnemolog.operations.erasure.copies import (
     is_distinctive,
     words_of,
 )
-from mnemolog.operations.erasure.texts import TextReader
+from mnemolog.domain.erasure.texts import TextReader
+from mnemolog.domain.events import Event
+from mnemolog.domain.governance.authors import is_speech
+from mnemolog.domain.sessions import MessageAppended
 
 _MODELS_ROLES = ("assistant", "model", "ai", "system", "developer")
 

@@ -8,6 +8,20 @@ from operator import attrgetter
 from typing import Any
 
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.erasure.adapters import paused_calls
+from mnemolog.domain.erasure.adapters.agno_sessions import state_entry
+from mnemolog.domain.erasure.adapters.langgraph_threads import ThreadCopies
+from mnemolog.domain.erasure.adapters.stored_messages import AdapterCopies
+from mnemolog.domain.erasure.authorship import Authorship, Naming
+from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.linked_items import LinkedItems
+from mnemolog.domain.erasure.pattern_support import Support
+from mnemolog.domain.erasure.quotations import Quotations
+from mnemolog.domain.erasure.readers import Readers
+from mnemolog.domain.erasure.review_list import Doubts
+from mnemolog.domain.erasure.session_names import SessionNames
+from mnemolog.domain.erasure.step_copies import StepCopies
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import ErasureStarted, Kept, ToReview, item_of, kind_of
 from mnemolog.domain.governance.holds import HoldPlaced, Protection
@@ -20,20 +34,6 @@ from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.operations.erasure import paused_calls
-from mnemolog.operations.erasure.adapter_copies import AdapterCopies
-from mnemolog.operations.erasure.agno_sessions import state_entry
-from mnemolog.operations.erasure.authorship import Authorship, Naming
-from mnemolog.operations.erasure.boundary import Boundary
-from mnemolog.operations.erasure.doubts import Doubts
-from mnemolog.operations.erasure.linked_items import LinkedItems
-from mnemolog.operations.erasure.quotations import Quotations
-from mnemolog.operations.erasure.readers import Readers
-from mnemolog.operations.erasure.session_names import SessionNames
-from mnemolog.operations.erasure.step_copies import StepCopies
-from mnemolog.operations.erasure.support import Support
-from mnemolog.operations.erasure.texts import TextReader
-from mnemolog.operations.erasure.thread_copies import ThreadCopies
 from mnemolog.projections.lineage.links import Link, Relation, links_of
 
 Index = Callable[[str, Relation, Relation], list[Link]]

@@ -11,13 +11,13 @@ import msgspec
 
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.encodings import checkpoint_parts
+from mnemolog.domain.erasure.adapters import paused_calls
+from mnemolog.domain.erasure.adapters.transcript_forks import TranscriptForks, line_in
+from mnemolog.domain.erasure.copies import Copies, is_distinctive
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.sessions import MessageAppended
-from mnemolog.operations.erasure import paused_calls
-from mnemolog.operations.erasure.copies import Copies, is_distinctive
-from mnemolog.operations.erasure.texts import TextReader
-from mnemolog.operations.erasure.transcript_forks import TranscriptForks, line_in
 
 _SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a message by chance
 _VALUE_ENDS = ('"', '\\"', " (fork)")  # the Claude Agent SDK titles a fork with its first prompt

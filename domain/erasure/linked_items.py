@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from mnemolog.domain.erasure.copies import SHORT_WORDS, Copies
+from mnemolog.domain.erasure.quotations import Quotations, copies_of
+from mnemolog.domain.erasure.readers import Readers
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt
 from mnemolog.domain.governance.proposals import ProposalMade
@@ -11,9 +14,6 @@ from mnemolog.domain.labels import Labelled
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
-from mnemolog.operations.erasure.copies import SHORT_WORDS, Copies
-from mnemolog.operations.erasure.quotations import Quotations, copies_of
-from mnemolog.operations.erasure.readers import Readers
 
 
 class LinkedItems:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.readers import Links
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
 from mnemolog.domain.governance.erasures import Doubt
@@ -14,8 +16,6 @@ from mnemolog.domain.names import NameBound, name_of
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordPromoted, RecordRestored, RecordWritten
 from mnemolog.domain.runs.lifecycle import RunEvent
-from mnemolog.operations.erasure.boundary import Boundary
-from mnemolog.operations.erasure.readers import Links
 from mnemolog.projections.items.edges import folded, names_in
 from mnemolog.projections.lineage.links import Relation
 

@@ -9,11 +9,11 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints import conversion, items, words
 from mnemolog.domain.checkpoints.chat import Chat, chat_of
 from mnemolog.domain.checkpoints.items import Part
+from mnemolog.domain.erasure.copies import Copies, is_distinctive
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.sessions import MessageAppended
-from mnemolog.operations.erasure.copies import Copies, is_distinctive
-from mnemolog.operations.erasure.texts import TextReader
 
 _SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a chat message by chance
 

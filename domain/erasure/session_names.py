@@ -4,12 +4,12 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from mnemolog.domain.erasure.readers import Links
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.sessions import MessageAppended, SessionStarted
-from mnemolog.operations.erasure.readers import Links
 from mnemolog.projections.lineage.links import Relation
 
 

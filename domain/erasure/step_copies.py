@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
+from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.copies import LONG_WORDS, SHORT_WORDS, Copies, is_distinctive
+from mnemolog.domain.erasure.quotations import copies_of
+from mnemolog.domain.erasure.readers import Links, Readers
+from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
-from mnemolog.operations.erasure.boundary import Boundary
-from mnemolog.operations.erasure.copies import LONG_WORDS, SHORT_WORDS, Copies, is_distinctive
-from mnemolog.operations.erasure.quotations import copies_of
-from mnemolog.operations.erasure.readers import Links, Readers
-from mnemolog.operations.erasure.texts import TextReader
 from mnemolog.projections.lineage.links import Relation
 from mnemolog.replay.runs.recording import Recording
 

@@ -12,6 +12,7 @@ from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import EVENT_TYPES, topics_other_than
 from mnemolog.domain.encodings import checkpoint_parts
+from mnemolog.domain.erasure.texts import TextReader, file_texts, is_plain
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import Labelled
@@ -20,7 +21,6 @@ from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.operations.erasure.texts import TextReader, file_texts, is_plain
 from mnemolog.replay.runs.recording import Recording
 
 _CONTENT = (Labelled, SessionStarted, ItemsRead)
