@@ -4,20 +4,20 @@ from datetime import timedelta
 from typing import Any
 
 from mnemolog.api.groups import BoardBase
-from mnemolog.operations.board.methods import _LEASE
-from mnemolog.operations.board.methods import add_decision as board_methods_add_decision
-from mnemolog.operations.board.methods import add_fact as board_methods_add_fact
-from mnemolog.operations.board.methods import add_task as board_methods_add_task
-from mnemolog.operations.board.methods import answer as board_methods_answer
-from mnemolog.operations.board.methods import ask as board_methods_ask
-from mnemolog.operations.board.methods import claim as board_methods_claim
-from mnemolog.operations.board.methods import complete as board_methods_complete
-from mnemolog.operations.board.methods import fail as board_methods_fail
-from mnemolog.operations.board.methods import read as board_methods_read
-from mnemolog.operations.board.methods import release as board_methods_release
-from mnemolog.operations.board.methods import renew as board_methods_renew
-from mnemolog.operations.board.methods import restore as board_methods_restore
-from mnemolog.operations.board.methods import set_summary as board_methods_set_summary
+from mnemolog.operations.board.notes_and_tasks import _LEASE
+from mnemolog.operations.board.notes_and_tasks import add_decision as board_notes_and_tasks_add_decision
+from mnemolog.operations.board.notes_and_tasks import add_fact as board_notes_and_tasks_add_fact
+from mnemolog.operations.board.notes_and_tasks import add_task as board_notes_and_tasks_add_task
+from mnemolog.operations.board.notes_and_tasks import answer as board_notes_and_tasks_answer
+from mnemolog.operations.board.notes_and_tasks import ask as board_notes_and_tasks_ask
+from mnemolog.operations.board.notes_and_tasks import claim as board_notes_and_tasks_claim
+from mnemolog.operations.board.notes_and_tasks import complete as board_notes_and_tasks_complete
+from mnemolog.operations.board.notes_and_tasks import fail as board_notes_and_tasks_fail
+from mnemolog.operations.board.notes_and_tasks import read as board_notes_and_tasks_read
+from mnemolog.operations.board.notes_and_tasks import release as board_notes_and_tasks_release
+from mnemolog.operations.board.notes_and_tasks import renew as board_notes_and_tasks_renew
+from mnemolog.operations.board.notes_and_tasks import restore as board_notes_and_tasks_restore
+from mnemolog.operations.board.notes_and_tasks import set_summary as board_notes_and_tasks_set_summary
 from mnemolog.operations.board.state import BoardState, Claim
 
 
@@ -33,7 +33,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
 
-        return self._call(board_methods_add_decision, locals())
+        return self._call(board_notes_and_tasks_add_decision, locals())
 
     async def aadd_decision(
         self,
@@ -44,7 +44,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
 
-        return await self._acall(board_methods_add_decision, locals())
+        return await self._acall(board_notes_and_tasks_add_decision, locals())
 
     def add_fact(
         self,
@@ -55,7 +55,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
         """Gives the note's number. `sources` are the ids of the messages or records that it was taken from."""
-        return self._call(board_methods_add_fact, locals())
+        return self._call(board_notes_and_tasks_add_fact, locals())
 
     async def aadd_fact(
         self,
@@ -66,7 +66,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
         """Gives the note's number. `sources` are the ids of the messages or records that it was taken from."""
-        return await self._acall(board_methods_add_fact, locals())
+        return await self._acall(board_notes_and_tasks_add_fact, locals())
 
     def add_task(
         self,
@@ -79,7 +79,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> None:
         """It can be claimed once every task in `depends_on` is done. A higher priority is claimed first."""
-        return self._call(board_methods_add_task, locals())
+        return self._call(board_notes_and_tasks_add_task, locals())
 
     async def aadd_task(
         self,
@@ -92,19 +92,19 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> None:
         """It can be claimed once every task in `depends_on` is done. A higher priority is claimed first."""
-        return await self._acall(board_methods_add_task, locals())
+        return await self._acall(board_notes_and_tasks_add_task, locals())
 
     def answer(
         self, question: int, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None
     ) -> None:
         """Close a question. A later answer replaces an earlier one."""
-        return self._call(board_methods_answer, locals())
+        return self._call(board_notes_and_tasks_answer, locals())
 
     async def aanswer(
         self, question: int, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None
     ) -> None:
         """Close a question. A later answer replaces an earlier one."""
-        return await self._acall(board_methods_answer, locals())
+        return await self._acall(board_notes_and_tasks_answer, locals())
 
     def ask(
         self,
@@ -115,7 +115,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
         """Open a question. Gives the number to `answer` it by."""
-        return self._call(board_methods_ask, locals())
+        return self._call(board_notes_and_tasks_ask, locals())
 
     async def aask(
         self,
@@ -126,7 +126,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> int:
         """Open a question. Gives the number to `answer` it by."""
-        return await self._acall(board_methods_ask, locals())
+        return await self._acall(board_notes_and_tasks_ask, locals())
 
     def claim(
         self,
@@ -137,7 +137,7 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> Claim | None:
         """Take the most urgent task that is ready, or get None. For a named task that isn't ready, `Conflict`."""
-        return self._call(board_methods_claim, locals())
+        return self._call(board_notes_and_tasks_claim, locals())
 
     async def aclaim(
         self,
@@ -148,60 +148,60 @@ class Board(BoardBase):
         idempotency_key: str | None = None,
     ) -> Claim | None:
         """Take the most urgent task that is ready, or get None. For a named task that isn't ready, `Conflict`."""
-        return await self._acall(board_methods_claim, locals())
+        return await self._acall(board_notes_and_tasks_claim, locals())
 
     def complete(self, claim: Claim, result: Any = None, *, idempotency_key: str | None = None) -> None:
 
-        return self._call(board_methods_complete, locals())
+        return self._call(board_notes_and_tasks_complete, locals())
 
     async def acomplete(self, claim: Claim, result: Any = None, *, idempotency_key: str | None = None) -> None:
 
-        return await self._acall(board_methods_complete, locals())
+        return await self._acall(board_notes_and_tasks_complete, locals())
 
     def fail(self, claim: Claim, error: str, *, retry: bool = False, idempotency_key: str | None = None) -> None:
         """With `retry` the task can be claimed again. Without, it has failed, and what depends on it stays blocked."""
-        return self._call(board_methods_fail, locals())
+        return self._call(board_notes_and_tasks_fail, locals())
 
     async def afail(self, claim: Claim, error: str, *, retry: bool = False, idempotency_key: str | None = None) -> None:
         """With `retry` the task can be claimed again. Without, it has failed, and what depends on it stays blocked."""
-        return await self._acall(board_methods_fail, locals())
+        return await self._acall(board_notes_and_tasks_fail, locals())
 
     def read(self) -> BoardState:
 
-        return self._call(board_methods_read, locals())
+        return self._call(board_notes_and_tasks_read, locals())
 
     async def aread(self) -> BoardState:
 
-        return await self._acall(board_methods_read, locals())
+        return await self._acall(board_notes_and_tasks_read, locals())
 
     def release(self, claim: Claim, *, idempotency_key: str | None = None) -> None:
         """Give the task back, for another to claim at once."""
-        return self._call(board_methods_release, locals())
+        return self._call(board_notes_and_tasks_release, locals())
 
     async def arelease(self, claim: Claim, *, idempotency_key: str | None = None) -> None:
         """Give the task back, for another to claim at once."""
-        return await self._acall(board_methods_release, locals())
+        return await self._acall(board_notes_and_tasks_release, locals())
 
     def renew(self, claim: Claim, *, lease: timedelta = _LEASE, idempotency_key: str | None = None) -> Claim:
         """Hold the task for `lease` from now. Like the three below, `Conflict` if the claim has been lost."""
-        return self._call(board_methods_renew, locals())
+        return self._call(board_notes_and_tasks_renew, locals())
 
     async def arenew(self, claim: Claim, *, lease: timedelta = _LEASE, idempotency_key: str | None = None) -> Claim:
         """Hold the task for `lease` from now. Like the three below, `Conflict` if the claim has been lost."""
-        return await self._acall(board_methods_renew, locals())
+        return await self._acall(board_notes_and_tasks_renew, locals())
 
     def restore(self, state: BoardState, *, idempotency_key: str | None = None) -> None:
         """Fill a new run's board from a state, all or nothing. Claims are not carried over."""
-        return self._call(board_methods_restore, locals())
+        return self._call(board_notes_and_tasks_restore, locals())
 
     async def arestore(self, state: BoardState, *, idempotency_key: str | None = None) -> None:
         """Fill a new run's board from a state, all or nothing. Claims are not carried over."""
-        return await self._acall(board_methods_restore, locals())
+        return await self._acall(board_notes_and_tasks_restore, locals())
 
     def set_summary(self, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None) -> None:
 
-        return self._call(board_methods_set_summary, locals())
+        return self._call(board_notes_and_tasks_set_summary, locals())
 
     async def aset_summary(self, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None) -> None:
 
-        return await self._acall(board_methods_set_summary, locals())
+        return await self._acall(board_notes_and_tasks_set_summary, locals())
