@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Reason, Refusal
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
-from mnemolog.domain.governance import routine
+from mnemolog.domain.governance import retention_moves
 from mnemolog.domain.ids import Span, new_id, parse_reference, reference
 from mnemolog.domain.labels import Classification, Labelled
 from mnemolog.domain.names import Address, bind_place, find_place
@@ -73,7 +73,7 @@ def record_read(
 
 def _require_only_retention(streams: Streams, access: Access, spans: tuple[Span, ...]) -> None:
     """A read stands if retention alone has moved the control stream, and has taken nothing that the read returns."""
-    purges = routine.purges_since(streams, access.place.tenant, access.control_version)
+    purges = retention_moves.purges_since(streams, access.place.tenant, access.control_version)
     if purges is None:
         raise Stale
     taken: defaultdict[str, list[int | None]] = defaultdict(list)

@@ -56,8 +56,8 @@ from mnemolog.operations.audit.sql import ExportedEvents
 from mnemolog.operations.board.state import BoardState
 from mnemolog.operations.context.material import Context
 from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
-from mnemolog.operations.erasure.finding import Found
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
+from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.directory import Directory, Project
 from mnemolog.operations.feed.events import FeedEvent, FeedPage

@@ -24,7 +24,7 @@ from mnemolog.engine.wiring import (
 )
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.resumption import resume_all
 from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.grants import authorized

@@ -23,7 +23,7 @@ from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.disk_sync import sync
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import scratch_folder, staged_folder
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.migrating.migrate import by_way_of_a_folder
 from mnemolog.operations.restoring import reapplication
 from mnemolog.operations.restoring.later import Later, Testimony

@@ -17,7 +17,7 @@ from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.source import Source, size_of
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.holds import Hold
 from mnemolog.operations.migrating.migrate import by_way_of_a_folder

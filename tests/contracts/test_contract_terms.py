@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.operations.retention import methods
+from mnemolog.operations.retention import enforcement
 
 DAY = timedelta(days=1)
 
@@ -99,13 +99,13 @@ def test_a_hold_wins_until_it_is_released(store, agent, ada, sweep):
 
 def test_a_contract_that_changes_during_a_sweep_is_obeyed(agent, ada, sweep, monkeypatch):
     agent.contracts.set(kind="record", keep=DAY)
-    record, purge = ada.remember("Keep me"), methods._Pass.purge
+    record, purge = ada.remember("Keep me"), enforcement._Pass.purge
 
     def late(self, dues):
         agent.contracts.set(kind="record", keep="forever")
         return purge(self, dues)
 
-    monkeypatch.setattr(methods._Pass, "purge", late)
+    monkeypatch.setattr(enforcement._Pass, "purge", late)
     assert sweep(days=2) == set() and ada.records() == [record]
 
 

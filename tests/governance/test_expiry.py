@@ -9,7 +9,7 @@ import pytest
 
 import mnemolog
 from mnemolog.cli import main
-from mnemolog.operations.erasure import finding
+from mnemolog.operations.erasure import text_search
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention import expiry, sweeps
 from tests.governance.test_retention import DAY, gone, on_disk
@@ -294,7 +294,7 @@ def test_a_sweep_restarts_a_read_only_if_it_takes_what_was_read(store, mem, cloc
     store.set_policy(tenant="acme", retention=[{"kind": "message", "keep": DAY}])
     mem.session("s").append("user", MARKER)
     mem.remember("another")
-    matches, calls = finding.matches, []
+    matches, calls = text_search.matches, []
 
     def overtaken(*arguments):
         calls.append(list(matches(*arguments)))
@@ -302,5 +302,5 @@ def test_a_sweep_restarts_a_read_only_if_it_takes_what_was_read(store, mem, cloc
         store.apply_retention()
         return calls[-1]
 
-    monkeypatch.setattr(finding, "matches", overtaken)
+    monkeypatch.setattr(text_search, "matches", overtaken)
     assert (len(mem.find(term)), len(calls)) == (found, attempts)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import mnemolog
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 from tests.cli.conftest import chats, cli, jsonl  # noqa: F401
 
 

@@ -6,7 +6,7 @@ import mnemolog
 from mnemolog.domain.governance.control import Rule, Rules
 from mnemolog.domain.governance.retention import Category, keep_micros
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.retention import methods
+from mnemolog.operations.retention import enforcement
 
 DAY = timedelta(days=1)
 
@@ -16,7 +16,7 @@ def gone(receipts):
 
 
 def overdue(store):
-    return list(methods.overdue(store.engine, store.memory(tenant="acme").transport.handle.access()))
+    return list(enforcement.overdue(store.engine, store.memory(tenant="acme").transport.handle.access()))
 
 
 def on_disk(path, text):
@@ -143,7 +143,7 @@ def test_a_hold_is_recorded_once_for_each_item_and_an_idle_pass_writes_nothing(s
 
 
 def test_batches_are_bounded_and_a_later_pass_reads_only_what_is_new(store, mem, clock, monkeypatch):
-    monkeypatch.setattr(methods, "_BATCH_EVENTS", 500)
+    monkeypatch.setattr(enforcement, "_BATCH_EVENTS", 500)
     mem.session("s").extend([{"role": "user", "content": "hi"}] * 1200)
     mem.set_policy(ceiling=DAY)
     clock.advance(days=2)

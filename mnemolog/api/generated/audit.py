@@ -12,7 +12,7 @@ from mnemolog.operations.audit.sql import connect as audit_sql_connect
 from mnemolog.operations.audit.sql import export_events as audit_sql_export_events
 from mnemolog.operations.audit.sql import sql as audit_sql_sql
 from mnemolog.operations.audit.sql import tables as audit_sql_tables
-from mnemolog.operations.governance.scoped import Name
+from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.reports.methods import When
 from mnemolog.operations.reports.methods import approvals as reports_methods_approvals
 from mnemolog.operations.reports.methods import beliefs as reports_methods_beliefs

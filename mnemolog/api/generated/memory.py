@@ -33,13 +33,13 @@ from mnemolog.operations.context.methods import pins as context_methods_pins
 from mnemolog.operations.context.methods import unpin as context_methods_unpin
 from mnemolog.operations.context.tokens import Tokenizer
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS
-from mnemolog.operations.erasure.finding import Found
-from mnemolog.operations.erasure.finding import find as erasure_finding_find
-from mnemolog.operations.erasure.methods import erase as erasure_methods_erase
-from mnemolog.operations.erasure.methods import list_erasures as erasure_methods_list_erasures
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
+from mnemolog.operations.erasure.requests import erase as erasure_requests_erase
+from mnemolog.operations.erasure.requests import list_erasures as erasure_requests_list_erasures
 from mnemolog.operations.erasure.review import keep as erasure_review_keep
 from mnemolog.operations.erasure.review import to_review as erasure_review_to_review
+from mnemolog.operations.erasure.text_search import Found
+from mnemolog.operations.erasure.text_search import find as erasure_text_search_find
 from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.directory import Directory
 from mnemolog.operations.feed.events import FeedPage
@@ -51,6 +51,7 @@ from mnemolog.operations.forming.methods import consolidate as forming_methods_c
 from mnemolog.operations.forming.methods import extract as forming_methods_extract
 from mnemolog.operations.forming.methods import summarize as forming_methods_summarize
 from mnemolog.operations.forming.rounds import Formed
+from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.governance_receipts import (
     governance_receipts as governance_governance_receipts_governance_receipts,
@@ -67,7 +68,6 @@ from mnemolog.operations.governance.holds import release as governance_holds_rel
 from mnemolog.operations.governance.policy import Policy, RetentionRule
 from mnemolog.operations.governance.policy import policy as governance_policy_policy
 from mnemolog.operations.governance.policy import set_policy as governance_policy_set_policy
-from mnemolog.operations.governance.scoped import Name
 from mnemolog.operations.learning.instructions import instructions as learning_instructions_instructions
 from mnemolog.operations.records.facts import restore as records_facts_restore
 from mnemolog.operations.records.graph import entities as records_graph_entities
@@ -86,7 +86,7 @@ from mnemolog.operations.records.versions import list_records as records_version
 from mnemolog.operations.records.versions import promote as records_versions_promote
 from mnemolog.operations.records.versions import remember as records_versions_remember
 from mnemolog.operations.records.versions import revise as records_versions_revise
-from mnemolog.operations.retention.methods import apply_retention as retention_methods_apply_retention
+from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
 from mnemolog.operations.search import retrieval
@@ -121,7 +121,7 @@ class Memory(MemoryBase):
 
         It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
         """
-        return self._call(retention_methods_apply_retention, locals())
+        return self._call(retention_enforcement_apply_retention, locals())
 
     async def aapply_retention(
         self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED
@@ -133,7 +133,7 @@ class Memory(MemoryBase):
 
         It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
         """
-        return await self._acall(retention_methods_apply_retention, locals())
+        return await self._acall(retention_enforcement_apply_retention, locals())
 
     def consolidate(
         self, *, model: Model, review: bool = False, progress: Progress = quiet, idempotency_key: str | None = None
@@ -284,7 +284,7 @@ class Memory(MemoryBase):
 
         It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
         """
-        return self._call(erasure_methods_erase, locals())
+        return self._call(erasure_requests_erase, locals())
 
     async def aerase(
         self,
@@ -311,15 +311,15 @@ class Memory(MemoryBase):
 
         It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
         """
-        return await self._acall(erasure_methods_erase, locals())
+        return await self._acall(erasure_requests_erase, locals())
 
     def erasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
         """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
-        return self._call(erasure_methods_list_erasures, locals())
+        return self._call(erasure_requests_list_erasures, locals())
 
     async def aerasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
         """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
-        return await self._acall(erasure_methods_list_erasures, locals())
+        return await self._acall(erasure_requests_list_erasures, locals())
 
     def evidence(
         self,
@@ -403,7 +403,7 @@ class Memory(MemoryBase):
         A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
         A `UserWarning` names any other item that it could not read whole.
         """
-        return self._call(erasure_finding_find, locals())
+        return self._call(erasure_text_search_find, locals())
 
     async def afind(
         self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False
@@ -413,7 +413,7 @@ class Memory(MemoryBase):
         A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
         A `UserWarning` names any other item that it could not read whole.
         """
-        return await self._acall(erasure_finding_find, locals())
+        return await self._acall(erasure_text_search_find, locals())
 
     def forget(
         self,

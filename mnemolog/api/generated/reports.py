@@ -5,7 +5,7 @@ from mnemolog.api.reports import ReportsBase
 from mnemolog.domain.labels import Classification
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.twins import in_thread
-from mnemolog.operations.governance.scoped import Name
+from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.reports.methods import When
 from mnemolog.operations.reports.methods import approvals as reports_methods_approvals
 from mnemolog.operations.reports.methods import beliefs as reports_methods_beliefs

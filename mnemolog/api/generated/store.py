@@ -13,14 +13,15 @@ from mnemolog.domain.labels import Classification
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.twins import in_thread
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS
-from mnemolog.operations.erasure.finding import Found
-from mnemolog.operations.erasure.finding import find as erasure_finding_find
-from mnemolog.operations.erasure.methods import erase as erasure_methods_erase
-from mnemolog.operations.erasure.methods import list_erasures as erasure_methods_list_erasures
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
+from mnemolog.operations.erasure.requests import erase as erasure_requests_erase
+from mnemolog.operations.erasure.requests import list_erasures as erasure_requests_list_erasures
 from mnemolog.operations.erasure.review import keep as erasure_review_keep
 from mnemolog.operations.erasure.review import to_review as erasure_review_to_review
+from mnemolog.operations.erasure.text_search import Found
+from mnemolog.operations.erasure.text_search import find as erasure_text_search_find
 from mnemolog.operations.feed import host_projectors
+from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.governance_receipts import (
     governance_receipts as governance_governance_receipts_governance_receipts,
@@ -37,8 +38,7 @@ from mnemolog.operations.governance.holds import release as governance_holds_rel
 from mnemolog.operations.governance.policy import Policy, RetentionRule
 from mnemolog.operations.governance.policy import policy as governance_policy_policy
 from mnemolog.operations.governance.policy import set_policy as governance_policy_set_policy
-from mnemolog.operations.governance.scoped import Name
-from mnemolog.operations.retention.methods import apply_retention as retention_methods_apply_retention
+from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
 from mnemolog.operations.seals.methods import prove_consistency as seals_methods_prove_consistency
@@ -69,7 +69,7 @@ class Store(StoreBase):
 
         It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
         """
-        return self._call(retention_methods_apply_retention, locals())
+        return self._call(retention_enforcement_apply_retention, locals())
 
     async def aapply_retention(
         self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED
@@ -81,7 +81,7 @@ class Store(StoreBase):
 
         It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
         """
-        return await self._acall(retention_methods_apply_retention, locals())
+        return await self._acall(retention_enforcement_apply_retention, locals())
 
     def erase(
         self,
@@ -108,7 +108,7 @@ class Store(StoreBase):
 
         It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
         """
-        return self._call(erasure_methods_erase, locals())
+        return self._call(erasure_requests_erase, locals())
 
     async def aerase(
         self,
@@ -135,15 +135,15 @@ class Store(StoreBase):
 
         It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
         """
-        return await self._acall(erasure_methods_erase, locals())
+        return await self._acall(erasure_requests_erase, locals())
 
     def erasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
         """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
-        return self._call(erasure_methods_list_erasures, locals())
+        return self._call(erasure_requests_list_erasures, locals())
 
     async def aerasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
         """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
-        return await self._acall(erasure_methods_list_erasures, locals())
+        return await self._acall(erasure_requests_list_erasures, locals())
 
     def evidence(
         self,
@@ -189,7 +189,7 @@ class Store(StoreBase):
         A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
         A `UserWarning` names any other item that it could not read whole.
         """
-        return self._call(erasure_finding_find, locals())
+        return self._call(erasure_text_search_find, locals())
 
     async def afind(
         self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False
@@ -199,7 +199,7 @@ class Store(StoreBase):
         A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
         A `UserWarning` names any other item that it could not read whole.
         """
-        return await self._acall(erasure_finding_find, locals())
+        return await self._acall(erasure_text_search_find, locals())
 
     def forget_node(self, name: str) -> None:
         """Stop waiting for a node whose folder has been destroyed. If it does come back, it joins again and purges."""

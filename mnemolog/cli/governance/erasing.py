@@ -13,7 +13,7 @@ from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run,
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 
 _SOMETHING_STAYS = 3  # 1 is a failure, and 2 a wrong call
 

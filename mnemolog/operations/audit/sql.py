@@ -13,7 +13,7 @@ from mnemolog.engine.table import operation
 from mnemolog.infrastructure.destinations import destination_at
 from mnemolog.infrastructure.places import place_at
 from mnemolog.operations.reports.inquiry import audit_files
-from mnemolog.operations.retention.methods import awaiting_a_sweep
+from mnemolog.operations.retention.enforcement import awaiting_a_sweep
 from mnemolog.projections.runs import queries
 from mnemolog.replay.loop import Progress, quiet
 

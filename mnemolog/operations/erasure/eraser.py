@@ -23,7 +23,7 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import forgotten_place
 from mnemolog.infrastructure import logs
 from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.erasure.receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.sessions import old_threads
 from mnemolog.operations.storage import unfinished_copies
 from mnemolog.projections.items.naming import positions_naming

@@ -17,8 +17,8 @@ from mnemolog.domain.ports import Streams
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.erasure_list import erasures_of
-from mnemolog.operations.erasure.receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.history import erasures_of
 
 
 class Resumption(NamedTuple):

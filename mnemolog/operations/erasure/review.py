@@ -20,10 +20,10 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.erasure_list import erasures_of, with_reference
 from mnemolog.operations.erasure.excerpts import Excerpts
-from mnemolog.operations.erasure.finding import Found, found_item, is_visible
-from mnemolog.operations.governance.scoped import Name, acting, attributed, item_ids
+from mnemolog.operations.erasure.history import erasures_of, with_reference
+from mnemolog.operations.erasure.text_search import Found, found_item, is_visible
+from mnemolog.operations.governance.arguments import Name, acting, attributed, item_ids
 from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 

@@ -29,7 +29,7 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.keys import Signature, is_signed
-from mnemolog.operations.governance.scoped import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.seals import signers
 
 Change = Literal["revocation", "hold", "release", "policy"]

@@ -13,7 +13,7 @@ from mnemolog.domain.access import Access, Refusal, dead_token
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.events import Event
-from mnemolog.domain.governance import granting, grants
+from mnemolog.domain.governance import grant_commands, grants
 from mnemolog.domain.governance.grants import RIGHTS, GrantIssued, Right
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification
 from mnemolog.domain.names import Address, name_of
@@ -24,8 +24,8 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import Name, acting, optional_reason
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipt_for_last_event
-from mnemolog.operations.governance.scoped import Name, acting, optional_reason
 from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 
@@ -88,14 +88,14 @@ def grant(
     chosen = {check_choice(right.replace(" ", "_"), "A right", RIGHTS) for right in check_names(rights, "rights")}
     if not chosen or allowed == ():
         raise Invalid("rights and purposes can't be empty lists. Leave purposes= out to allow any.")
-    request = granting.Request(
+    request = grant_commands.Request(
         address, tuple(right for right in RIGHTS if right in chosen),
         None if clearance is None else check_choice(clearance, "clearance", CLASSIFICATIONS), allowed,
         optional_micros(expires_at, "expires_at"), None if ttl is None else duration_micros(ttl, "ttl"),
         optional_reason(reason),
     )  # fmt: skip
     token = _PREFIX + secrets.token_urlsafe(32)
-    written, _ = handle.write(lambda b, a: granting.issue(b, a, request, token), idempotency_key, request)
+    written, _ = handle.write(lambda b, a: grant_commands.issue(b, a, request, token), idempotency_key, request)
     (issued,) = (event for event in written if isinstance(event.envelope.facts, GrantIssued))
     if issued.payload is None or body_of(issued).hash != grants.token_hash(token):
         raise Conflict(
@@ -121,7 +121,7 @@ def revoke(
     """
     handle, stream = _managing(handle, grant, tenant, actor)
     inputs = (stream, optional_reason(reason))
-    handle.write(lambda b, a: granting.revoke(b, a, *inputs), idempotency_key, inputs)
+    handle.write(lambda b, a: grant_commands.revoke(b, a, *inputs), idempotency_key, inputs)
     return receipt_for_last_event(handle.engine, stream)
 
 
@@ -143,7 +143,7 @@ def reinstate(
     """
     handle, stream = _managing(handle, grant, tenant, actor)
     inputs = (stream, optional_reason(reason))
-    handle.write(lambda b, a: granting.reinstate(b, a, *inputs), idempotency_key, inputs)
+    handle.write(lambda b, a: grant_commands.reinstate(b, a, *inputs), idempotency_key, inputs)
 
 
 def _managing(handle: Handle, grant: str, tenant: Name, actor: Name) -> tuple[Handle, str]:
@@ -165,7 +165,7 @@ def list_grants(handle: Handle, /, *, tenant: Name = OMITTED) -> list[Grant]:
         log, own = handle.log, access.place.tenant
         parts = handle.derived.lineage.query(lambda db: links_to(db, own, Relation.GRANT, Relation.GRANT))
         issued = sorted(filter(None, (log.event(link.stream, 1) for link in parts)), key=_position)
-        seen = (e for e in issued if granting.may_see(access, own, grants.line_of(log, e.envelope.stream)))
+        seen = (e for e in issued if grant_commands.may_see(access, own, grants.line_of(log, e.envelope.stream)))
         return Reading([_presented(handle, handle.present(access), event, access.now) for event in seen])
 
     return handle.read(query)[0]

@@ -24,17 +24,17 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption
-from mnemolog.operations.erasure.erasure_list import erasures_of
-from mnemolog.operations.erasure.finding import Found
-from mnemolog.operations.erasure.receipts import receipt_of
+from mnemolog.operations.erasure.erasure_receipts import receipt_of
+from mnemolog.operations.erasure.history import erasures_of
 from mnemolog.operations.erasure.speakers import recognise_speaker
+from mnemolog.operations.erasure.text_search import Found
+from mnemolog.operations.governance.arguments import Name, acting, optional_reason, selection
 from mnemolog.operations.governance.governance_receipts import (
     GovernanceReceipt,
     receipt_for_last_event,
     signed,
     unsigned_receipt,
 )
-from mnemolog.operations.governance.scoped import Name, acting, optional_reason, selection
 
 
 class Blocked(Struct, frozen=True):

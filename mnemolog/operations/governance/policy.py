@@ -20,7 +20,7 @@ from mnemolog.domain.values import check_choice
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
-from mnemolog.operations.governance.scoped import Name, acting, optional_reason
+from mnemolog.operations.governance.arguments import Name, acting, optional_reason
 
 _MOST_RULES = 200  # more than there are different ones
 _LONGEST_DAYS = 365_000

@@ -17,9 +17,9 @@ from mnemolog.domain.learning.contracts import Clause, ContractsSet, ContractsTr
 from mnemolog.domain.values import check_name
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.governance.scoped import optional_reason
+from mnemolog.operations.governance.arguments import optional_reason
 from mnemolog.operations.learning import clauses
-from mnemolog.operations.retention.methods import apply_trigger
+from mnemolog.operations.retention.enforcement import apply_trigger
 
 Period = timedelta | Literal["forever"] | None
 _Clauses = tuple[Clause, ...]

@@ -25,7 +25,7 @@ from mnemolog.infrastructure.repack import repack
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.learning import learner
 from mnemolog.operations.learning.cases import Studied
-from mnemolog.operations.retention.methods import _unsealed
+from mnemolog.operations.retention.enforcement import _unsealed
 from mnemolog.projections.audit.signatures import template
 from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to

@@ -13,7 +13,7 @@ from mnemolog.operations.erasure import resumption
 from mnemolog.operations.reports.inquiry import Inquiry, period
 from mnemolog.operations.reports.report import Definition, Findings
 from mnemolog.operations.reports.restricted import PERIOD
-from mnemolog.operations.retention.methods import overdue
+from mnemolog.operations.retention.enforcement import overdue
 
 if TYPE_CHECKING:
     from mnemolog.projections.audit.questions import Extent

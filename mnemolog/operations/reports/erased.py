@@ -12,8 +12,8 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure import resumption, review
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.erasure_list import erasures_of, with_reference
-from mnemolog.operations.erasure.receipts import receipt_of
+from mnemolog.operations.erasure.erasure_receipts import receipt_of
+from mnemolog.operations.erasure.history import erasures_of, with_reference
 from mnemolog.operations.reports.inquiry import Inquiry, reason_of
 from mnemolog.operations.reports.report import Definition, Findings, Parameter
 

@@ -7,7 +7,7 @@ from mnemolog.domain.labels import Classification
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
-from mnemolog.operations.governance.scoped import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.reports import registry
 from mnemolog.operations.reports.report import Report
 from mnemolog.operations.seals.notes import Seal

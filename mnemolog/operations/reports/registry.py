@@ -16,7 +16,7 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.operation import Call
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.operations.erasure.speakers import recognise_speaker
-from mnemolog.operations.governance.scoped import Name
+from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.reports.beliefs import BELIEFS
 from mnemolog.operations.reports.changes import APPROVALS
 from mnemolog.operations.reports.completeness import COMPLETENESS

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from mnemolog.api.generated.store import Store
 from mnemolog.domain.batch import Batch, Origin
-from mnemolog.domain.governance import control, epochs, erasures, reapplying, suspension
+from mnemolog.domain.governance import control, epochs, erasures, restored_changes, suspension
 from mnemolog.domain.governance.control import PolicySet
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
@@ -18,13 +18,13 @@ from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.operations.erasure import resumption
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.restoring.key_chain import continue_chain
 from mnemolog.operations.restoring.later import Later
 from mnemolog.operations.restoring.later_names import bind_again
 from mnemolog.operations.restoring.restated_threads import RestatedThreads
-from mnemolog.operations.retention import methods
+from mnemolog.operations.retention import enforcement
 from mnemolog.replay.loop import Progress
 
 
@@ -74,7 +74,7 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
         *warnings_about(later, len(suspended)),
         *filter(None, [key_warning]),
         *_about_unapplied(unapplied),
-        *_about_overdue(len(methods.awaiting_a_sweep(engine))),
+        *_about_overdue(len(enforcement.awaiting_a_sweep(engine))),
         *map(_emptied, sorted(threads.emptied)),
     )
     return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
@@ -144,7 +144,7 @@ def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[
     log, waiting = engine.log, []
 
     def repeat(receipt: GovernanceReceipt, needs_one_of: Iterable[str]) -> None:
-        if any(reapplying.first_event(log, target) for target in needs_one_of):
+        if any(restored_changes.first_event(log, target) for target in needs_one_of):
             log.write(partial(_repeat, receipt=receipt))
         else:
             waiting.append(receipt)
@@ -153,7 +153,7 @@ def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[
         if receipt.change != "release" and not (receipt.hold and log.version(receipt.id)):
             repeat(receipt, receipt.hold.targets if receipt.hold else [receipt.tenant_id])
     for hold, (tenant, items) in _kept_by_holds(due).items():
-        log.write(partial(reapplying.hold_again, tenant=tenant, hold=hold, items=items))
+        log.write(partial(restored_changes.hold_again, tenant=tenant, hold=hold, items=items))
     for receipt in changes:
         if receipt.change == "release":
             repeat(receipt, [receipt.id])
@@ -163,11 +163,11 @@ def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[
 def _repeat(batch: Batch, receipt: GovernanceReceipt) -> None:
     origin = Origin(receipt.tenant_id, receipt.actor_id if batch.version(receipt.actor_id) else "")
     if receipt.change == "revocation":
-        reapplying.revoke(batch, origin, receipt.id, receipt.reason)
+        restored_changes.revoke(batch, origin, receipt.id, receipt.reason)
     elif receipt.change == "release":
-        reapplying.release(batch, origin, receipt.id, receipt.reason)
+        restored_changes.release(batch, origin, receipt.id, receipt.reason)
     elif receipt.hold is not None:
-        reapplying.place(batch, origin, receipt.id, receipt.hold, receipt.reason)
+        restored_changes.place(batch, origin, receipt.id, receipt.hold, receipt.reason)
     elif receipt.policy is not None:
         control.set_rules(batch, origin, receipt.policy, receipt.reason)
 
@@ -195,7 +195,7 @@ def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...], threa
     closure = eraser.plan(facts)
     envelopes = (event.envelope for event in eraser.events_at(closure.take()))
     reached = set(erasures.tally(envelopes, closure.versions_alone())[1])
-    missed = (item for item in items if item not in reached and reapplying.first_event(log, item))
+    missed = (item for item in items if item not in reached and restored_changes.first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
     log.write(lambda batch: erasures.fence(batch, origin, erasure, facts, receipt.reason, check))
     return eraser.finish(erasure)

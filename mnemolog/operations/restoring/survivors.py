@@ -18,7 +18,7 @@ from mnemolog.domain.ports import Log
 from mnemolog.engine.wiring import LOG_FILE, keys_in, open_log
 from mnemolog.infrastructure.keys import Keys
 from mnemolog.infrastructure.staging import UNFINISHED
-from mnemolog.operations.erasure.receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import CHANGES, GovernanceReceipt, unsigned_receipt
 from mnemolog.operations.restoring.later_names import Binding, bindings_of
 

@@ -18,7 +18,7 @@ from functools import partial
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Conflict, Error, Unavailable
-from mnemolog.domain.governance import control, routine
+from mnemolog.domain.governance import control, retention_moves
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.learning import contracts
 from mnemolog.domain.operations import Operation
@@ -207,7 +207,7 @@ class AutomaticExpiry:
         """`rules` are no older than `control_version`."""
         terms = self._terms.get(tenant)
         if terms is not None and terms.control_version != control_version:
-            if routine.purges_since(self._log, tenant, min(terms.control_version, control_version)) is None:
+            if retention_moves.purges_since(self._log, tenant, min(terms.control_version, control_version)) is None:
                 terms = None
             else:
                 terms.control_version = control_version

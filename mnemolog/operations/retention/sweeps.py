@@ -9,13 +9,13 @@ from mnemolog.domain.names import Address, name_of
 from mnemolog.domain.receipts import Stale
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.retention import methods
-from mnemolog.operations.retention.overdue import Due
+from mnemolog.operations.retention import enforcement
+from mnemolog.operations.retention.overdue_items import Due
 from mnemolog.operations.retention.terms import Pager
 from mnemolog.projections.ages import queries
 
 if TYPE_CHECKING:
-    from mnemolog.operations.retention.methods import _Pass
+    from mnemolog.operations.retention.enforcement import _Pass
 
 # Every tenant's writes and read receipts wait while a batch is purged.
 _BATCH_EVENTS = 250
@@ -116,4 +116,4 @@ class Sweeper:
     def _passes(self, tenant: str) -> Iterable["_Pass"]:
         """There are none for a tenant that has been erased."""
         name = name_of(self._engine.log, tenant)
-        return () if name is None else methods.passes(Handle(self._engine, Address(name)))
+        return () if name is None else enforcement.passes(Handle(self._engine, Address(name)))

@@ -25,7 +25,7 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import private_files
-from mnemolog.operations.governance.scoped import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.seals import sealing, selecting, signers
 from mnemolog.operations.seals.bundles import Contents, Entry, Evidence, Header, Trailer
 from mnemolog.operations.seals.notes import Seal

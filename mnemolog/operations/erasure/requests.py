@@ -23,11 +23,11 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS, Eraser
-from mnemolog.operations.erasure.erasure_list import erasures_of
-from mnemolog.operations.erasure.finding import Found
-from mnemolog.operations.erasure.receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
+from mnemolog.operations.erasure.history import erasures_of
 from mnemolog.operations.erasure.speakers import recognise_speaker
-from mnemolog.operations.governance.scoped import Name, acting, attributed, optional_reason, selection
+from mnemolog.operations.erasure.text_search import Found
+from mnemolog.operations.governance.arguments import Name, acting, attributed, optional_reason, selection
 
 _SHORTEST_NAME = 3
 

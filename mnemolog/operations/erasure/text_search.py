@@ -32,7 +32,7 @@ from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts.blobs import open_blob
 from mnemolog.operations.artifacts.contents import CHUNK_BYTES
-from mnemolog.operations.governance.scoped import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.sessions import old_threads
 
 _KINDS = {"items.read": "query", "board.noted": "note"}

@@ -29,11 +29,11 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.receipts import Erasure
+from mnemolog.operations.erasure.erasure_receipts import Erasure
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.governance.holds import blocked_by
-from mnemolog.operations.governance.scoped import Name, acting
-from mnemolog.operations.retention.expired import Expired
-from mnemolog.operations.retention.overdue import Due, Obstacle, Search
+from mnemolog.operations.retention.expired_versions import Expired
+from mnemolog.operations.retention.overdue_items import Due, Obstacle, Search
 from mnemolog.projections.ages import lifetimes
 from mnemolog.projections.ages.queries import Reset
 

@@ -10,7 +10,7 @@ from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.engine.runs.held_runs import HeldRuns
-from mnemolog.operations.retention.overdue import Due
+from mnemolog.operations.retention.overdue_items import Due
 from mnemolog.projections.ages import lifetimes
 from mnemolog.projections.ages.lifetimes import Lifetime
 from mnemolog.projections.ages.queries import Age
