@@ -13,7 +13,7 @@ import httpx2
 import msgspec
 
 from mnemolog.client import problems
-from mnemolog.client.running import RunPort
+from mnemolog.client.remote_runs import RunPort
 from mnemolog.domain.access import dead_token
 from mnemolog.domain.errors import Denied, Error, Invalid, LimitExceeded, Unavailable
 from mnemolog.domain.values import encode

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from mnemolog.client import prompts, running, streams
+from mnemolog.client import prompts, remote_runs, streams
 from mnemolog.client.connection import Connection
 from mnemolog.client.requests import ask, needs_the_store, request
 from mnemolog.engine.operation import Call
@@ -18,9 +18,9 @@ _SENDERS: dict[str, Callable[[Connection, Call[Any]], Any]] = {
     "memory.import_messages": streams.import_messages,
     "context.choose": prompts.choose,
     "search.passage": prompts.passage,
-    "runs.add": running.add,
-    "runs.add_all": running.add_all,
-    "runs.dump": running.dump,
+    "runs.add": remote_runs.add,
+    "runs.add_all": remote_runs.add_all,
+    "runs.dump": remote_runs.dump,
 }
 
 
