@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.erasure.readers import Links
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
@@ -17,7 +18,6 @@ from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordPromoted, RecordRestored, RecordWritten
 from mnemolog.domain.runs.lifecycle import RunEvent
 from mnemolog.projections.items.edges import folded, names_in
-from mnemolog.projections.lineage.links import Relation
 
 Tie = Literal["own"] | Doubt
 Naming = Callable[[str, Sequence[str]], Iterable[Event]]

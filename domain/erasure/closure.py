@@ -14,6 +14,7 @@ from mnemolog.domain.erasure.adapters.langgraph_threads import ThreadCopies
 from mnemolog.domain.erasure.adapters.stored_messages import AdapterCopies
 from mnemolog.domain.erasure.authorship import Authorship, Naming
 from mnemolog.domain.erasure.boundary import Boundary
+from mnemolog.domain.erasure.lineage import Link, Relation, links_of
 from mnemolog.domain.erasure.linked_items import LinkedItems
 from mnemolog.domain.erasure.pattern_support import Support
 from mnemolog.domain.erasure.quotations import Quotations
@@ -34,7 +35,6 @@ from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.projections.lineage.links import Link, Relation, links_of
 
 Index = Callable[[str, Relation, Relation], list[Link]]
 _WHOLE = (Relation.RUN, Relation.PART, Relation.ABOUT, Relation.GRANT, Relation.TRACE)  # only from a whole stream

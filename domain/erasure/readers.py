@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from mnemolog.domain.erasure.lineage import Link, Relation
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt
 from mnemolog.domain.imports import ImportStarted
@@ -12,7 +13,6 @@ from mnemolog.domain.labels import Labelled
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
-from mnemolog.projections.lineage.links import Link, Relation
 
 Links = Callable[[str, Relation, Relation], list[Link]]
 

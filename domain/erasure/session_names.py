@@ -4,13 +4,13 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.erasure.readers import Links
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.sessions import MessageAppended, SessionStarted
-from mnemolog.projections.lineage.links import Relation
 
 
 class SessionNames:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mnemolog.domain.erasure.boundary import Boundary
 from mnemolog.domain.erasure.copies import LONG_WORDS, SHORT_WORDS, Copies, is_distinctive
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.erasure.quotations import copies_of
 from mnemolog.domain.erasure.readers import Links, Readers
 from mnemolog.domain.erasure.texts import TextReader
@@ -14,7 +15,6 @@ from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
-from mnemolog.projections.lineage.links import Relation
 from mnemolog.replay.runs.recording import Recording
 
 Version = tuple[str, int]

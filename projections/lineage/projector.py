@@ -2,9 +2,9 @@
 
 import apsw
 
+from mnemolog.domain.erasure.lineage import Link, Relation, links_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.sessions import MessageAppended
-from mnemolog.projections.lineage.links import Link, Relation, links_of
 
 # A read adds links of these kinds, and must not change the digest. Its query has an author.
 _READING = f"({Relation.READ:d}, {Relation.TRACE:d}, {Relation.AUTHOR:d})"

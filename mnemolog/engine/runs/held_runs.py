@@ -4,13 +4,13 @@ from collections import defaultdict
 from functools import cache, partial
 from typing import Any
 
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.holds import Protection
 from mnemolog.domain.ports import Log
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
-from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 from mnemolog.replay.views import View
 

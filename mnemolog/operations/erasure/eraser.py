@@ -11,6 +11,7 @@ from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.erasure.closure import Closure
+from mnemolog.domain.erasure.lineage import Link, Relation
 from mnemolog.domain.errors import Error, Unavailable
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures
@@ -27,7 +28,6 @@ from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.sessions import old_threads
 from mnemolog.operations.storage import unfinished_copies
 from mnemolog.projections.items.naming import positions_naming
-from mnemolog.projections.lineage.links import Link, Relation
 from mnemolog.projections.lineage.projector import links_to
 
 WAIT_SECONDS = 30.0

@@ -1,10 +1,10 @@
 """Finding earlier erasures in the log."""
 
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Event
 from mnemolog.engine.engine import Engine
-from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import Invalid, NotFound
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures, targets
@@ -24,7 +25,6 @@ from mnemolog.operations.erasure.excerpts import Excerpts
 from mnemolog.operations.erasure.history import erasures_of, with_reference
 from mnemolog.operations.erasure.text_search import Found, found_item, is_visible
 from mnemolog.operations.governance.arguments import Name, acting, attributed, item_ids
-from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 
 

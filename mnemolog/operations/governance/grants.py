@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from mnemolog.domain import events
 from mnemolog.domain.access import Access, Refusal, dead_token
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import grant_commands, grants
@@ -26,7 +27,6 @@ from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.governance.arguments import Name, acting, optional_reason
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipt_for_last_event
-from mnemolog.projections.lineage.links import Relation
 from mnemolog.projections.lineage.projector import links_to
 
 _PREFIX = "mnl_"

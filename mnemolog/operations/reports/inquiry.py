@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.lineage import Link, Relation
 from mnemolog.domain.errors import Invalid, NotFound, Unavailable
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.ids import spans_of
@@ -19,7 +20,6 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.reports.report import Findings
-from mnemolog.projections.lineage.links import Link, Relation
 from mnemolog.projections.lineage.projector import links_to
 
 if TYPE_CHECKING:

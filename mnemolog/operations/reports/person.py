@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from typing import Any
 
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.erasures import item_of
 from mnemolog.domain.times import optional_datetime, to_datetime
 from mnemolog.operations.reports.holdings import Holding, holdings, run_of, session_of
 from mnemolog.operations.reports.inquiry import Inquiry, kind_of
 from mnemolog.operations.reports.report import Definition, Findings, Parameter
-from mnemolog.projections.lineage.links import Relation
 
 Reads = list[Envelope[Any]]
 

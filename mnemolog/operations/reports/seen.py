@@ -7,6 +7,7 @@ import msgspec
 
 from mnemolog.domain.access import Refusal
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.erasures import item_of
@@ -20,7 +21,6 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.operations.reports.contents import Contents
 from mnemolog.operations.reports.inquiry import Inquiry, kind_of
 from mnemolog.operations.reports.report import Definition, Findings, Parameter
-from mnemolog.projections.lineage.links import Relation
 
 
 def _find(inquiry: Inquiry, answer: str) -> Findings:

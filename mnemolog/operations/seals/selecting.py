@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
+from mnemolog.domain.erasure.lineage import Link, Relation
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import ranges_of
 from mnemolog.domain.governance.grants import GrantIssued
@@ -17,7 +18,6 @@ from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.seals.bundles import State, matches
-from mnemolog.projections.lineage.links import Link, Relation
 from mnemolog.projections.lineage.projector import links_to
 
 MOST_EVENTS = 200_000
