@@ -12,7 +12,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import Labelled, narrowest, strictest
 from mnemolog.domain.runs.lifecycle import RunEvent
-from mnemolog.domain.runs.sharing import Pieces
+from mnemolog.domain.runs.pieces import Pieces
 from mnemolog.domain.values import encode
 
 UserKind = Literal["step", "model", "tool", "user"]

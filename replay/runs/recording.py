@@ -11,7 +11,7 @@ from msgspec import Struct
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Erased, NotFound
 from mnemolog.domain.events import Event
-from mnemolog.domain.runs.sharing import Joiner, Pieces
+from mnemolog.domain.runs.pieces import Joiner, Pieces
 from mnemolog.domain.runs.steps import StepFinished, StepRetried, StepStarted, Tally
 from mnemolog.domain.runs.typed import Tree
 

@@ -15,7 +15,7 @@ import pydantic
 import pytest
 
 import mnemolog
-from mnemolog.domain.runs.sharing import Joiner, Sharer
+from mnemolog.domain.runs.pieces import Joiner, Sharer
 from mnemolog.domain.runs.typed import revive
 from tests.runs.agents import forbidden
 

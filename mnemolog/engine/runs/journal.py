@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.receipts import Stale
-from mnemolog.domain.runs.sharing import Sharer, Split
+from mnemolog.domain.runs.pieces import Sharer, Split
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, Result, StepEvent, StepStarted
 from mnemolog.domain.secrets import Screen, lenient
 from mnemolog.replay.runs.recording import Recording

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.runs.pieces import Joiner, Pieces, Sharer
 from mnemolog.domain.runs.run_data import RunData, StepData
-from mnemolog.domain.runs.sharing import Joiner, Pieces, Sharer
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import encode
 from mnemolog.formats.source import ROW_CHARACTERS

@@ -16,7 +16,7 @@ from mnemolog.domain.ids import Span, spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification, strictest
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.runs import lifecycle
-from mnemolog.domain.runs.sharing import Joiner, Pieces
+from mnemolog.domain.runs.pieces import Joiner, Pieces
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.board import state as board_state

@@ -22,8 +22,8 @@ from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.learning import run_episodes
 from mnemolog.domain.runs import lifecycle, steps, typed
 from mnemolog.domain.runs.lifecycle import FINISHED, WAITING, Outcome, OutcomeSet, Remark, RunEnded, Status
+from mnemolog.domain.runs.pieces import Sharer
 from mnemolog.domain.runs.run_data import RunData, StepData
-from mnemolog.domain.runs.sharing import Sharer
 from mnemolog.domain.runs.steps import Entry, Inputs, Kind, Result, StepFinished, StepStarted, Tally
 from mnemolog.domain.secrets import lenient, require_screened
 from mnemolog.domain.times import optional_micros

@@ -17,7 +17,7 @@ from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.receipts import Stale
-from mnemolog.domain.runs.sharing import Joiner, Pieces
+from mnemolog.domain.runs.pieces import Joiner, Pieces
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, Result, StepEvent, StepFinished, StepStarted
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.secrets import Screen
