@@ -7,7 +7,7 @@ from mnemolog.domain.ids import new_id
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.runs.within import Within
 from mnemolog.engine.handle import Handle
-from mnemolog.engine.runs import link, values
+from mnemolog.engine.runs import local_lease, values
 from mnemolog.engine.runs.port import Hold, Loaded, Plan, inside
 from mnemolog.engine.step_inputs import bind_recorded_calls
 
@@ -20,13 +20,13 @@ class EmbeddedRuns:
         holder = new_id()
         leave = self._handle.engine.presence.hold(holder)
         try:
-            return link.Link(self._handle, holder, left=leave).open(plan)
+            return local_lease.Link(self._handle, holder, left=leave).open(plan)
         except BaseException:
             leave()
             raise
 
     def load(self, name: str, operation: Operation) -> Loaded:
-        loaded = link.load(self._handle, name, operation)
+        loaded = local_lease.load(self._handle, name, operation)
         bind_recorded_calls(loaded.recording)
         return loaded
 

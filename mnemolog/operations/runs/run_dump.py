@@ -23,7 +23,7 @@ from mnemolog.domain.runs.within import Within
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.local_transport import LocalTransport
-from mnemolog.engine.runs import link, values
+from mnemolog.engine.runs import local_lease, values
 from mnemolog.operations.runs.whole_run import DIGEST
 from mnemolog.replay.runs.recording import Recorded, Recording
 
@@ -39,7 +39,7 @@ def dump(handle: Handle, name: str) -> Dump:
 
     # The header is read first, so a run that it calls finished has all its steps.
     stream, run = handle.under("export").read(query)[0]
-    recording = link.load(handle, stream, "export").recording
+    recording = local_lease.load(handle, stream, "export").recording
     level = strictest(run.classification, *(event.envelope.facts.classification for event in recording.events.values()))
     last = next(reversed(recording.events.values()), None)
     named = (name_of(handle.log, purpose) for purpose in (last.envelope.facts.purposes if last else ()))

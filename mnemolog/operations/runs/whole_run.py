@@ -29,7 +29,7 @@ from mnemolog.domain.secrets import lenient, require_screened
 from mnemolog.domain.times import optional_micros
 from mnemolog.domain.values import check_choice, check_count, check_name, check_names, check_size, check_text, encode
 from mnemolog.engine.arguments import optional_count
-from mnemolog.engine.runs import link, values
+from mnemolog.engine.runs import local_lease, values
 from mnemolog.engine.runs.journal import Draft, screened, started
 from mnemolog.engine.runs.port import Plan
 from mnemolog.engine.runs.step import check_amount
@@ -61,7 +61,7 @@ class Prepared:
         body = replace(self.body, metadata={**self.body.metadata, DIGEST: self.digest}) if marked else self.body
         waiting = self._waiting() if run.status in WAITING else 0
         plan = Plan(body, 0, run.classification, run.subjects, purposes=run.purposes)
-        stream, facts = link.start(
+        stream, facts = local_lease.start(
             batch, access, plan, by_order=run.by_order,
             status="running" if run.status in FINISHED else run.status, waiting=waiting,
             at=optional_micros(run.started_at, "started_at"),

@@ -26,7 +26,7 @@ from mnemolog.domain.values import check_name, check_names
 from mnemolog.engine.arguments import optional_name
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import local_handle
-from mnemolog.engine.runs.link import Link
+from mnemolog.engine.runs.local_lease import Link
 from mnemolog.engine.runs.port import Plan
 from mnemolog.operations.sessions import message_retention
 from mnemolog.server.worker import reach
