@@ -19,10 +19,10 @@ from mnemolog.cli import (
     documents,
     episodes,
     facts,
-    forming,
+    formation,
     governance,
     graph,
-    importing,
+    imports,
     mcp,
     migrate,
     patterns,
@@ -42,7 +42,7 @@ from mnemolog.cli.commands import Commands
 from mnemolog.cli.terminal import Terminal
 
 GROUPS = (
-    demo, importing, search, context, sessions, records, facts, graph, forming, documents, runs, replay, artifacts,
+    demo, imports, search, context, sessions, records, facts, graph, formation, documents, runs, replay, artifacts,
     episodes, patterns, refinements, contracts, reviews, governance, audit, seals, backups, upkeep,
     migrate, serve, mcp,
 )  # fmt: skip

@@ -12,7 +12,7 @@ from rich.filesize import decimal
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import After, Limit, name_option, pairs, pairs_option
+from mnemolog.cli.options import After, Limit, name_option, pairs, pairs_option
 from mnemolog.cli.records import Purposes, Trust
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import moment, visible

@@ -15,7 +15,7 @@ import mnemolog
 from mnemolog.api.upkeep import JOBS, JobResult, chosen
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import _duration
+from mnemolog.cli.options import _duration
 from mnemolog.cli.text import counted
 from mnemolog.formats.logs import export_log, import_log
 from mnemolog.formats.restoring import restore as restore_store

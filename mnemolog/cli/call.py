@@ -11,7 +11,7 @@ import typer
 
 import mnemolog
 from mnemolog.cli.folders import unless_it_fails
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.urls import without_passwords
 from mnemolog.engine.node_wiring import is_postgres

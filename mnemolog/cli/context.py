@@ -6,7 +6,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.cli.records import Classification, MinTrust, Once, Ttl
 from mnemolog.cli.search import try_sync
 from mnemolog.cli.tables import Table, print_table

@@ -8,7 +8,7 @@ import typer
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.governance.group import Reason
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.cli.records import Once
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted

@@ -10,7 +10,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import name_option, pairs
+from mnemolog.cli.options import name_option, pairs
 from mnemolog.cli.records import Classification, Metadata, Once, Purposes, Subjects, Trust
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted, moment, visible

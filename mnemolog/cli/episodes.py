@@ -9,7 +9,7 @@ import typer
 from mnemolog.cli import records
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import After, KnownAt, Limit, Where, name_option, pairs
+from mnemolog.cli.options import After, KnownAt, Limit, Where, name_option, pairs
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.text import clipped, moment
 from mnemolog.domain.learning.episodes import Evaluator, Outcome

@@ -7,7 +7,7 @@ import typer
 from mnemolog.cli import records
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import KnownAt, ValidAt
+from mnemolog.cli.options import KnownAt, ValidAt
 
 commands = Commands("facts", "Compare facts, and undo their retirement.", example='facts similar "Ada lives in Porto"')
 

@@ -6,7 +6,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import KnownAt, Limit, ValidAt, name_option
+from mnemolog.cli.options import KnownAt, Limit, ValidAt, name_option
 from mnemolog.cli.records import LISTED_CHARACTERS, Id, Once
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import clipped

@@ -7,7 +7,7 @@ import typer
 from mnemolog.cli.backups import _whole
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.cli.text import counted
 from mnemolog.cli.urls import without_passwords
 from mnemolog.engine.node_wiring import is_postgres

@@ -7,11 +7,11 @@ import typer
 from rich.filesize import decimal
 
 import mnemolog
-from mnemolog.cli import forming, records
+from mnemolog.cli import formation, records
 from mnemolog.cli.backups import keep_maintaining
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import Limit, duration_option, name_option
+from mnemolog.cli.options import Limit, duration_option, name_option
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.labels import Scope
@@ -31,14 +31,14 @@ Every = Annotated[timedelta | None, duration_option("Repeat at this interval, un
 def learn(
     call: Call,
     reword: Annotated[bool, typer.Option("--reword", help="Have a model word the lessons.")] = False,
-    base_url: forming.Url = None,
-    model: forming.Name = None,
-    timeout: forming.Timeout = 60,
+    base_url: formation.Url = None,
+    model: formation.Name = None,
+    timeout: formation.Timeout = 60,
     every: Every = None,
     idempotency_key: records.Once = None,
 ) -> None:
     """Find patterns in the scope's episodes."""
-    chat = forming._model(base_url, model, timeout) if reword or base_url or model else None
+    chat = formation._model(base_url, model, timeout) if reword or base_url or model else None
     with call.store() as store:
         memory = call.scope(store)
         if every:

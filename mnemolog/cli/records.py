@@ -10,7 +10,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import (
+from mnemolog.cli.options import (
     After,
     KnownAt,
     Limit,

@@ -7,7 +7,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import KnownAt, name_option
+from mnemolog.cli.options import KnownAt, name_option
 from mnemolog.cli.records import Once
 from mnemolog.cli.tables import print_fields
 from mnemolog.domain.labels import Scope

@@ -9,9 +9,9 @@ import typer
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.runs.driving import call_option, drive
+from mnemolog.cli.runs.execution import call_option, drive
 from mnemolog.cli.runs.group import RunName
-from mnemolog.cli.runs.printing import print_run
+from mnemolog.cli.runs.output import print_run
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import clipped, counted, visible
 from mnemolog.operations.runs.info import StepDetail, StepInfo

@@ -11,7 +11,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Command, Commands
-from mnemolog.cli.parsing import name_option, time_option
+from mnemolog.cli.options import name_option, time_option
 from mnemolog.cli.tables import Table, as_csv, print_fields, print_table
 from mnemolog.cli.text import counted, json_document
 from mnemolog.domain.labels import Classification

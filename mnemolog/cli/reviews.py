@@ -7,7 +7,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import After, Limit
+from mnemolog.cli.options import After, Limit
 from mnemolog.cli.records import Once
 from mnemolog.cli.tables import print_fields
 from mnemolog.domain.results import Proposal

@@ -8,7 +8,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import name_option, time_option
+from mnemolog.cli.options import name_option, time_option
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted, moment
 from mnemolog.formats.seals import read_proof, read_seal, verify_evidence

@@ -11,7 +11,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import KnownAt, ValidAt, Where, duration_option, name_option, pairs, pairs_option, time_option
+from mnemolog.cli.options import KnownAt, ValidAt, Where, duration_option, name_option, pairs, pairs_option, time_option
 from mnemolog.cli.records import MinTrust
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.terminal import Terminal

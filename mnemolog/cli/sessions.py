@@ -6,7 +6,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import After, Limit
+from mnemolog.cli.options import After, Limit
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import moment, visible
 

@@ -12,7 +12,7 @@ from mnemolog.cli.demo.folder import demo_folder
 from mnemolog.cli.demo.steps import STEPS
 from mnemolog.cli.demo.suggestions import command_line, console_lines, server_install_line
 from mnemolog.cli.demo.tour import INDENT, Tour
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.formats.messages import MessageFile
 
 commands = Commands()

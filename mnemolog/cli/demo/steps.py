@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import mnemolog
 from mnemolog.cli.demo.agent import record_and_replay
-from mnemolog.cli.demo.erasing import erase_a_visitor
-from mnemolog.cli.demo.learning import learn_from_failures
+from mnemolog.cli.demo.erasure import erase_a_visitor
+from mnemolog.cli.demo.lessons import learn_from_failures
 from mnemolog.cli.demo.question import question_for
 from mnemolog.cli.demo.tour import INDENT, Tour
 from mnemolog.cli.folders import DERIVED
-from mnemolog.cli.importing import store_messages
+from mnemolog.cli.imports import store_messages
 from mnemolog.cli.search import hits_data, print_hits
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import clipped, counted

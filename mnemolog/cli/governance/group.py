@@ -6,7 +6,7 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 
 commands = Commands()
 Reason = Annotated[str | None, name_option("Why, or a reference. It is kept.", "TEXT")]

@@ -1,6 +1,6 @@
 """The `runs` commands."""
 
-from mnemolog.cli.runs import deciding, forking, inspecting, transfer
+from mnemolog.cli.runs import decisions, details, forks, transfer
 from mnemolog.cli.runs.group import commands
 
-__all__ = ["commands", "deciding", "forking", "inspecting", "transfer"]
+__all__ = ["commands", "decisions", "details", "forks", "transfer"]

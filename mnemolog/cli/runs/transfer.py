@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 from mnemolog.cli.call import NO_EMBEDDER, Call
-from mnemolog.cli.importing import UserField
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.imports import UserField
+from mnemolog.cli.options import name_option
 from mnemolog.cli.runs.group import commands
 from mnemolog.cli.text import counted
 from mnemolog.domain.errors import Invalid

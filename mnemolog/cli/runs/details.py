@@ -6,9 +6,9 @@ import msgspec
 import typer
 
 from mnemolog.cli.call import Call
-from mnemolog.cli.parsing import After, Limit, name_option
+from mnemolog.cli.options import After, Limit, name_option
 from mnemolog.cli.runs.group import RunName, commands, point
-from mnemolog.cli.runs.printing import cost, print_run, print_steps
+from mnemolog.cli.runs.output import cost, print_run, print_steps
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted, visible
 from mnemolog.domain.runs.lifecycle import Outcome, Status

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from mnemolog.cli.call import Call
-from mnemolog.cli.governance.erasing import print_outcome
+from mnemolog.cli.governance.erasures import print_outcome
 from mnemolog.cli.governance.group import Reason, commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
-from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run, Session, selected
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.governance.selectors import Everything, Items, ItemsFrom, Run, Session, selected
+from mnemolog.cli.options import name_option
 from mnemolog.cli.tables import Table, print_table
 
 

@@ -6,8 +6,8 @@ import typer
 
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import commands, names
-from mnemolog.cli.governance.selecting import Items, ItemsFrom, listed_ids
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.governance.selectors import Items, ItemsFrom, listed_ids
+from mnemolog.cli.options import name_option
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 

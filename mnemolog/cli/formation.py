@@ -11,7 +11,7 @@ import mnemolog
 from mnemolog.cli.backups import keep_maintaining, maintain_once
 from mnemolog.cli.call import Call
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parsing import duration_option, name_option
+from mnemolog.cli.options import duration_option, name_option
 from mnemolog.cli.records import Once
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from mnemolog.cli.call import Call
-from mnemolog.cli.parsing import name_option
-from mnemolog.cli.runs.driving import call_option, drive
+from mnemolog.cli.options import name_option
+from mnemolog.cli.runs.execution import call_option, drive
 from mnemolog.cli.runs.group import RunName, commands, point
-from mnemolog.cli.runs.printing import print_run, print_steps
+from mnemolog.cli.runs.output import print_run, print_steps
 from mnemolog.cli.text import visible
 from mnemolog.engine.arguments import OMITTED
 

@@ -9,7 +9,7 @@ import typer
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import DryRun, Reason, commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
-from mnemolog.cli.governance.selecting import Everything, Items, ItemsFrom, Run, Session, selected
+from mnemolog.cli.governance.selectors import Everything, Items, ItemsFrom, Run, Session, selected
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted

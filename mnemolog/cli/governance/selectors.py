@@ -8,7 +8,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import names
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.formats.json_text import parse
 from mnemolog.formats.source import BLANKS, Source, size_of
 

@@ -8,7 +8,7 @@ import typer
 from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import Reason, commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
-from mnemolog.cli.parsing import duration_option, name_option, time_option
+from mnemolog.cli.options import duration_option, name_option, time_option
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.governance.grants import RIGHTS

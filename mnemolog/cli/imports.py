@@ -14,7 +14,7 @@ import mnemolog
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.documents import NoEmbed, embed, store_documents
-from mnemolog.cli.parsing import name_option
+from mnemolog.cli.options import name_option
 from mnemolog.cli.terminal import Progress
 from mnemolog.cli.text import counted
 from mnemolog.domain.owners import NO_FIELD

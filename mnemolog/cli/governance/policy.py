@@ -7,9 +7,9 @@ import typer
 
 import mnemolog
 from mnemolog.cli.call import Call
-from mnemolog.cli.governance.erasing import print_outcome
+from mnemolog.cli.governance.erasures import print_outcome
 from mnemolog.cli.governance.group import DryRun, Reason, commands, names
-from mnemolog.cli.parsing import duration_option
+from mnemolog.cli.options import duration_option
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.domain.governance.control import RetainedKind, Secrets
