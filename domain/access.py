@@ -63,6 +63,11 @@ class Access(Struct, frozen=True):
         return self.layers[-1].partition if self.layers else self.shared_home
 
     @property
+    def homes(self) -> list[str]:
+        """The partitions that hold parts of this handle's sessions, oldest first. Only a fork has more than one."""
+        return [layer.partition for layer in self.layers] or [self.shared_home]
+
+    @property
     def own_partitions(self) -> tuple[str, ...]:
         """Narrowest first, and without other users'."""
         place, forks = self.place, self.forks if self.layers else ()

@@ -14,6 +14,7 @@ from mnemolog.domain.inheritance import Explicit
 from mnemolog.domain.labels import UNPROTECTED, Classification, Labelled, Protection, Trusted
 from mnemolog.domain.messages import MessageBody, NewMessage
 from mnemolog.domain.names import Named, bind_people
+from mnemolog.domain.ports import Streams
 from mnemolog.domain.receipts import ItemsRead, record_read
 from mnemolog.domain.values import encode
 
@@ -57,6 +58,11 @@ class SessionEnded(Facts, frozen=True):
 
 def session_name(partition: str, name: str) -> Name:
     return Name(partition, "session", name)
+
+
+def parts_of(streams: Streams, access: Access, name: str) -> list[str]:
+    """The ids of the streams that make up a session, oldest first. A fork adds one of its own to the original's."""
+    return [stream for home in access.homes if (stream := streams.lookup(session_name(home, name)))]
 
 
 def ensure(batch: Batch, access: Access, name: str) -> str:

@@ -1,6 +1,6 @@
 """Checks that turn callers' arguments into the domain's terms, before any lock is taken."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, Final
 
@@ -49,8 +49,13 @@ def share(value: object, what: str) -> float:
 
 
 def change(**given: Any) -> Change:
-    """Each keyword is a field of `Change`, as the public methods spell it."""
+    """Check what a caller says about a record. Each keyword is a field of `Change`, and None means left out."""
     return Change(**{name: _CHANGE[name](value, name) for name, value in given.items() if value is not None})
+
+
+def change_from(parameters: Mapping[str, Any]) -> Change:
+    """Pass an operation's `locals()`. Those of its parameters that are fields of `Change` are checked and kept."""
+    return change(**{name: parameters[name] for name in _CHANGE if name in parameters})
 
 
 def record_text(text: object, what: str = "text") -> str:

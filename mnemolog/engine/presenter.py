@@ -1,5 +1,6 @@
 """Turns rows, which hold ids, into results, which hold names."""
 
+from functools import lru_cache
 from typing import Any
 
 from mnemolog.domain.access import Access
@@ -22,20 +23,8 @@ class NameCache:
 
     def __init__(self, streams: Streams) -> None:
         self.streams = streams
-        self._names: dict[tuple[str, int], str | None] = {}
-
-    def clear(self) -> None:
-        self._names.clear()
-
-    def name(self, stream: str, control_version: int) -> str | None:
-        key = (stream, control_version)
-        try:
-            return self._names[key]
-        except KeyError:
-            if len(self._names) >= _CACHED_NAMES:
-                self._names.clear()
-            name = self._names[key] = name_of(self.streams, stream)
-            return name
+        self.name = lru_cache(_CACHED_NAMES)(lambda stream, control_version: name_of(streams, stream))
+        self.clear = self.name.cache_clear
 
 
 class Presenter:
@@ -126,20 +115,42 @@ class Presenter:
             raise Erased(f"Proposal {last.envelope.stream} has expired or been erased.")
         e, facts, body, note = made.envelope, made.envelope.facts, body_of(made), body_of(last) if review else None
         return Proposal(
-            id=e.stream, version=last.envelope.version, text=body.text, key=body.key, metadata=body.metadata,
-            change="proposed", scope=facts.scope, session=self.name(facts.session), user=self.user(e.partition),
-            classification=facts.classification, purposes=self.purposes(" ".join(facts.purposes)), trust=facts.trust,
-            subjects=tuple(filter(None, map(self.name, e.subjects))), sources=e.sources, actor=self.name(e.actor),
-            run=self.name(e.cause), recorded_at=to_datetime(e.recorded_at),
+            id=e.stream,
+            version=last.envelope.version,
+            text=body.text,
+            key=body.key,
+            metadata=body.metadata,
+            change="proposed",
+            scope=facts.scope,
+            session=self.name(facts.session),
+            user=self.user(e.partition),
+            classification=facts.classification,
+            purposes=self.purposes(" ".join(facts.purposes)),
+            trust=facts.trust,
+            subjects=tuple(filter(None, map(self.name, e.subjects))),
+            sources=e.sources,
+            actor=self.name(e.actor),
+            run=self.name(e.cause),
+            recorded_at=to_datetime(e.recorded_at),
             valid_from=to_datetime(e.recorded_at if facts.valid_from is None else facts.valid_from),
-            valid_until=optional_datetime(facts.valid_until), expires_at=optional_datetime(facts.expires_at),
-            importance=facts.importance, kind=facts.form or RECORD, action=facts.action,
-            triple=body.triple, entities=body.entities, supersedes=facts.supersedes, restores=facts.restores or None,
-            because=facts.because, reason=body.reason, similar=(), status=status_of(last.envelope),
+            valid_until=optional_datetime(facts.valid_until),
+            expires_at=optional_datetime(facts.expires_at),
+            importance=facts.importance,
+            kind=facts.form or RECORD,
+            action=facts.action,
+            triple=body.triple,
+            entities=body.entities,
+            supersedes=facts.supersedes,
+            restores=facts.restores or None,
+            because=facts.because,
+            reason=body.reason,
+            similar=(),
+            status=status_of(last.envelope),
             record=last.envelope.facts.record or facts.record or None,
-            reviewer=self.name(last.envelope.actor) if review else None, note=note.text if note else None,
+            reviewer=self.name(last.envelope.actor) if review else None,
+            note=note.text if note else None,
             reviewed_at=to_datetime(last.envelope.recorded_at) if review else None,
-        )  # fmt: skip
+        )
 
     def artifact(self, item: Item) -> Artifact:
         body = item.decoded()

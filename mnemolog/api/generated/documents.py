@@ -16,19 +16,43 @@ class Documents(DocumentsBase):
     """`mem.documents`: texts that are kept under a name, as searchable chunks."""
 
     def chunks(self, name: str) -> builtins.list[Chunk]:
-        """A document's chunks in order, from the narrowest scope that has it. Else `NotFound`."""
+        """List a document's chunks in order, from the narrowest scope that has it.
+
+        Args:
+            name: The name of the document.
+
+        Raises:
+            NotFound: This handle can see no such document.
+        """
         return self._call(documents_documents_chunks, locals())
 
     async def achunks(self, name: str) -> builtins.list[Chunk]:
-        """A document's chunks in order, from the narrowest scope that has it. Else `NotFound`."""
+        """List a document's chunks in order, from the narrowest scope that has it.
+
+        Args:
+            name: The name of the document.
+
+        Raises:
+            NotFound: This handle can see no such document.
+        """
         return await self._acall(documents_documents_chunks, locals())
 
     def list(self, *, prefix: str = "", own: bool = False) -> builtins.list[Document]:
-        """The documents that this handle can see, by name. `own` leaves out those of other scopes."""
+        """List the documents that this handle can see, in the order of their names.
+
+        Args:
+            prefix: List only those whose names start with this.
+            own: Whether to leave out the documents of other scopes than the handle's own.
+        """
         return self._call(documents_documents_list_documents, locals())
 
     async def alist(self, *, prefix: str = "", own: bool = False) -> builtins.list[Document]:
-        """The documents that this handle can see, by name. `own` leaves out those of other scopes."""
+        """List the documents that this handle can see, in the order of their names.
+
+        Args:
+            prefix: List only those whose names start with this.
+            own: Whether to leave out the documents of other scopes than the handle's own.
+        """
         return await self._acall(documents_documents_list_documents, locals())
 
     def put(
@@ -45,10 +69,25 @@ class Documents(DocumentsBase):
         origin: str | None = None,
         idempotency_key: str | None = None,
     ) -> DocumentChange:
-        """Make this the text of a name, in one transaction. Labels and metadata that aren't given stay as they were.
+        """Store the text of a document as searchable chunks, in one transaction.
 
-        `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
-        from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
+        Only the chunks that changed are written. Labels and metadata that aren't given stay as they were.
+
+        Args:
+            name: The name of the document, such as its path.
+            text: The whole text.
+            format: How to split it. By default it is Markdown, unless the name ends in `.txt`, `.text` or `.rst`.
+            classification: How sensitive it is. A new document is `internal` by default.
+            purposes: The only purposes for which it may be read.
+            trust: How far it can be relied on. A new document is `stated` by default.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            metadata: JSON values of your own. Each chunk gets a copy, which `where=` can filter on.
+            origin: Where the text came from, such as a file's path. Only its hash is kept.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The name's text came from another origin, and this one would replace half of its chunks or more.
         """
         return self._call(documents_documents_put, locals())
 
@@ -66,17 +105,44 @@ class Documents(DocumentsBase):
         origin: str | None = None,
         idempotency_key: str | None = None,
     ) -> DocumentChange:
-        """Make this the text of a name, in one transaction. Labels and metadata that aren't given stay as they were.
+        """Store the text of a document as searchable chunks, in one transaction.
 
-        `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
-        from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
+        Only the chunks that changed are written. Labels and metadata that aren't given stay as they were.
+
+        Args:
+            name: The name of the document, such as its path.
+            text: The whole text.
+            format: How to split it. By default it is Markdown, unless the name ends in `.txt`, `.text` or `.rst`.
+            classification: How sensitive it is. A new document is `internal` by default.
+            purposes: The only purposes for which it may be read.
+            trust: How far it can be relied on. A new document is `stated` by default.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            metadata: JSON values of your own. Each chunk gets a copy, which `where=` can filter on.
+            origin: Where the text came from, such as a file's path. Only its hash is kept.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The name's text came from another origin, and this one would replace half of its chunks or more.
         """
         return await self._acall(documents_documents_put, locals())
 
     def remove(self, name: str, *, idempotency_key: str | None = None) -> DocumentChange:
-        """Retract a document of this handle's own scope. Only erasure destroys its text."""
+        """Retract a document of this handle's own scope. Only erasure destroys its text.
+
+        Args:
+            name: The name of the document.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(documents_documents_remove, locals())
 
     async def aremove(self, name: str, *, idempotency_key: str | None = None) -> DocumentChange:
-        """Retract a document of this handle's own scope. Only erasure destroys its text."""
+        """Retract a document of this handle's own scope. Only erasure destroys its text.
+
+        Args:
+            name: The name of the document.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(documents_documents_remove, locals())

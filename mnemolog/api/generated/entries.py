@@ -27,10 +27,18 @@ class Entries(EntriesBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> bool:
-        """Retract an entry; false if there was none. Only erasure destroys it.
+        """Retract an entry. Only erasure destroys it.
 
-        With `expected_version`, raises `Conflict` unless the entry is still at that version, so that a delete can't
-        take a value that was put since it was read. `session` is the one that it was put with, if any.
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            session: The session that it was put with, if any.
+            expected_version: The version that the entry must still be at, or else the call raises `Conflict`. It keeps a
+                delete from taking a value that was put since it was read.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            False if there was no such entry.
         """
         return self._call(records_entries_delete, locals())
 
@@ -42,31 +50,61 @@ class Entries(EntriesBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> bool:
-        """Retract an entry; false if there was none. Only erasure destroys it.
+        """Retract an entry. Only erasure destroys it.
 
-        With `expected_version`, raises `Conflict` unless the entry is still at that version, so that a delete can't
-        take a value that was put since it was read. `session` is the one that it was put with, if any.
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            session: The session that it was put with, if any.
+            expected_version: The version that the entry must still be at, or else the call raises `Conflict`. It keeps a
+                delete from taking a value that was put since it was read.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            False if there was no such entry.
         """
         return await self._acall(records_entries_delete, locals())
 
     def get(self, path: Sequence[str], *, session: str | Omitted = OMITTED) -> Record | None:
-        """A path's entry, or None if it has none. `session` looks among the entries that were put with it."""
+        """Get the entry at a path, or None if there is none. Its value is `metadata["value"]`.
+
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            session: The session that it was put with, if any.
+        """
         return self._call(records_entries_get, locals())
 
     async def aget(self, path: Sequence[str], *, session: str | Omitted = OMITTED) -> Record | None:
-        """A path's entry, or None if it has none. `session` looks among the entries that were put with it."""
+        """Get the entry at a path, or None if there is none. Its value is `metadata["value"]`.
+
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            session: The session that it was put with, if any.
+        """
         return await self._acall(records_entries_get, locals())
 
     def list(
         self, prefix: Sequence[str] = (), *, limit: int | None = None, after: Record | str | None = None
     ) -> builtins.list[Record]:
-        """The entries whose path begins with these parts, in the order last written."""
+        """List the entries under a prefix, in the order in which they were last written.
+
+        Args:
+            prefix: The first parts of the paths to include. By default all are included.
+            limit: The most results to return. By default all are returned.
+            after: The last entry of the previous page, or its id.
+        """
         return self._call(records_entries_list_entries, locals())
 
     async def alist(
         self, prefix: Sequence[str] = (), *, limit: int | None = None, after: Record | str | None = None
     ) -> builtins.list[Record]:
-        """The entries whose path begins with these parts, in the order last written."""
+        """List the entries under a prefix, in the order in which they were last written.
+
+        Args:
+            prefix: The first parts of the paths to include. By default all are included.
+            limit: The most results to return. By default all are returned.
+            after: The last entry of the previous page, or its id.
+        """
         return await self._acall(records_entries_list_entries, locals())
 
     def put(
@@ -83,12 +121,23 @@ class Entries(EntriesBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a path's next value. `text` is what `search` finds it by.
+        """Write the next value of a path.
 
-        `ttl`, `subjects`, `classification` and `purposes` are as for `Memory.remember`. One that is left out stays as
-        it was in the path's previous value.
+        A label or lifetime that is left out stays as it was in the path's previous value.
 
-        With `session`, the entry belongs to that session, which has paths of its own, and is erased with it.
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            value: Any JSON value.
+            text: The words by which `search` finds it. Without them it is never found.
+            session: The session that the entry belongs to, which has paths of its own. The entry is erased with it.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            classification: How sensitive it is. A first value is `internal` by default.
+            purposes: The only purposes for which it may be read.
+            expected_version: The version that the entry must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
         return self._call(records_entries_put, locals())
 
@@ -106,31 +155,68 @@ class Entries(EntriesBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a path's next value. `text` is what `search` finds it by.
+        """Write the next value of a path.
 
-        `ttl`, `subjects`, `classification` and `purposes` are as for `Memory.remember`. One that is left out stays as
-        it was in the path's previous value.
+        A label or lifetime that is left out stays as it was in the path's previous value.
 
-        With `session`, the entry belongs to that session, which has paths of its own, and is erased with it.
+        Args:
+            path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+            value: Any JSON value.
+            text: The words by which `search` finds it. Without them it is never found.
+            session: The session that the entry belongs to, which has paths of its own. The entry is erased with it.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            classification: How sensitive it is. A first value is `internal` by default.
+            purposes: The only purposes for which it may be read.
+            expected_version: The version that the entry must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
         return await self._acall(records_entries_put, locals())
 
     def renew(self, paths: Sequence[Sequence[str]], *, idempotency_key: str | None = None) -> None:
-        """Start these entries' lifetimes again. Those that are gone, or that never expire, stay as they are."""
+        """Start the lifetimes of some entries again. Those that are gone, or that never expire, stay as they are.
+
+        Args:
+            paths: The paths of the entries.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(records_entries_renew, locals())
 
     async def arenew(self, paths: Sequence[Sequence[str]], *, idempotency_key: str | None = None) -> None:
-        """Start these entries' lifetimes again. Those that are gone, or that never expire, stay as they are."""
+        """Start the lifetimes of some entries again. Those that are gone, or that never expire, stay as they are.
+
+        Args:
+            paths: The paths of the entries.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(records_entries_renew, locals())
 
     def search(
         self, query: str, prefix: Sequence[str] = (), *, k: int = 10, among: Sequence[Sequence[str]] | None = None
     ) -> builtins.list[Hit]:
-        """The best entries under a prefix, by the `text` that they were put with. `among` allows only those paths."""
+        """Find the best entries under a prefix, by the `text` that they were put with.
+
+        Args:
+            query: What to look for, in plain words.
+            prefix: The first parts of the paths to include. By default all are included.
+            k: The most results to return.
+            among: The only paths that may be returned.
+        """
         return self._call(records_entries_search, locals())
 
     async def asearch(
         self, query: str, prefix: Sequence[str] = (), *, k: int = 10, among: Sequence[Sequence[str]] | None = None
     ) -> builtins.list[Hit]:
-        """The best entries under a prefix, by the `text` that they were put with. `among` allows only those paths."""
+        """Find the best entries under a prefix, by the `text` that they were put with.
+
+        Args:
+            query: What to look for, in plain words.
+            prefix: The first parts of the paths to include. By default all are included.
+            k: The most results to return.
+            among: The only paths that may be returned.
+        """
         return await self._acall(records_entries_search, locals())

@@ -6,13 +6,13 @@ from typing import Any
 from mnemolog.api.session import SessionBase
 from mnemolog.domain.labels import Classification, Scope, Trust
 from mnemolog.domain.results import Message, Record
+from mnemolog.operations.records.versions import remember_in_session as records_versions_remember_in_session
 from mnemolog.operations.sessions.messages import append as sessions_messages_append
 from mnemolog.operations.sessions.messages import clear as sessions_messages_clear
 from mnemolog.operations.sessions.messages import end as sessions_messages_end
 from mnemolog.operations.sessions.messages import extend as sessions_messages_extend
 from mnemolog.operations.sessions.messages import messages as sessions_messages_messages
 from mnemolog.operations.sessions.messages import pop as sessions_messages_pop
-from mnemolog.operations.sessions.messages import remember as sessions_messages_remember
 
 
 class Session(SessionBase):
@@ -34,7 +34,30 @@ class Session(SessionBase):
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Message:
-        """Add a message. Other keywords, such as `tool_calls`, are the provider's and are kept as they are."""
+        """Add a message to the session.
+
+        Args:
+            role: Who is speaking, such as `user`, `assistant` or `tool`.
+            content: What was said: text, or any JSON value that the provider uses, such as a list of blocks.
+            name: The name of the speaker, as in a group chat.
+            at: When it was said. By default that is now.
+            metadata: JSON values of your own, which `where=` can filter on.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its `receipt` and the calling
+                run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its `receipt` and the
+                calling run.
+            trust: How far it can be relied on. By default that depends on the role: a tool's result is `untrusted`, an
+                assistant's message `inferred`, and any other `stated`.
+            receipt: The read receipt of the search or context that its author had seen. The message inherits the labels of
+                what was read.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+            **fields: The provider's other keys, such as `tool_calls`. They are kept as they are.
+
+        Raises:
+            Conflict: The session has ended.
+        """
         return self._call(sessions_messages_append, locals())
 
     async def aappend(
@@ -53,23 +76,66 @@ class Session(SessionBase):
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Message:
-        """Add a message. Other keywords, such as `tool_calls`, are the provider's and are kept as they are."""
+        """Add a message to the session.
+
+        Args:
+            role: Who is speaking, such as `user`, `assistant` or `tool`.
+            content: What was said: text, or any JSON value that the provider uses, such as a list of blocks.
+            name: The name of the speaker, as in a group chat.
+            at: When it was said. By default that is now.
+            metadata: JSON values of your own, which `where=` can filter on.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its `receipt` and the calling
+                run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its `receipt` and the
+                calling run.
+            trust: How far it can be relied on. By default that depends on the role: a tool's result is `untrusted`, an
+                assistant's message `inferred`, and any other `stated`.
+            receipt: The read receipt of the search or context that its author had seen. The message inherits the labels of
+                what was read.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+            **fields: The provider's other keys, such as `tool_calls`. They are kept as they are.
+
+        Raises:
+            Conflict: The session has ended.
+        """
         return await self._acall(sessions_messages_append, locals())
 
     def clear(self, *, idempotency_key: str | None = None) -> None:
-        """Take back every message. The log keeps them."""
+        """Take back every message. The log keeps them.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(sessions_messages_clear, locals())
 
     async def aclear(self, *, idempotency_key: str | None = None) -> None:
-        """Take back every message. The log keeps them."""
+        """Take back every message. The log keeps them.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(sessions_messages_clear, locals())
 
     def end(self, *, idempotency_key: str | None = None) -> None:
-        """Close the session. Its messages can still be read and searched, but not changed."""
+        """Close the session. Its messages can still be read and searched, but not changed.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(sessions_messages_end, locals())
 
     async def aend(self, *, idempotency_key: str | None = None) -> None:
-        """Close the session. Its messages can still be read and searched, but not changed."""
+        """Close the session. Its messages can still be read and searched, but not changed.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(sessions_messages_end, locals())
 
     def extend(
@@ -80,13 +146,19 @@ class Session(SessionBase):
         replaces: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> list[Message]:
-        """Add messages in one transaction. Each has the same keys as `append`.
+        """Add several messages in one transaction.
 
-        With `expected_last`, raises `Conflict` unless that is the id of the newest message ("" for none).
+        Args:
+            messages: Dicts with the same keys as the arguments of `append`, or a provider's own message objects.
+            expected_last: The id that the session's newest message must have. An empty string means that it must have no
+                message.
+            replaces: The ids of messages of this session to take back in the same transaction, wherever they stand. The new
+                messages, of which there may be none, go at the end and inherit their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
 
-        `replaces` has the ids of messages of this session to take back in the same transaction, wherever they stand.
-        The new messages, of which there may be none, go at the end and inherit their labels. It is a `Conflict` if one
-        has already been taken back.
+        Raises:
+            Conflict: The session has ended, doesn't end with `expected_last`, or has already taken back one of `replaces`.
         """
         return self._call(sessions_messages_extend, locals())
 
@@ -98,13 +170,19 @@ class Session(SessionBase):
         replaces: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> list[Message]:
-        """Add messages in one transaction. Each has the same keys as `append`.
+        """Add several messages in one transaction.
 
-        With `expected_last`, raises `Conflict` unless that is the id of the newest message ("" for none).
+        Args:
+            messages: Dicts with the same keys as the arguments of `append`, or a provider's own message objects.
+            expected_last: The id that the session's newest message must have. An empty string means that it must have no
+                message.
+            replaces: The ids of messages of this session to take back in the same transaction, wherever they stand. The new
+                messages, of which there may be none, go at the end and inherit their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
 
-        `replaces` has the ids of messages of this session to take back in the same transaction, wherever they stand.
-        The new messages, of which there may be none, go at the end and inherit their labels. It is a `Conflict` if one
-        has already been taken back.
+        Raises:
+            Conflict: The session has ended, doesn't end with `expected_last`, or has already taken back one of `replaces`.
         """
         return await self._acall(sessions_messages_extend, locals())
 
@@ -118,9 +196,15 @@ class Session(SessionBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Message]:
-        """Messages, oldest first: all, the first `limit` or the `last` few, between the ids `after` and `before`.
+        """List the session's messages, oldest first.
 
-        `valid_at` gives those said by then, and `known_at` the session as it was stored then.
+        Args:
+            limit: Return only this many of the first messages.
+            last: Return only this many of the last messages.
+            after: Start after the message with this id.
+            before: Stop before the message with this id.
+            valid_at: Return only the messages that had been said by this time.
+            known_at: Return the session as it was stored at this time.
         """
         return self._call(sessions_messages_messages, locals())
 
@@ -134,18 +218,34 @@ class Session(SessionBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Message]:
-        """Messages, oldest first: all, the first `limit` or the `last` few, between the ids `after` and `before`.
+        """List the session's messages, oldest first.
 
-        `valid_at` gives those said by then, and `known_at` the session as it was stored then.
+        Args:
+            limit: Return only this many of the first messages.
+            last: Return only this many of the last messages.
+            after: Start after the message with this id.
+            before: Stop before the message with this id.
+            valid_at: Return only the messages that had been said by this time.
+            known_at: Return the session as it was stored at this time.
         """
         return await self._acall(sessions_messages_messages, locals())
 
     def pop(self, *, idempotency_key: str | None = None) -> Message | None:
-        """Take back the newest message and return it; None if there is none. The log keeps it."""
+        """Take back the newest message and return it, or return None if there is none. The log keeps it.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(sessions_messages_pop, locals())
 
     async def apop(self, *, idempotency_key: str | None = None) -> Message | None:
-        """Take back the newest message and return it; None if there is none. The log keeps it."""
+        """Take back the newest message and return it, or return None if there is none. The log keeps it.
+
+        Args:
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(sessions_messages_pop, locals())
 
     def remember(
@@ -171,8 +271,41 @@ class Session(SessionBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """As `Memory.remember`, at this session's scope."""
-        return self._call(sessions_messages_remember, locals())
+        """Write a record that belongs to this session, or the next version of the one that has this key.
+
+        Args:
+            text: What to remember.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            Conflict: The record is not at `expected_version`.
+        """
+        return self._call(records_versions_remember_in_session, locals())
 
     async def aremember(
         self,
@@ -197,5 +330,38 @@ class Session(SessionBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """As `Memory.remember`, at this session's scope."""
-        return await self._acall(sessions_messages_remember, locals())
+        """Write a record that belongs to this session, or the next version of the one that has this key.
+
+        Args:
+            text: What to remember.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            Conflict: The record is not at `expected_version`.
+        """
+        return await self._acall(records_versions_remember_in_session, locals())

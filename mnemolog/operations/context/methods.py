@@ -96,7 +96,7 @@ def choose(handle: Handle, /, request: Request, given: Given, counter: Counter) 
     return material, tokens, receipt
 
 
-@operation("memory.pin", "write")
+@operation("memory.pin", "write", action="remember")
 def pin(
     handle: Handle,
     /,
@@ -118,14 +118,14 @@ def pin(
         classification=classification, purposes=purposes, subjects=subjects, sources=sources, ttl=ttl,
         expected_version=expected_version,
     )  # fmt: skip
-    return write_record(handle, "remember", records.plan_remember, (change,), idempotency_key)
+    return write_record(handle, records.plan_remember, (change,), idempotency_key)
 
 
-@operation("memory.unpin", "write")
+@operation("memory.unpin", "write", action="forget")
 def unpin(handle: Handle, /, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
     """Retract the block of this name, at this handle's own scope unless another is given."""
     inputs = (check_name(name, "A block's name"), _scope(scope))
-    return write_record(handle, "forget", plan_unpin, inputs, idempotency_key)
+    return write_record(handle, plan_unpin, inputs, idempotency_key)
 
 
 @operation("memory.pins", "read", action="records")

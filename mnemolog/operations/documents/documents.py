@@ -1,12 +1,12 @@
 """`mem.documents`: texts kept under a name, as searchable chunks. Nothing here touches a file."""
 
-import builtins
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
 from itertools import islice
 from typing import Any, Literal
 
+import apsw
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -77,10 +77,25 @@ def put(
     origin: str | None = None,
     idempotency_key: str | None = None,
 ) -> DocumentChange:
-    """Make this the text of a name, in one transaction. Labels and metadata that aren't given stay as they were.
+    """Store the text of a document as searchable chunks, in one transaction.
 
-    `origin` says where the text came from, such as a file's path. Only its hash is kept. If the name's text came
-    from another origin, and this one would replace half of its chunks or more, the call is a `Conflict`.
+    Only the chunks that changed are written. Labels and metadata that aren't given stay as they were.
+
+    Args:
+        name: The name of the document, such as its path.
+        text: The whole text.
+        format: How to split it. By default it is Markdown, unless the name ends in `.txt`, `.text` or `.rst`.
+        classification: How sensitive it is. A new document is `internal` by default.
+        purposes: The only purposes for which it may be read.
+        trust: How far it can be relied on. A new document is `stated` by default.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        metadata: JSON values of your own. Each chunk gets a copy, which `where=` can filter on.
+        origin: Where the text came from, such as a file's path. Only its hash is kept.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Conflict: The name's text came from another origin, and this one would replace half of its chunks or more.
     """
     place = "" if origin is None else sha256(check_text(origin, "origin").encode()).hexdigest()[:16]
     name, text = check_name(name, "A document's name"), check_text(text, "A document's text")
@@ -90,7 +105,8 @@ def put(
         classification=classification, purposes=purposes, trust=trust, subjects=subjects, metadata=metadata
     )
     _check_own(change.metadata or {})
-    # Screened whole, since a secret may straddle two chunks; and first, so that like is compared with like.
+    # The whole text is screened, since a secret may straddle two chunks. That comes first, because the new chunks are
+    # compared with the stored ones, which were screened too.
     policy = handle.admitted().rules.secrets
     screen = Screen(policy, f"Document {name!r}")
     text, change = screen.text(text), replace(change, metadata=screen.value(change.metadata))
@@ -108,7 +124,13 @@ def put(
 
 @operation("documents.remove", "write", action="documents")
 def remove(handle: Handle, /, name: str, *, idempotency_key: str | None = None) -> DocumentChange:
-    """Retract a document of this handle's own scope. Only erasure destroys its text."""
+    """Retract a document of this handle's own scope. Only erasure destroys its text.
+
+    Args:
+        name: The name of the document.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     name = check_name(name, "A document's name")
     events, _ = handle.write(
         lambda batch, access: documents.remove(batch, access, name), idempotency_key, ("remove", name)
@@ -117,11 +139,16 @@ def remove(handle: Handle, /, name: str, *, idempotency_key: str | None = None) 
 
 
 @operation("documents.list", "read", action="documents")
-def list_documents(handle: Handle, /, *, prefix: str = "", own: bool = False) -> builtins.list[Document]:
-    """The documents that this handle can see, by name. `own` leaves out those of other scopes."""
+def list_documents(handle: Handle, /, *, prefix: str = "", own: bool = False) -> list[Document]:
+    """List the documents that this handle can see, in the order of their names.
+
+    Args:
+        prefix: List only those whose names start with this.
+        own: Whether to leave out the documents of other scopes than the handle's own.
+    """
     prefix = check_text(prefix, "prefix")
 
-    def query(access: Access) -> Reading[builtins.list[Document]]:
+    def query(access: Access) -> Reading[list[Document]]:
         gate = Gate(access, _OUTLINES)
         found = handle.derived.items.query(lambda db: queries.records(db, gate, 0, None, "document"))
         found = [item for item in found if item.decoded().text.startswith(prefix)]
@@ -135,16 +162,23 @@ def list_documents(handle: Handle, /, *, prefix: str = "", own: bool = False) ->
 
 
 @operation("documents.chunks", "read", action="documents")
-def chunks(handle: Handle, /, name: str) -> builtins.list[Chunk]:
-    """A document's chunks in order, from the narrowest scope that has it. Else `NotFound`."""
+def chunks(handle: Handle, /, name: str) -> list[Chunk]:
+    """List a document's chunks in order, from the narrowest scope that has it.
+
+    Args:
+        name: The name of the document.
+
+    Raises:
+        NotFound: This handle can see no such document.
+    """
     name = check_name(name, "A document's name")
 
-    def query(access: Access) -> Reading[builtins.list[Chunk]]:
-        named = [documents.outline_of(handle.log, partition, name) for partition in access.own_partitions]
+    def query(access: Access) -> Reading[list[Chunk]]:
+        streams = [documents.outline_of(handle.log, partition, name) for partition in access.own_partitions]
         outlines, current, present = Gate(access, _OUTLINES), Gate(access), handle.present(access)
 
-        def run(db: Any) -> Reading[builtins.list[Chunk]]:
-            outline = next(filter(None, (queries.record(db, outlines, stream) for stream in named)), None)
+        def read(db: apsw.Connection) -> Reading[list[Chunk]]:
+            outline = next(filter(None, (queries.record(db, outlines, stream) for stream in streams)), None)
             if outline is None:
                 raise NotFound(f"No document {name!r} in {access.address.describe()}. Check the name and scope.")
             layout = outline.decoded().metadata["chunks"]
@@ -152,7 +186,7 @@ def chunks(handle: Handle, /, name: str) -> builtins.list[Chunk]:
             chunks = [Chunk(present.record(item), lines) for item, lines in found]
             return Reading(chunks, [outline, *(item for item, _ in found)])
 
-        return handle.derived.items.query(run)
+        return handle.derived.items.query(read)
 
     return handle.read(query)[0]
 

@@ -10,21 +10,12 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.operations.reports.inquiry import audit_files
+from mnemolog.projections.audit.activity import daily_counts
 
 MOST_DAYS = 3660
 _DAY_MICROS = 86_400_000_000
-_COUNTS = """
-SELECT (epoch_us(recorded_at) - $since) // 86400000000 AS day,
-    CASE WHEN type = 'items.read' THEN 'reads' WHEN type = 'access.refused' THEN 'refusals'
-         WHEN type = 'run.started' THEN 'runs' WHEN type = 'erasure.started' THEN 'erasures'
-         WHEN split_part(type, '.', 1) IN ('message', 'record', 'link', 'artifact', 'episode', 'proposal') THEN 'writes'
-    END AS kind, count(*)
-FROM envelopes
-WHERE tenant = $tenant AND epoch_us(recorded_at) >= $since
-    AND ($whole OR partition IN (SELECT unnest($partitions::VARCHAR[])))
-GROUP BY ALL
-"""
 
 
 class ActivityDay(Struct, frozen=True):
@@ -36,10 +27,19 @@ class ActivityDay(Struct, frozen=True):
     erasures: int
 
 
-def activity_of(handle: Handle, days: object) -> list[ActivityDay]:
+@operation("memory.activity", "read", action="report", rights=("audit",))
+def activity(handle: Handle, /, days: int = 30) -> list[ActivityDay]:
+    """Count the writes, reads, refusals, runs and erasures of each day. It needs the audit right.
+
+    Args:
+        days: How many days to count.
+
+    Returns:
+        One entry for each UTC day, oldest first and ending with today.
+    """
     if isinstance(days, bool) or not isinstance(days, int) or not 1 <= days <= MOST_DAYS:
         raise Invalid(f"days must be a whole number from 1 to {MOST_DAYS}.")
-    access = handle.inspecting().under("report").admitted()
+    access = handle.inspecting().admitted()
     since = (access.now // _DAY_MICROS - days + 1) * _DAY_MICROS
     counts, kinds = _counts(handle, access, since), ActivityDay.__struct_fields__[1:]
     return [
@@ -53,7 +53,5 @@ def _counts(handle: Handle, access: Access, since: int) -> Counter[tuple[int, st
 
     if not access.place.tenant:  # refusals of unknown tokens have no tenant either
         return Counter()
-    own = [partition for partition in access.partitions if not access.is_above_its_grant(partition)]
-    values = {"since": since, "tenant": access.place.tenant, "whole": access.is_tenant_wide, "partitions": own}
     with closing(envelopes(*audit_files(handle.engine))) as db:
-        return Counter({(day, kind): count for day, kind, count in db.execute(_COUNTS, values).fetchall()})
+        return daily_counts(db, access, since)

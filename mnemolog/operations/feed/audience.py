@@ -8,7 +8,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ids import parse_reference
-from mnemolog.domain.labels import LEVEL, Classification
+from mnemolog.domain.labels import Classification
 from mnemolog.domain.ports import Streams
 from mnemolog.operations.feed.events import ERASED, PUBLIC_TYPES, Publisher, family_of
 
@@ -46,7 +46,7 @@ class Audience:
         # A task's expiry is that of its lease.
         expires_at = None if family_of(envelope) == "task" else getattr(envelope.facts, "expires_at", None)
         expired = family_of(envelope) in _CONTENT and expires_at is not None and expires_at <= access.clock
-        return not expired and LEVEL[classification_of(envelope)] <= LEVEL[access.clearance]
+        return not expired and access.clears(classification_of(envelope))
 
     def was_shown(self, envelope: Envelope[Any]) -> bool:
         """An erased user's partition is in nobody's scope any more, but whoever could follow it has to be told."""
@@ -59,7 +59,7 @@ class Audience:
         return gone and ours and across and self._passes(envelope)
 
     def _passes(self, envelope: Envelope[Any]) -> bool:
-        """For an event whose partition is in scope."""
+        """Whether an event is shown, given that its partition is in scope."""
         access, family = self._access, family_of(envelope)
         if replace(access, partitions=(envelope.partition,)).objection(envelope) or self._is_after_fork(envelope):
             return False

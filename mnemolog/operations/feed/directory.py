@@ -3,10 +3,12 @@
 from msgspec import Struct
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import AUTHORIZE
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.names import DEFAULT
 from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 
 
 class Project(Struct, frozen=True):
@@ -23,8 +25,10 @@ class Directory(Struct, frozen=True):
     projects: tuple[Project, ...]
 
 
-def directory_of(handle: Handle) -> Directory:
-    access = handle.under("authorize").admitted()
+@operation("memory.directory", "read", action=AUTHORIZE)
+def directory(handle: Handle, /) -> Directory:
+    """Say who this handle is, and list the projects, users and agents that it may look at."""
+    access = handle.admitted()
     address, terms = access.address, access.terms
     if _sees_others(access):
         projects = tuple(_project(handle, access, *named) for named in sorted(_projects(handle, access).items()))
@@ -35,7 +39,7 @@ def directory_of(handle: Handle) -> Directory:
 
 
 def _sees_others(access: Access) -> bool:
-    """A token goes by its grant, however it was narrowed. The owner has every right, so goes by the names given."""
+    """For a token, its grant decides, however it was narrowed. The owner has every right, so the names decide."""
     address, rights = access.address, access.terms.rights
     if address.grant:
         return "all_users" in rights and ("read" in rights or "audit" in rights)

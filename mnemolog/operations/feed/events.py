@@ -27,7 +27,7 @@ class FeedEvent(Struct, frozen=True):
     type: str
     recorded_at: datetime
     id: str
-    """Of the item, as other calls take it. The versions of a record share one."""
+    """The id of the item, as other calls take it. The versions of a record share one."""
     stream: str
     version: int
     tenant: str | None
@@ -63,26 +63,40 @@ class FeedPage(Struct, frozen=True):
 
 
 class Publisher:
-    """Remembers names, so it serves one page and no longer."""
+    """Turns events into their public form. It caches names, which erasure can remove, so use one for a single page."""
 
     def __init__(self, streams: Streams) -> None:
         self._streams = streams
         self._names: dict[str, tuple[NameBound | None, str | None]] = {"": (None, None)}
 
     def event(self, event: Event, *, with_body: bool = True, facts: dict[str, Any] | None = None) -> FeedEvent:
-        e = event.envelope
-        project, person, agent = self._whose(e.partition)
-        people = {one: name for one in (person, e.actor, *e.subjects) if (name := self._person(one))}
+        envelope = event.envelope
+        project, person, agent = self._whose(envelope.partition)
         return FeedEvent(
-            e.position, e.facts.TYPE, to_datetime(e.recorded_at), item_of(e), e.stream, e.version,
-            self._name(e.tenant), self._name(project), self._name(person), self._name(agent), self._name(e.actor),
-            people, self._all(e.subjects), self._all(getattr(e.facts, "purposes", ())), e.sources, e.grant or None,
-            e.cause or None, _facts(e) if facts is None else facts, _body(event) if with_body else None,
-            bool(e.body_hash) and event.payload is None,
-        )  # fmt: skip
+            position=envelope.position,
+            type=envelope.facts.TYPE,
+            recorded_at=to_datetime(envelope.recorded_at),
+            id=item_of(envelope),
+            stream=envelope.stream,
+            version=envelope.version,
+            tenant=self._name(envelope.tenant),
+            project=self._name(project),
+            user=self._name(person),
+            agent=self._name(agent),
+            actor=self._name(envelope.actor),
+            people={one: name for one in (person, envelope.actor, *envelope.subjects) if (name := self._person(one))},
+            subjects=self._all(envelope.subjects),
+            purposes=self._all(getattr(envelope.facts, "purposes", ())),
+            sources=envelope.sources,
+            grant=envelope.grant or None,
+            cause=envelope.cause or None,
+            facts=_facts(envelope) if facts is None else facts,
+            body=_body(event) if with_body else None,
+            erased=bool(envelope.body_hash) and event.payload is None,
+        )
 
     def erasure(self, event: Event, concerns: Callable[[Envelope[Any]], bool]) -> dict[str, Any]:
-        """The facts of a purge: what a reader must delete, of what it was given."""
+        """The public facts of a purge, which tell a reader what to delete from all that it was given."""
         purged = list(self._purged(event.envelope.facts))
         own = [e for e in purged if e.facts.TYPE in PUBLIC_TYPES and concerns(e)]
         return {

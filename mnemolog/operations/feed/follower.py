@@ -18,7 +18,7 @@ class Feed(Protocol):
 
 
 class Cursor:
-    """Where a follower is."""
+    """The position that a follower has reached, in the tenant that it began with."""
 
     def __init__(self, position: int) -> None:
         self.position = position
@@ -34,7 +34,18 @@ class Cursor:
 def follow(
     memory: Feed, *, after: int = 0, wait: bool = True, poll_seconds: float = 0.5, stop: threading.Event | None = None
 ) -> Iterator[FeedEvent]:
-    """Each event after a position, and then each new one, until `stop` is set. With `wait=False`, only those so far."""
+    """Yield each event after a position, and then each new one as it is written.
+
+    Args:
+        memory: The handle whose feed to follow, from a store or from `connect`.
+        after: The position in the log to start after. 0 is the beginning.
+        wait: Whether to wait for new events. If not, it stops at the end of the log.
+        poll_seconds: How long to wait before looking for new events again.
+        stop: An event that ends the iteration when it is set.
+
+    Raises:
+        Erased: The whole tenant was erased while it was being followed.
+    """
     cursor, stop = Cursor(after), stop or threading.Event()
     _check(poll_seconds)
     while not stop.is_set():
@@ -47,7 +58,18 @@ def follow(
 async def afollow(
     memory: Feed, *, after: int = 0, wait: bool = True, poll_seconds: float = 0.5, stop: threading.Event | None = None
 ) -> AsyncIterator[FeedEvent]:
-    """`follow`, for `async for`. It holds no thread while it waits."""
+    """Yield events as `follow` does, for `async for`. It holds no thread while it waits.
+
+    Args:
+        memory: The handle whose feed to follow, from a store or from `connect`.
+        after: The position in the log to start after. 0 is the beginning.
+        wait: Whether to wait for new events. If not, it stops at the end of the log.
+        poll_seconds: How long to wait before looking for new events again.
+        stop: An event that ends the iteration when it is set.
+
+    Raises:
+        Erased: The whole tenant was erased while it was being followed.
+    """
     import asyncio
 
     cursor = Cursor(after)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from mnemolog.domain import limits
-from mnemolog.domain.access import Access, Refusal
+from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event
 from mnemolog.domain.ids import spans_of
@@ -13,6 +13,7 @@ from mnemolog.domain.labels import strictest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import check_count
 from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.table import operation
 from mnemolog.operations.feed.audience import Audience, classification_of
 from mnemolog.operations.feed.events import ERASED, FeedEvent, FeedPage
 
@@ -22,12 +23,26 @@ PAGE_BYTES = 4 * 2**20
 _WINDOW_EVENTS = 250
 
 
-def page_of(handle: Handle, after: int, limit: int) -> FeedPage:
+@operation("memory.feed", "read", rights=("read",))
+def feed(handle: Handle, /, *, after: int = 0, limit: int = 100) -> FeedPage:
+    """Get the events after a position that this handle may see, oldest first.
+
+    Args:
+        after: The position in the log to start after. 0 is the beginning.
+        limit: The most events to return, up to 1,000.
+
+    Returns:
+        A page of events. Pass its `cursor` as the next call's `after`.
+
+    Raises:
+        Conflict: The log ends before `after`, as it may after a restore.
+    """
     after, limit = check_count(after, "after"), check_count(limit, "limit")
     limits.enforce("The page", limit, MOST_EVENTS, "events", "Ask again from its cursor.")
-    # Taken before the access: a user who first wrote in between would be out of scope, and passed over for good.
+    # The end is taken before the access. Otherwise a user who first wrote in between would be out of scope, and the
+    # cursor would pass their events for good.
     end = handle.log.end().position
-    first = _reader(handle)
+    first = handle.admitted()
     if after > end:
         raise Conflict(
             f"The log ends at position {end:,}, before {after:,}. It may have been restored from a backup. "
@@ -42,16 +57,7 @@ def page_of(handle: Handle, after: int, limit: int) -> FeedPage:
         unchanged = access.control_version == first.control_version
         return reading if unchanged else _Scan(handle.log, access, after, end).page(limit)
 
-    return handle.under("feed").read(query)[0]
-
-
-def _reader(handle: Handle) -> Access:
-    try:
-        access = handle.access()
-        access.demand("read")
-    except Refusal as refusal:
-        raise handle.under("feed").refused(refusal) from None
-    return handle.under("feed").swept(access)
+    return handle.read(query)[0]
 
 
 class _Scan:
@@ -78,7 +84,7 @@ class _Scan:
         )
 
     def _events(self) -> Iterator[Event]:
-        """The tenant's, with the cursor kept on the one last given."""
+        """Yield the tenant's events, and keep the cursor on the last one that was looked at."""
         while self._cursor < self._stop:
             upto = min(self._stop, self._cursor + _WINDOW_EVENTS)
             for events in self._streams.between(self._cursor, upto, self._audience.skips):

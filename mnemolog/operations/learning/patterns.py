@@ -20,7 +20,7 @@ from mnemolog.operations.forming.asking import Model, name_of
 from mnemolog.operations.learning import learner, lessons, pruning
 from mnemolog.operations.learning.lessons import Pattern
 from mnemolog.operations.learning.pruning import Pruning
-from mnemolog.operations.records.versions import write_record
+from mnemolog.operations.records.versions import PROMOTE, write_record
 from mnemolog.operations.search.retrieval import check_query
 
 RECALLED_WITHIN = timedelta(days=30)
@@ -82,11 +82,11 @@ def match(handle: Handle, /, query: str, k: int = 5) -> builtins.list[Pattern]:
     return handle.read(read)[0]
 
 
-@operation("patterns.promote", "write")
+@operation("patterns.promote", "write", action=PROMOTE)
 def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
     """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
     change = records.Change(scope=check_choice(scope, "scope", SCOPES))
-    return write_record(handle, "promote", _plan_promote, (check_name(id, "id"), change), idempotency_key)
+    return write_record(handle, _plan_promote, (check_name(id, "id"), change), idempotency_key)
 
 
 @operation("patterns.prune", "write")

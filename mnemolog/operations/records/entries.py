@@ -1,34 +1,32 @@
 """JSON values under paths, as in a key-value store. Each is a record, so it has a history and is erased."""
 
-import builtins
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from mnemolog.domain import limits, records, sessions, timeline
+from mnemolog.domain import entries, limits, records, sessions
 from mnemolog.domain.access import Access
-from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Conflict, Invalid
+from mnemolog.domain.entries import FORM
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.results import Hit, Record, hit_of
-from mnemolog.domain.times import LATEST
 from mnemolog.domain.values import check_json, check_text
 from mnemolog.engine import arguments
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.records.versions import write_record
+from mnemolog.operations.records.history import first_current
+from mnemolog.operations.records.versions import REVISE, write_record
 from mnemolog.operations.search import retrieval
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate, Selection
 
-_FORM: records.Form = "entry"
 
-
-@operation("entries.put", "write")
+@operation("entries.put", "write", action="remember")
 def put(
     handle: Handle,
     /,
@@ -44,48 +42,52 @@ def put(
     expected_version: int | None = None,
     idempotency_key: str | None = None,
 ) -> Record:
-    """Write a path's next value. `text` is what `search` finds it by.
+    """Write the next value of a path.
 
-    `ttl`, `subjects`, `classification` and `purposes` are as for `Memory.remember`. One that is left out stays as
-    it was in the path's previous value.
+    A label or lifetime that is left out stays as it was in the path's previous value.
 
-    With `session`, the entry belongs to that session, which has paths of its own, and is erased with it.
+    Args:
+        path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+        value: Any JSON value.
+        text: The words by which `search` finds it. Without them it is never found.
+        session: The session that the entry belongs to, which has paths of its own. The entry is erased with it.
+        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        classification: How sensitive it is. A first value is `internal` by default.
+        purposes: The only purposes for which it may be read.
+        expected_version: The version that the entry must be at, or else the call raises `Conflict`. 0 means that it
+            must not exist yet.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
     """
     parts = _parts(path, 1)
     check_json(value, "The value")
-    change = arguments.change(
-        text=text,
-        ttl=ttl,
-        subjects=subjects,
-        purposes=purposes,
-        classification=classification,
-        expected_version=expected_version,
-    )
-    change = replace(change, key=_key(parts), form=_FORM, metadata={"path": parts, "value": value})
+    change = arguments.change_from(locals())
+    change = replace(change, key=_key(parts), form=FORM, metadata={"path": parts, "value": value})
     if not (change.text and change.text.strip()):
         # A record needs text, and any text is near something by meaning.
         change = replace(change, text="-", metadata={"path": parts, "value": value, "searchable": False})
     name = arguments.optional_name(session, "session")
     inputs = (change,) if name is None else (change, name)
-    return write_record(handle, "remember", records.plan_remember, inputs, idempotency_key)
+    return write_record(handle, records.plan_remember, inputs, idempotency_key)
 
 
 @operation("entries.get", "read")
 def get(handle: Handle, /, path: Sequence[str], *, session: str | Omitted = OMITTED) -> Record | None:
-    """A path's entry, or None if it has none. `session` looks among the entries that were put with it."""
+    """Get the entry at a path, or None if there is none. Its value is `metadata["value"]`.
+
+    Args:
+        path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+        session: The session that it was put with, if any.
+    """
     key = _key(_parts(path, 1))
     name = arguments.optional_name(session, "session")
 
     def query(access: Access) -> Reading[Record | None]:
-        places = _own(access).partitions
-        if name is not None:
-            homes = [layer.partition for layer in reversed(access.layers)] or [access.home]
-            places = tuple(filter(None, (handle.log.lookup(sessions.session_name(h, name)) for h in homes)))
-        streams = filter(None, (handle.log.lookup(records.key_name(place, key, _FORM)) for place in places))
-        for stream in streams:
-            if item := handle.derived.items.query(lambda db: queries.record(db, Gate(access), stream)):  # noqa: B023
-                return Reading(handle.present(access).record(item), [item])
-        return Reading(None)
+        parents = _own(access).partitions if name is None else reversed(sessions.parts_of(handle.log, access, name))
+        streams = (handle.log.lookup(records.key_name(parent, key, FORM)) for parent in parents)
+        item = first_current(handle, Gate(access), streams)
+        return Reading(handle.present(access).record(item), [item]) if item else Reading(None)
 
     return handle.read(query)[0]
 
@@ -93,14 +95,20 @@ def get(handle: Handle, /, path: Sequence[str], *, session: str | Omitted = OMIT
 @operation("entries.list", "read", action="records")
 def list_entries(
     handle: Handle, /, prefix: Sequence[str] = (), *, limit: int | None = None, after: Record | str | None = None
-) -> builtins.list[Record]:
-    """The entries whose path begins with these parts, in the order last written."""
+) -> list[Record]:
+    """List the entries under a prefix, in the order in which they were last written.
+
+    Args:
+        prefix: The first parts of the paths to include. By default all are included.
+        limit: The most results to return. By default all are returned.
+        after: The last entry of the previous page, or its id.
+    """
     under = _under(prefix)
     most = arguments.optional_count(limit, "limit")
 
-    def query(access: Access) -> Reading[builtins.list[Record]]:
+    def query(access: Access) -> Reading[list[Record]]:
         start, gate = arguments.page_position(handle.log, access, after, "record"), Gate(_own(access), under)
-        found = handle.derived.items.query(lambda db: queries.records(db, gate, start, most, _FORM))
+        found = handle.derived.items.query(lambda db: queries.records(db, gate, start, most, FORM))
         return Reading([handle.present(access).record(item) for item in found], found)
 
     return handle.read(query)[0]
@@ -115,13 +123,20 @@ def search(
     *,
     k: int = 10,
     among: Sequence[Sequence[str]] | None = None,
-) -> builtins.list[Hit]:
-    """The best entries under a prefix, by the `text` that they were put with. `among` allows only those paths."""
+) -> list[Hit]:
+    """Find the best entries under a prefix, by the `text` that they were put with.
+
+    Args:
+        query: What to look for, in plain words.
+        prefix: The first parts of the paths to include. By default all are included.
+        k: The most results to return.
+        among: The only paths that may be returned.
+    """
     text = retrieval.check_query(query)
     options = retrieval.options(k)
     under = _searchable(prefix, among)
 
-    def run(access: Access) -> Reading[builtins.list[Hit]]:
+    def run(access: Access) -> Reading[list[Hit]]:
         ranked = retrieval.Retrieval(handle, _own(access), under, options).best(text)
         hits = [hit_of(handle.present(access).record(r.item), r.score, r.signals) for r in ranked]
         return Reading(hits, [r.item for r in ranked], query=text)
@@ -139,55 +154,42 @@ def delete(
     expected_version: int | None = None,
     idempotency_key: str | None = None,
 ) -> bool:
-    """Retract an entry; false if there was none. Only erasure destroys it.
+    """Retract an entry. Only erasure destroys it.
 
-    With `expected_version`, raises `Conflict` unless the entry is still at that version, so that a delete can't
-    take a value that was put since it was read. `session` is the one that it was put with, if any.
+    Args:
+        path: The path of the entry, as a list of strings such as `["notes", "travel"]`.
+        session: The session that it was put with, if any.
+        expected_version: The version that the entry must still be at, or else the call raises `Conflict`. It keeps a
+            delete from taking a value that was put since it was read.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        False if there was no such entry.
     """
     name = arguments.optional_name(session, "session")
     key, expected = _key(_parts(path, 1)), arguments.optional_count(expected_version, "expected_version")
 
-    def command(batch: Batch, access: Access) -> None:
-        if name is None:
-            place = access.partition_for(access.default_scope)
-        else:
-            place = batch.lookup(sessions.session_name(access.home, name))
-        stream = place and batch.lookup(records.key_name(place, key, _FORM))
-        head = batch.head(stream) if stream else None
-        if expected is not None:
-            found = access.require(batch.streams, stream, "record").envelope.version if head else 0
-            if found != expected:
-                raise Conflict(f"The entry is at version {found}, not {expected}. Read it again, then retry.")
-        if head and not isinstance(head.envelope.facts, records.RecordForgotten):
-            records.commit(batch, access, records.plan_forget(batch, access, stream, None))
-
-    inputs = (_FORM, key) if expected is None and name is None else (_FORM, key, expected, name)
-    events, _ = handle.write(command, idempotency_key, inputs)
+    inputs = (FORM, key) if expected is None and name is None else (FORM, key, expected, name)
+    events, _ = handle.write(
+        lambda batch, access: entries.delete(batch, access, key, expected, name), idempotency_key, inputs
+    )
     return any(isinstance(event.envelope.facts, records.RecordForgotten) for event in events)
 
 
-@operation("entries.renew", "write", action="revise", rights=("write", "read"))
+@operation("entries.renew", "write", action=REVISE)
 def renew(handle: Handle, /, paths: Sequence[Sequence[str]], *, idempotency_key: str | None = None) -> None:
-    """Start these entries' lifetimes again. Those that are gone, or that never expire, stay as they are."""
+    """Start the lifetimes of some entries again. Those that are gone, or that never expire, stay as they are.
+
+    Args:
+        paths: The paths of the entries.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     keys = _keys(paths)
 
-    def command(batch: Batch, access: Access) -> None:
-        for key in keys:
-            _renew(batch, access, key)
-
     # Frameworks renew whatever they read, and being read by a run must not give an entry that run's subjects.
-    handle.write(command, idempotency_key, (_FORM, keys), inherits=False)
-
-
-def _renew(batch: Batch, access: Access, key: str) -> None:
-    """Decided under the write lock, so it can't bring back what was replaced, deleted or erased since it was read."""
-    stream = batch.lookup(records.key_name(access.partition_for(access.default_scope), key, _FORM))
-    head = batch.streams.event(stream, batch.version(stream)) if stream else None
-    if head is None or head.payload is None or not isinstance(was := head.envelope.facts, records.RecordWritten):
-        return
-    if was.expires_at is not None and head.envelope.recorded_at < batch.now and batch.clock < was.expires_at < LATEST:
-        change = arguments.change(ttl=timedelta(microseconds=timeline.lifetime(batch.streams, head.envelope)))
-        records.commit(batch, access, records.plan_revise(batch, access, stream, change))
+    handle.write(partial(entries.renew, keys=keys), idempotency_key, (FORM, keys), inherits=False)
 
 
 def _parts(path: object, fewest: int) -> list[str]:
@@ -215,16 +217,16 @@ def _searchable(prefix: object, among: object) -> Selection:
         path = metadata.get("path", [])
         return path[: len(parts)] == parts and "searchable" not in metadata and (keys is None or _key(path) in keys)
 
-    return Selection((_FORM,), matches)
+    return Selection((FORM,), matches)
 
 
 def _under(prefix: object) -> Selection:
     parts = _parts(prefix, 0)
-    return Selection((_FORM,), (lambda metadata: metadata.get("path", [])[: len(parts)] == parts) if parts else None)
+    return Selection((FORM,), (lambda metadata: metadata.get("path", [])[: len(parts)] == parts) if parts else None)
 
 
 def _own(access: Access) -> Access:
-    """In a fork, its own writes come before what it shares."""
+    """Entries are read only from the handle's own scope. In a fork, its own writes come before what it shares."""
     place = access.place
     own = {"user": place.member, "agent": place.agent, "project": place.project}.get(access.default_scope, place.tenant)
     return replace(access, partitions=tuple(filter(None, (*access.forks, own))))

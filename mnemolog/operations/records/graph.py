@@ -1,4 +1,4 @@
-"""The methods of `Memory` for entities, and for links between records."""
+"""The graph of records: the links between them, and the entities that they name."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -39,21 +39,41 @@ def link(
     scope: Scope | None = None,
     idempotency_key: str | None = None,
 ) -> Link:
-    """Link one record to another. It is seen in its scope, by those who can see both, while both are current."""
+    """Link one record to another.
+
+    The link is seen in its scope, by those who can see both records, for as long as both are current.
+
+    Args:
+        source: The id of the record that the link starts from.
+        target: The id of the record that it points to.
+        type: What the link means, such as `caused_by`.
+        scope: Who shares the link. By default it is the narrowest of user, agent and project that the handle names.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     inputs = (*_ends(source, target, type), None if scope is None else check_choice(scope, "scope", SCOPES))
-    events, present = handle.write(lambda b, a: links.link(b, a, *inputs), idempotency_key, inputs)
+    events, present = handle.write(lambda batch, access: links.link(batch, access, *inputs), idempotency_key, inputs)
     made = next(event for event in events if isinstance(event.envelope.facts, links.LinkMade))
     if (body := body_of(made)) is None:
         raise Erased("The link that this call made has since been erased.")
-    e = made.envelope
-    return Link(e.stream, source, target, body.text, present.name(e.actor), to_datetime(e.recorded_at))
+    envelope = made.envelope
+    actor, at = present.name(envelope.actor), to_datetime(envelope.recorded_at)
+    return Link(envelope.stream, source, target, body.text, actor, at)
 
 
 @operation("memory.unlink", "write", action="link")
 def unlink(handle: Handle, /, source: str, target: str, type: str, *, idempotency_key: str | None = None) -> None:
-    """Remove a link. The log keeps it, and `known_at` still finds it."""
+    """Remove a link. The log keeps it, and a read with `known_at` still finds it.
+
+    Args:
+        source: The id of the record that the link starts from.
+        target: The id of the record that it points to.
+        type: What the link means, such as `caused_by`.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     inputs = _ends(source, target, type)
-    handle.write(lambda b, a: links.unlink(b, a, *inputs), idempotency_key, ("unlink", inputs))
+    handle.write(lambda batch, access: links.unlink(batch, access, *inputs), idempotency_key, ("unlink", inputs))
 
 
 @operation("memory.links", "read")
@@ -67,7 +87,15 @@ def list_links(
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> list[Link]:
-    """The links from and to a current record, oldest first."""
+    """List the links from and to a current record, oldest first.
+
+    Args:
+        id: The id of the record.
+        type: List only the links of this type.
+        limit: The most results to return. By default all are returned.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
+    """
     record, kind = check_name(id, "id"), None if type is None else arguments.graph_name(type, "type")
     most = arguments.optional_count(limit, "limit")
     selection = arguments.selection(valid_at=valid_at, known_at=known_at)
@@ -90,7 +118,13 @@ def list_links(
 def entities(
     handle: Handle, /, *, limit: int | None = None, valid_at: datetime | None = None, known_at: datetime | None = None
 ) -> list[Entity]:
-    """What current records name, in their triples or as entities. The most named comes first."""
+    """List the entities that current records name, in triples or with `entities=`. The most named comes first.
+
+    Args:
+        limit: The most results to return. By default all are returned.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
+    """
     most = arguments.optional_count(limit, "limit")
     selection = arguments.selection(valid_at=valid_at, known_at=known_at)
 
@@ -114,9 +148,17 @@ def neighbours(
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> list[Neighbour]:
-    """The records around an entity or a record, nearest first. A step is a link, or an entity that both name.
+    """List the records around an entity or a record, nearest first.
 
-    With `relation`, only links of that type and triples with that relation are followed.
+    One step is a link, or an entity that two records both name.
+
+    Args:
+        entity_or_id: The name of an entity, or the id of a record.
+        depth: The most steps to take.
+        relation: Follow only links of this type, and triples with this relation.
+        limit: The most records to return.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
     """
     origin = arguments.graph_name(entity_or_id, "entity_or_id")
     only = None if relation is None else arguments.graph_name(relation, "relation")
@@ -145,7 +187,7 @@ def _ends(source: object, target: object, kind: object) -> tuple[str, str, str]:
 
 
 def _walk(db: apsw.Connection, gate: Gate, origin: str, depth: int, only: str | None, most: int) -> list[Step] | None:
-    """None for what has the form of an id, and is neither a current record nor an entity."""
+    """Return None if the origin has the form of an id, but is neither a current record nor an entity."""
     walk = graph.Walk(db, gate, most, only)
     if parse_reference(origin)[0]:
         if record := queries.record(db, gate, origin):

@@ -36,7 +36,16 @@ def similar(
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> list[Similar]:
-    """Current records that repeat a text, seem to contradict it, or are near it, in that order."""
+    """List the current records that repeat a text, seem to contradict it, or are near it, in that order.
+
+    Args:
+        text: The text to compare them with.
+        k: The most results to return.
+        triple: The text's fact as a subject, relation and object. A record with the same first two and another object
+            conflicts with it.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
+    """
     change = arguments.change(text=arguments.record_text(text), triple=triple)
     new, most = RecordBody(text, triple=change.triple or None), check_count(k, "k", 1)
     selection = arguments.selection(kinds=[RECORD], valid_at=valid_at, known_at=known_at)

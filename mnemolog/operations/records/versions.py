@@ -1,30 +1,31 @@
-"""The methods of `Memory` that write and read records."""
+"""The operations that write a record's versions."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from mnemolog.domain import records, timeline
-from mnemolog.domain.access import Access
-from mnemolog.domain.errors import Invalid, NotFound
+from mnemolog.domain import records
+from mnemolog.domain.actions import Action
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.labels import Classification, Scope, Trust
-from mnemolog.domain.operations import Operation
 from mnemolog.domain.results import Record
-from mnemolog.domain.values import check_name, check_names
+from mnemolog.domain.values import check_count, check_name, check_names
 from mnemolog.engine import arguments
-from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.records.similarity import checking
-from mnemolog.projections.items import queries
-from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import items_of
+
+# A write that hands back stored content is a read too.
+REVISE = Action("revise", ("write", "read"))
+PROMOTE = Action("promote", ("promote", "read"))
 
 
 def write_record(
-    handle: Handle, operation: Operation, plan: Callable[..., records.Write], inputs: tuple[Any, ...], key: str | None
+    handle: Handle, plan: Callable[..., records.Write], inputs: tuple[Any, ...], key: str | None
 ) -> Record:
-    events, present = handle.under(operation).write(
+    """Commit what `plan(batch, access, *inputs)` decides on, or propose it if the policy asks for a review."""
+    events, present = handle.write(
         lambda batch, access: proposals.submit(batch, access, plan(batch, access, *inputs)), key, inputs
     )
     held = [event for event in events if isinstance(event.envelope.facts, proposals.ProposalMade)]
@@ -56,20 +57,110 @@ def remember(
     expected_version: int | None = None,
     idempotency_key: str | None = None,
 ) -> Record:
-    """Write a record. With a `key` that its partition already has, this is that record's next version.
+    """Write a record, or the next version of the record that has this key.
 
-    The records in `supersedes` end where this one starts. With `check`, the result's `similar` lists its likes.
+    Args:
+        text: What to remember.
+        key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+            version.
+        scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+            agent and project that the handle names.
+        classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+            sources and the calling run.
+        purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+            sources and the calling run.
+        trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+        valid_from: When it became true. By default that is now.
+        valid_until: When it stops being true. By default it has no end.
+        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+        metadata: JSON values of your own, which `where=` can filter on.
+        importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+        triple: The fact as three strings: its subject, relation and object.
+        entities: The names of other things that it mentions, for the graph.
+        supersedes: The ids of records that stop being true where this one starts.
+        check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+        expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+            must not exist yet.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+    Raises:
+        Conflict: The record is not at `expected_version`.
     """
-    change = arguments.change(
-        text=arguments.record_text(text), key=key, scope=scope, classification=classification, subjects=subjects,
-        sources=sources, valid_from=valid_from, valid_until=valid_until, ttl=ttl, metadata=metadata,
-        expected_version=expected_version, purposes=purposes, trust=trust, importance=importance, triple=triple,
-        entities=entities, supersedes=supersedes,
-    )  # fmt: skip
-    return write_record(handle, "remember", records.plan_remember, (change,), idempotency_key)
+    arguments.record_text(text)
+    return write_record(handle, records.plan_remember, (arguments.change_from(locals()),), idempotency_key)
 
 
-@operation("memory.revise", "write")
+@operation("session.remember", "write", around=checking)
+def remember_in_session(
+    handle: Handle,
+    session: str,
+    /,
+    text: str,
+    *,
+    key: str | None = None,
+    scope: Scope = "session",
+    classification: Classification | None = None,
+    purposes: Sequence[str] | None = None,
+    trust: Trust | None = None,
+    subjects: Sequence[str] | None = None,
+    sources: Sequence[str] | None = None,
+    valid_from: datetime | None = None,
+    valid_until: datetime | None = None,
+    ttl: timedelta | None = None,
+    metadata: dict[str, Any] | None = None,
+    importance: float | None = None,
+    triple: Sequence[str] | None = None,
+    entities: Sequence[str] | None = None,
+    supersedes: Sequence[str] | None = None,
+    check: bool = False,
+    expected_version: int | None = None,
+    idempotency_key: str | None = None,
+) -> Record:
+    """Write a record that belongs to this session, or the next version of the one that has this key.
+
+    Args:
+        text: What to remember.
+        key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+            version.
+        scope: Who shares it: `session`, `user`, `agent`, `project` or `global`.
+        classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+            sources and the calling run.
+        purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+            sources and the calling run.
+        trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+        valid_from: When it became true. By default that is now.
+        valid_until: When it stops being true. By default it has no end.
+        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+        metadata: JSON values of your own, which `where=` can filter on.
+        importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+        triple: The fact as three strings: its subject, relation and object.
+        entities: The names of other things that it mentions, for the graph.
+        supersedes: The ids of records that stop being true where this one starts.
+        check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+        expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+            must not exist yet.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+    Raises:
+        Conflict: The record is not at `expected_version`.
+    """
+    arguments.record_text(text)
+    return write_record(handle, records.plan_remember, (arguments.change_from(locals()), session), idempotency_key)
+
+
+@operation("memory.revise", "write", action=REVISE)
 def revise(
     handle: Handle,
     /,
@@ -91,16 +182,38 @@ def revise(
     expected_version: int | None = None,
     idempotency_key: str | None = None,
 ) -> Record:
-    """Write a record's next version, keeping whatever isn't given. `triple=()` takes its triple away.
+    """Write a record's next version, keeping whatever isn't given.
 
-    It starts from the version that `get` gives. New text is true from now on; old text keeps its validity.
+    It starts from the version that `get` returns. New text is true from now on, and unchanged text keeps its validity.
+
+    Args:
+        id: The id of the record.
+        text: The new text. By default it stays as it was.
+        classification: How sensitive it is. By default it stays as it was.
+        purposes: The only purposes for which it may be read. By default they stay as they were.
+        trust: How far it can be relied on. By default it stays as it was, but new text is no more than `stated`.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+        valid_from: When this version became true.
+        valid_until: When this version stops being true.
+        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+        metadata: JSON values of your own, which replace the earlier ones.
+        importance: A number from 0 to 1, for the `importance` signal of a search. By default it stays as it was.
+        triple: The fact as three strings: its subject, relation and object. An empty one takes the triple away.
+        entities: The names of other things that it mentions, for the graph.
+        expected_version: The version that the record must be at, or else the call raises `Conflict`.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+    Raises:
+        NotFound: This handle can see no such record.
+        Conflict: The record is not at `expected_version`.
     """
-    change = arguments.change(
-        text=text, classification=classification, subjects=subjects, sources=sources, valid_from=valid_from,
-        valid_until=valid_until, ttl=ttl, metadata=metadata, expected_version=expected_version, purposes=purposes,
-        trust=trust, importance=importance, triple=triple, entities=entities,
-    )  # fmt: skip
-    return write_record(handle, "revise", records.plan_revise, (check_name(id, "id"), change), idempotency_key)
+    change = arguments.change_from(locals())
+    return write_record(handle, records.plan_revise, (check_name(id, "id"), change), idempotency_key)
 
 
 @operation("memory.forget", "write")
@@ -114,17 +227,29 @@ def forget(
     expected_version: int | None = None,
     idempotency_key: str | None = None,
 ) -> Record:
-    """Retract a record. It leaves every answer but its history; only erasure destroys it.
+    """Retract a record, so that only its history shows it. Only erasure destroys it.
 
-    `because` names the messages or records that are the cause, and `reason` says why in words.
+    Args:
+        id: The id of the record.
+        because: The ids of the messages or records that are the cause.
+        reason: Why it is retracted, in words.
+        expected_version: The version that the record must be at, or else the call raises `Conflict`.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The retraction, as a version with no text.
+
+    Raises:
+        NotFound: This handle can see no such record, or it is already forgotten.
     """
     causes = () if because is None else check_names(because, "because")
     expected = arguments.optional_count(expected_version, "expected_version")
     inputs = (check_name(id, "id"), expected, causes, arguments.reason(reason))
-    return write_record(handle, "forget", records.plan_forget, inputs, idempotency_key)
+    return write_record(handle, records.plan_forget, inputs, idempotency_key)
 
 
-@operation("memory.promote", "write")
+@operation("memory.promote", "write", action=PROMOTE)
 def promote(
     handle: Handle,
     /,
@@ -141,84 +266,48 @@ def promote(
 ) -> Record:
     """Make a record of a message, or copy a record to a wider scope. The new record cites the original.
 
-    Where the policy asks for approval, this gives a `Proposal`, and nothing is a record until it is reviewed.
+    Args:
+        id: The id of the message or record.
+        scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+            agent and project that the handle names.
+        text: The text of the new record. By default it is the original's.
+        key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+            version.
+        classification: How sensitive it is. By default it is as strict as the original.
+        purposes: The only purposes for which it may be read. By default they are the original's.
+        trust: How far it can be relied on. By default it is the original's, but new text is no more than `stated`.
+        ttl: How long to keep it. By default it expires when the original does.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The new record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
     """
-    change = arguments.change(
-        scope=scope, text=text, key=key, classification=classification, ttl=ttl, purposes=purposes, trust=trust
-    )
-    return write_record(handle, "promote", records.plan_promote, (check_name(id, "id"), change), idempotency_key)
+    change = arguments.change_from(locals())
+    return write_record(handle, records.plan_promote, (check_name(id, "id"), change), idempotency_key)
 
 
-@operation("memory.get", "read")
-def get(
+@operation("memory.restore", "write", rights=("write", "read"))
+def restore(
     handle: Handle,
     /,
-    id: str | None = None,
+    id: str,
+    version: int | None = None,
     *,
-    key: str | None = None,
-    valid_at: datetime | None = None,
-    known_at: datetime | None = None,
+    expected_version: int | None = None,
+    idempotency_key: str | None = None,
 ) -> Record:
-    """A record's current version, by id, or by key from the narrowest scope that has it. Else `NotFound`."""
-    if (id is None) == (key is None):
-        raise Invalid("Give a record's id or its key=, and not both.")
-    key = None if key is None else check_name(key, "key")
-    selection = arguments.selection(valid_at=valid_at, known_at=known_at)
+    """Undo a record's retraction, its supersession or else its last revision, or bring back a given version.
 
-    def query(access: Access) -> Reading[Record]:
-        for stream in _streams(handle, access, id, key):
-            gate = Gate(access, selection)
-            if item := handle.derived.items.query(lambda db: queries.record(db, gate, stream)):  # noqa: B023
-                return Reading(handle.present(access).record(item), [item])
-        raise NotFound(
-            f"No current record {id or key!r} in {access.address.describe()}. "
-            "It may have expired. If it was forgotten, history() shows it."
-        )
+    The result is a new version. A record that superseded this one stays as it is.
 
-    return handle.read(query)[0]
-
-
-@operation("memory.records", "read")
-def list_records(
-    handle: Handle,
-    /,
-    *,
-    where: dict[str, Any] | None = None,
-    scope: Scope | None = None,
-    min_trust: Trust | None = None,
-    valid_at: datetime | None = None,
-    known_at: datetime | None = None,
-    limit: int | None = None,
-    after: Record | str | None = None,
-) -> list[Record]:
-    """Current records, in the order written. For the next page, pass this page's last record as `after`."""
-    selection = arguments.selection(where=where, scope=scope, min_trust=min_trust, valid_at=valid_at, known_at=known_at)
-    most = arguments.optional_count(limit, "limit")
-
-    def query(access: Access) -> Reading[list[Record]]:
-        start = arguments.page_position(handle.log, access, after, "record")
-        found = handle.derived.items.query(lambda db: queries.records(db, Gate(access, selection), start, most))
-        return Reading(list(map(handle.present(access).record, found)), found)
-
-    return handle.read(query)[0]
-
-
-@operation("memory.history", "read")
-def history(handle: Handle, /, id: str, *, known_at: datetime | None = None) -> list[Record]:
-    """Every version and retirement of a record, oldest first, each with its time, actor and cause."""
-    selection = arguments.selection(known_at=known_at)
-
-    def query(access: Access) -> Reading[list[Record]]:
-        (stream,) = _streams(handle, access, id, None)
-        found = handle.derived.items.query(lambda db: queries.history(db, Gate(access, selection), stream))
-        return Reading(list(map(handle.present(access).record, found)), found)
-
-    return handle.read(query)[0]
-
-
-def _streams(handle: Handle, access: Access, record_id: str | None, key: str | None) -> list[str]:
-    log = handle.log
-    if key is not None:
-        names = (records.key_name(partition, key) for partition in access.own_partitions)
-        return list(filter(None, map(log.lookup, names)))
-    return [timeline.require_record(log, access, record_id).stream]
+    Args:
+        id: The id of the record.
+        version: The number of the version to bring back, as `history` shows it.
+        expected_version: The version that the record must be at, or else the call raises `Conflict`.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
+    wanted = None if version is None else check_count(version, "version", 1)
+    inputs = (check_name(id, "id"), wanted, arguments.optional_count(expected_version, "expected_version"))
+    return write_record(handle, records.plan_restore, inputs, idempotency_key)

@@ -1,4 +1,4 @@
-"""The methods of `Memory` that search and count."""
+"""The operations that search and count what a handle can see."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -69,28 +69,37 @@ def search(
     half_life: timedelta = retrieval.HALF_LIFE,
     expand: int = 0,
 ) -> Hits:
-    """The `k` best messages, records and artifacts, by keywords and meaning. The query is text, never syntax.
+    """Find the messages, records and artifacts that best match a query, by keywords and by meaning.
 
-    `expand` also brings in records up to that many links or shared entities away from the best.
+    Args:
+        query: What to look for. It is plain text, and never syntax.
+        k: The most hits to return.
+        kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+        where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+        min_trust: Leave out whatever is trusted less than this.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
+        since: Return only what was said, or became true, at or after this time.
+        until: Return only what was said, or became true, before this time.
+        session: Search only the session with this name.
+        weights: A factor for the strength of each named signal, such as `{"meaning": 2, "recency": 1}`.
+        min_score: The lowest score to return, from 0 to 1. About 0.5 separates related items from unrelated ones.
+        half_life: The time in which the `recency` and `strength` signals halve.
+        expand: Also bring in records up to this many links or shared entities away from the best hits.
+
+    Returns:
+        The hits, best first. Their `receipt` is the id of the read receipt, and `warning` says why they are degraded,
+        if they are.
     """
     query, options = retrieval.check_query(query), retrieval.options(k, weights, min_score, half_life, expand)
-    selection = arguments.selection(
-        kinds=kinds,
-        where=where,
-        min_trust=min_trust,
-        valid_at=valid_at,
-        known_at=known_at,
-        since=since,
-        until=until,
-    )
+    times = {"valid_at": valid_at, "known_at": known_at, "since": since, "until": until}
+    selection = arguments.selection(kinds=kinds, where=where, min_trust=min_trust, **times)
     session_name = arguments.optional_name(session, "session")
 
     def run(access: Access) -> Reading[tuple[list[Hit], str | None]]:
         only = session_name and handle.log.lookup(sessions.session_name(access.home, session_name))
-        search, present = (
-            Retrieval(handle, access, replace(selection, session=only), options),
-            handle.present(access),
-        )
+        search = Retrieval(handle, access, replace(selection, session=only), options)
+        present = handle.present(access)
         ranked = search.best(query)
         at = min((time for time in (selection.valid_at, selection.known_at) if time is not None), default=None)
         lines_in = functools.cache(lambda outline: documents.lines_in(handle.log, outline, at))
@@ -112,7 +121,15 @@ def count(
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> int:
-    """How many current messages, records and artifacts this handle can see."""
+    """Count the current messages, records and artifacts that this handle can see.
+
+    Args:
+        kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+        where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+        min_trust: Leave out whatever is trusted less than this.
+        valid_at: Answer with what was true at this time. By default that is now.
+        known_at: Answer with only what had been recorded by this time.
+    """
     selection = arguments.selection(kinds=kinds, where=where, min_trust=min_trust, valid_at=valid_at, known_at=known_at)
     items = handle.derived.items
     return handle.read(lambda access: Reading(items.query(lambda db: queries.count(db, Gate(access, selection)))))[0]
@@ -120,10 +137,16 @@ def count(
 
 @operation("memory.reinforce", "write")
 def reinforce(handle: Handle, /, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
-    """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
+    """Say that some items were of use, which renews and slows their forgetting curves. Reading never does that.
+
+    Args:
+        items: Hits, or the ids of items.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     given = [getattr(item, "id", item) for item in items] if isinstance(items, list | tuple | Hits) else items
     ids = check_names(given, "items")
-    handle.write(lambda b, a: reinforcement.reinforce(b, a, ids), idempotency_key, ids)
+    handle.write(lambda batch, access: reinforcement.reinforce(batch, access, ids), idempotency_key, ids)
 
 
 def _hit(present: Presenter, ranked: "Ranked", lines_in: Callable[[str], dict[str, list[int]]]) -> Hit:
@@ -147,7 +170,14 @@ def passage(handle: Handle, /, hit: Hit, query: str) -> Hit:
 
 @operation("memory.sync", "inspect", action=AUTHORIZE)
 def sync(handle: Handle, /, *, progress: Progress = quiet) -> None:
-    """Wait until all that this handle can see has been indexed and embedded."""
+    """Wait until all that this handle can see has been indexed and embedded.
+
+    Args:
+        progress: A function that is told the task, how much of it is done, and its total.
+
+    Raises:
+        Unavailable: The embedder failed.
+    """
     derived = handle.derived
     derived.catch_up(progress)
     if derived.embedding:

@@ -31,8 +31,8 @@ from mnemolog.replay.loop import Progress, quiet
 _BATCH_MESSAGES = 5000
 _BATCH_BYTES = 8 * 2**20
 
-Run = tuple[int, list[NewMessage]]  # consecutive lines of one target
-_decode_runs = msgspec.msgpack.Decoder(list[Run]).decode
+Stretch = tuple[int, list[NewMessage]]  # the number of a target, and consecutive messages for it
+_decode_stretches = msgspec.msgpack.Decoder(list[Stretch]).decode
 
 
 class _Target(Struct, gc=False):
@@ -72,12 +72,12 @@ class Import:
                 if duplicates < self._total:
                     self._store(_fresh(spool, stale), duplicates)
             except Refusal as refusal:
-                raise self._handle.under("import").refused(refusal) from None
+                raise self._handle.refused(refusal) from None
         stored, users = self._total - duplicates, {target.user for target in self._targets} - {None}
         return Imported(self._id if stored else None, stored, duplicates, len(self._targets), len(users))
 
     def _check(self, rows: Iterable[Any], locate: Callable[[], str] | None, spool: IO[bytes]) -> None:
-        runs: list[Run] = []
+        stretches: list[Stretch] = []
         count = size = 0
         for row in rows:
             self._total += 1
@@ -86,16 +86,16 @@ class Import:
             except Error as error:
                 where = locate() if locate else f"Message {self._total}"
                 raise type(error)(f"{where}: {error} Nothing was imported.") from None
-            if not runs or runs[-1][0] != number:
-                runs.append((number, []))
-            runs[-1][1].append(message)
+            if not stretches or stretches[-1][0] != number:
+                stretches.append((number, []))
+            stretches[-1][1].append(message)
             if number in self._lines:
                 self._lines[number].append(imports.line_of(message.payload, message.at))
             count, size = count + 1, size + len(message.payload)
             if count == _BATCH_MESSAGES or size >= _BATCH_BYTES:
-                _spool(spool, runs)
-                runs, count, size = [], 0, 0
-        _spool(spool, runs)
+                _spool(spool, stretches)
+                stretches, count, size = [], 0, 0
+        _spool(spool, stretches)
 
     def _checked(self, row: object) -> tuple[int, NewMessage]:
         fields = as_fields(row)
@@ -112,14 +112,14 @@ class Import:
                     f"The message is for user {user!r}, but the import is for {own!r}. Leave the user out, or give "
                     "--user-field none (in Python, user_field='none') if its user_id is not a user's name here."
                 )
-            # Not around all the rows: the caller's iterator may itself read the store, and must find it current.
+            # This can't span all the rows: the caller's iterator may itself read the store, and must find it current.
             with self._handle.log.current():
                 self._numbers[key] = self._add_target(*key)
         message = new_message(fields)
         if message.receipt is not None:
             raise Invalid("An imported message can't cite a 'receipt'. Move that field into its metadata.")
         if self._secrets != "allow":
-            # Now, so that a refusal names its line and stores nothing, and a second import finds the same text.
+            # Screening here lets a refusal name its line and store nothing, and a second import find the same text.
             message = replace(message, payload=guard.screened_body(message.payload, self._secrets, "The message"))
         return self._numbers[key], message
 
@@ -142,18 +142,18 @@ class Import:
             raise Conflict(f"Session {target.session!r} has ended, and can't take new messages. Nothing was imported.")
         return stored
 
-    def _store(self, batches: Iterator[list[Run]], duplicates: int) -> None:
+    def _store(self, batches: Iterator[list[Stretch]], duplicates: int) -> None:
         done, total = 0, self._total - duplicates
-        for runs in batches:
-            before, done = done, done + sum(len(messages) for _, messages in runs)
+        for stretches in batches:
+            before, done = done, done + sum(len(messages) for _, messages in stretches)
 
             def command(
-                batch: Batch, runs: list[Run] = runs, first: bool = not before, last: bool = done == total
+                batch: Batch, stretches: list[Stretch] = stretches, first: bool = not before, last: bool = done == total
             ) -> None:
                 access = gate.to_write(batch, self._handle.address, self._run)
                 if first:
                     imports.start(batch, access, self._id, self._total, duplicates)
-                self._append(batch, runs)
+                self._append(batch, stretches)
                 guard.check(batch, access)
                 if last:
                     imports.finish(batch, access, self._id, total)
@@ -161,13 +161,13 @@ class Import:
             self._handle.log.write(command)
             self._progress("Importing", done, total)
 
-    def _append(self, batch: Batch, runs: list[Run]) -> None:
-        users = dict.fromkeys(self._targets[number].user for number, _ in runs)
+    def _append(self, batch: Batch, stretches: list[Stretch]) -> None:
+        users = dict.fromkeys(self._targets[number].user for number, _ in stretches)
         accesses = {user: gate.to_write(batch, self._address(user), self._id) for user in users}
         if self._run_labels:
             inherited = self._run_labels(batch.streams)
             accesses = {user: replace(access, run_labels=inherited) for user, access in accesses.items()}
-        for number, messages in runs:
+        for number, messages in stretches:
             target = self._targets[number]
             access = accesses[target.user]
             stream = sessions.ensure(batch, access, target.session)
@@ -190,25 +190,25 @@ def _disk() -> Iterator[None]:
         raise Unavailable(f"The import stopped ({error}). Check the disk, then run it again.") from error
 
 
-def _spool(spool: IO[bytes], runs: list[Run]) -> None:
-    data = msgspec.msgpack.encode(runs)
+def _spool(spool: IO[bytes], stretches: list[Stretch]) -> None:
+    data = msgspec.msgpack.encode(stretches)
     spool.write(len(data).to_bytes(8) + data)
 
 
-def _fresh(spool: IO[bytes], stale: dict[int, list[bool]]) -> Iterator[list[Run]]:
+def _fresh(spool: IO[bytes], stale: dict[int, list[bool]]) -> Iterator[list[Stretch]]:
     """The spooled batches, without the lines that are already stored."""
     seen: Counter[int] = Counter()
     spool.seek(0)
     while size := int.from_bytes(spool.read(8)):
-        runs = []
-        for number, messages in _decode_runs(spool.read(size)):
+        stretches = []
+        for number, messages in _decode_stretches(spool.read(size)):
             start, seen[number] = seen[number], seen[number] + len(messages)
             if number in stale:
                 messages = [message for index, message in enumerate(messages, start) if not stale[number][index]]
             if messages:
-                runs.append((number, messages))
-        if runs:
-            yield runs
+                stretches.append((number, messages))
+        if stretches:
+            yield stretches
 
 
 @operation("memory.import_messages", "write", action="import", identify=lambda **arguments: None)
@@ -223,14 +223,24 @@ def import_messages(
     progress: Progress = quiet,
     idempotency_key: str | None = None,
 ) -> Imported:
-    """Store any number of messages, each with the keys of `append`, a `session` and optionally a `user`.
+    """Store any number of messages, in any number of sessions.
 
-    All are checked before the first is stored, and those that are already there are left out, so it is always safe
-    to run an import again, with or without a key. `locate` says where the latest message came from, for errors.
+    All are checked before the first is stored, and those that are already there are left out. So it is always safe to
+    run an import again, with or without a key.
 
-    A message with no `user` goes to the user in its `user_id`, or in its metadata's. Another field that may name a
-    user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
-    with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
+    Args:
+        messages: Dicts with the same keys as the arguments of `Session.append`, a `session` and optionally a `user`.
+            One with no `user` goes to the user in its `user_id`, or in its metadata's.
+        user_field: The field that names each message's user, or `none` if no field does. It is needed when messages
+            have another field that may name a user, such as `customer_id`.
+        shared: Whether messages with no user, among others that have one, go to the whole project. Otherwise they are
+            refused.
+        locate: A function that says where the latest message came from, for errors.
+        progress: A function that is told the task, how much of it is done, and its total.
+        idempotency_key: It is accepted, as for every write, but an import is safe to repeat without one.
+
+    Raises:
+        Invalid: A message is malformed, or it is not clear whose it is. Nothing was stored.
     """
     if idempotency_key is not None:
         check_name(idempotency_key, "idempotency_key")

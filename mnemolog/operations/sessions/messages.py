@@ -1,26 +1,24 @@
-"""One conversation."""
+"""The operations on the messages of one session."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from mnemolog.domain import limits, message_retraction, records, sessions
+from mnemolog.domain import limits, message_retraction, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.checkpoints import renewal
 from mnemolog.domain.checkpoints.items import SESSION_PREFIX
 from mnemolog.domain.errors import Erased, Invalid, LimitExceeded
-from mnemolog.domain.labels import Classification, Scope, Trust
+from mnemolog.domain.labels import Classification, Trust
 from mnemolog.domain.messages import NewMessage, as_fields, new_message
-from mnemolog.domain.results import Message, Record
+from mnemolog.domain.results import Message
 from mnemolog.domain.values import check_name
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.records.similarity import checking
-from mnemolog.operations.records.versions import write_record
 from mnemolog.operations.sessions import old_threads
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
@@ -48,14 +46,37 @@ def append(
     idempotency_key: str | None = None,
     **fields: Any,
 ) -> Message:
-    """Add a message. Other keywords, such as `tool_calls`, are the provider's and are kept as they are."""
+    """Add a message to the session.
+
+    Args:
+        role: Who is speaking, such as `user`, `assistant` or `tool`.
+        content: What was said: text, or any JSON value that the provider uses, such as a list of blocks.
+        name: The name of the speaker, as in a group chat.
+        at: When it was said. By default that is now.
+        metadata: JSON values of your own, which `where=` can filter on.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        classification: How sensitive it is. By default it is `internal`, or as strict as its `receipt` and the calling
+            run.
+        purposes: The only purposes for which it may be read. By default it inherits those of its `receipt` and the
+            calling run.
+        trust: How far it can be relied on. By default that depends on the role: a tool's result is `untrusted`, an
+            assistant's message `inferred`, and any other `stated`.
+        receipt: The read receipt of the search or context that its author had seen. The message inherits the labels of
+            what was read.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+        **fields: The provider's other keys, such as `tool_calls`. They are kept as they are.
+
+    Raises:
+        Conflict: The session has ended.
+    """
     message = {"role": role, "content": content, **({} if name is None else {"name": name}), **fields}
     ours = {"at": at, "metadata": metadata, "subjects": subjects, "classification": classification}
     checked = new_message({**message, **ours, "purposes": purposes, "trust": trust, "receipt": receipt})
     return _append(handle, session, [checked], idempotency_key)[0]
 
 
-@operation("session.extend", "write")
+@operation("session.extend", "write", action="append")
 def extend(
     handle: Handle,
     session: str,
@@ -66,13 +87,19 @@ def extend(
     replaces: Sequence[str] | None = None,
     idempotency_key: str | None = None,
 ) -> list[Message]:
-    """Add messages in one transaction. Each has the same keys as `append`.
+    """Add several messages in one transaction.
 
-    With `expected_last`, raises `Conflict` unless that is the id of the newest message ("" for none).
+    Args:
+        messages: Dicts with the same keys as the arguments of `append`, or a provider's own message objects.
+        expected_last: The id that the session's newest message must have. An empty string means that it must have no
+            message.
+        replaces: The ids of messages of this session to take back in the same transaction, wherever they stand. The new
+            messages, of which there may be none, go at the end and inherit their labels.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
 
-    `replaces` has the ids of messages of this session to take back in the same transaction, wherever they stand.
-    The new messages, of which there may be none, go at the end and inherit their labels. It is a `Conflict` if one
-    has already been taken back.
+    Raises:
+        Conflict: The session has ended, doesn't end with `expected_last`, or has already taken back one of `replaces`.
     """
     if expected_last is not None and not isinstance(expected_last, str):
         raise Invalid(f"expected_last must be a message's id, not {type(expected_last).__name__}.")
@@ -105,9 +132,15 @@ def messages(
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> list[Message]:
-    """Messages, oldest first: all, the first `limit` or the `last` few, between the ids `after` and `before`.
+    """List the session's messages, oldest first.
 
-    `valid_at` gives those said by then, and `known_at` the session as it was stored then.
+    Args:
+        limit: Return only this many of the first messages.
+        last: Return only this many of the last messages.
+        after: Start after the message with this id.
+        before: Stop before the message with this id.
+        valid_at: Return only the messages that had been said by this time.
+        known_at: Return the session as it was stored at this time.
     """
     if limit is not None and last is not None:
         raise Invalid("Give limit= or last=, not both.")
@@ -118,10 +151,8 @@ def messages(
         if after is None and session.startswith(SESSION_PREFIX):
             log = handle.log
             old_threads.restate(log, filter(None, [log.lookup(sessions.session_name(access.home, session))]))
-        gate = Gate(access, selection)
-        found = (_layered if access.layers else _page)(
-            handle, session, access, gate, after, before, most, last is not None
-        )
+        page = _Page(Gate(access, selection), after, before, most, from_end=last is not None)
+        found = (_read_in_a_fork if access.layers else _read)(handle, access, session, page)
         return Reading(list(map(handle.present(access).message, found)), found)
 
     return handle.read(query)[0]
@@ -129,7 +160,12 @@ def messages(
 
 @operation("session.pop", "write", rights=("write", "read"))
 def pop(handle: Handle, session: str, /, *, idempotency_key: str | None = None) -> Message | None:
-    """Take back the newest message and return it; None if there is none. The log keeps it."""
+    """Take back the newest message and return it, or return None if there is none. The log keeps it.
+
+    Args:
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     events, present = handle.write(lambda batch, access: sessions.pop(batch, access, session), idempotency_key, session)
     for envelope in (event.envelope for event in events):
         if isinstance(envelope.facts, sessions.MessagePopped):
@@ -142,50 +178,24 @@ def pop(handle: Handle, session: str, /, *, idempotency_key: str | None = None) 
 
 @operation("session.clear", "write")
 def clear(handle: Handle, session: str, /, *, idempotency_key: str | None = None) -> None:
-    """Take back every message. The log keeps them."""
+    """Take back every message. The log keeps them.
+
+    Args:
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     handle.write(lambda batch, access: sessions.clear(batch, access, session), idempotency_key, session)
 
 
 @operation("session.end", "write")
 def end(handle: Handle, session: str, /, *, idempotency_key: str | None = None) -> None:
-    """Close the session. Its messages can still be read and searched, but not changed."""
+    """Close the session. Its messages can still be read and searched, but not changed.
+
+    Args:
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+    """
     handle.write(lambda batch, access: sessions.end(batch, access, session), idempotency_key, session)
-
-
-@operation("session.remember", "write", around=checking)
-def remember(
-    handle: Handle,
-    session: str,
-    /,
-    text: str,
-    *,
-    key: str | None = None,
-    scope: Scope = "session",
-    classification: Classification | None = None,
-    purposes: Sequence[str] | None = None,
-    trust: Trust | None = None,
-    subjects: Sequence[str] | None = None,
-    sources: Sequence[str] | None = None,
-    valid_from: datetime | None = None,
-    valid_until: datetime | None = None,
-    ttl: timedelta | None = None,
-    metadata: dict[str, Any] | None = None,
-    importance: float | None = None,
-    triple: Sequence[str] | None = None,
-    entities: Sequence[str] | None = None,
-    supersedes: Sequence[str] | None = None,
-    check: bool = False,
-    expected_version: int | None = None,
-    idempotency_key: str | None = None,
-) -> Record:
-    """As `Memory.remember`, at this session's scope."""
-    change = arguments.change(
-        text=arguments.record_text(text), key=key, scope=scope, classification=classification, subjects=subjects,
-        sources=sources, valid_from=valid_from, valid_until=valid_until, ttl=ttl, metadata=metadata,
-        expected_version=expected_version, purposes=purposes, trust=trust, importance=importance, triple=triple,
-        entities=entities, supersedes=supersedes,
-    )  # fmt: skip
-    return write_record(handle, "remember", records.plan_remember, (change, session), idempotency_key)
 
 
 def _append(
@@ -205,7 +215,7 @@ def _append(
         sessions.append(batch, access, session, messages, replaced=replaced)
 
     inputs = None if key is None else (session, [message.meaning() for message in messages], *replaces)
-    events, present = handle.under("append").write(decide, key, inputs)
+    events, present = handle.write(decide, key, inputs)
     if replaces:  # a summary may have been retracted too
         events = [event for event in events if isinstance(event.envelope.facts, sessions.MessageAppended)]
     return list(map(present.message, items_of(events)))
@@ -220,40 +230,31 @@ def _message_ids(given: object) -> list[str]:
     return list(dict.fromkeys(check_name(message_id, "An id in replaces") for message_id in given))
 
 
-def _page(
-    handle: Handle,
-    name: str,
-    access: Access,
-    gate: Gate,
-    after: object,
-    before: object,
-    most: int | None,
-    from_end: bool,
-) -> list[Item]:
+class _Page(NamedTuple):
+    gate: Gate
+    after: object
+    before: object
+    most: int | None
+    from_end: bool
+
+
+def _read(handle: Handle, access: Access, name: str, page: _Page) -> list[Item]:
     session = handle.log.lookup(sessions.session_name(access.home, name))
-    low = 0 if after is None else arguments.message_version(after, session, "after")
-    high = _LAST_VERSION if before is None else arguments.message_version(before, session, "before")
-    return handle.derived.items.query(lambda db: queries.messages(db, gate, session, low, high, most, from_end))
+    low = 0 if page.after is None else arguments.message_version(page.after, session, "after")
+    high = _LAST_VERSION if page.before is None else arguments.message_version(page.before, session, "before")
+    return handle.derived.items.query(
+        lambda db: queries.messages(db, page.gate, session, low, high, page.most, page.from_end)
+    )
 
 
-def _layered(
-    handle: Handle,
-    name: str,
-    access: Access,
-    gate: Gate,
-    after: object,
-    before: object,
-    most: int | None,
-    from_end: bool,
-) -> list[Item]:
+def _read_in_a_fork(handle: Handle, access: Access, name: str, page: _Page) -> list[Item]:
     """In a fork, a session is what the original had at the fork point, and then what the fork has added."""
-    log = handle.log
-    low = arguments.page_position(log, access, after, "message")
-    high = arguments.page_position(log, access, before, "message") or _LAST_VERSION
+    low = arguments.page_position(handle.log, access, page.after, "message")
+    high = arguments.page_position(handle.log, access, page.before, "message") or _LAST_VERSION
+    whole = partial(queries.messages, gate=page.gate, after=0, before=_LAST_VERSION, limit=None, from_end=False)
     found: list[Item] = []
-    for partition, _ in access.layers:
-        session = log.lookup(sessions.session_name(partition, name))
-        read = partial(queries.messages, gate=gate, session=session, after=0, before=_LAST_VERSION)
-        items = handle.derived.items.query(partial(read, limit=None, from_end=False))
-        found += (item for item in items if low < item.position < high)
-    return found if most is None else found[max(0, len(found) - most) :] if from_end else found[:most]
+    for part in sessions.parts_of(handle.log, access, name):
+        found += (
+            item for item in handle.derived.items.query(partial(whole, session=part)) if low < item.position < high
+        )
+    return found[max(0, len(found) - page.most) :] if page.from_end and page.most is not None else found[: page.most]
