@@ -41,11 +41,11 @@ from mnemolog.operations.erasure.review import to_review as erasure_review_to_re
 from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.erasure.text_search import find as erasure_text_search_find
 from mnemolog.operations.feed.activity import ActivityDay
+from mnemolog.operations.feed.activity import activity as feed_activity_activity
 from mnemolog.operations.feed.directory import Directory
+from mnemolog.operations.feed.directory import directory as feed_directory_directory
 from mnemolog.operations.feed.events import FeedPage
-from mnemolog.operations.feed.overview import activity as feed_overview_activity
-from mnemolog.operations.feed.overview import directory as feed_overview_directory
-from mnemolog.operations.feed.overview import feed as feed_overview_feed
+from mnemolog.operations.feed.pages import feed as feed_pages_feed
 from mnemolog.operations.forming.asking import Model
 from mnemolog.operations.forming.methods import consolidate as forming_methods_consolidate
 from mnemolog.operations.forming.methods import extract as forming_methods_extract
@@ -69,22 +69,22 @@ from mnemolog.operations.governance.policy import Policy, RetentionRule
 from mnemolog.operations.governance.policy import policy as governance_policy_policy
 from mnemolog.operations.governance.policy import set_policy as governance_policy_set_policy
 from mnemolog.operations.learning.instructions import instructions as learning_instructions_instructions
-from mnemolog.operations.records.facts import restore as records_facts_restore
 from mnemolog.operations.records.graph import entities as records_graph_entities
 from mnemolog.operations.records.graph import link as records_graph_link
 from mnemolog.operations.records.graph import list_links as records_graph_list_links
 from mnemolog.operations.records.graph import neighbours as records_graph_neighbours
 from mnemolog.operations.records.graph import unlink as records_graph_unlink
+from mnemolog.operations.records.history import get as records_history_get
+from mnemolog.operations.records.history import history as records_history_history
+from mnemolog.operations.records.history import list_records as records_history_list_records
 from mnemolog.operations.records.proposals import list_proposals as records_proposals_list_proposals
 from mnemolog.operations.records.proposals import propose as records_proposals_propose
 from mnemolog.operations.records.proposals import review as records_proposals_review
 from mnemolog.operations.records.similarity import similar as records_similarity_similar
 from mnemolog.operations.records.versions import forget as records_versions_forget
-from mnemolog.operations.records.versions import get as records_versions_get
-from mnemolog.operations.records.versions import history as records_versions_history
-from mnemolog.operations.records.versions import list_records as records_versions_list_records
 from mnemolog.operations.records.versions import promote as records_versions_promote
 from mnemolog.operations.records.versions import remember as records_versions_remember
+from mnemolog.operations.records.versions import restore as records_versions_restore
 from mnemolog.operations.records.versions import revise as records_versions_revise
 from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
@@ -106,12 +106,26 @@ class Memory(MemoryBase):
     """
 
     def activity(self, days: int = 30) -> list[ActivityDay]:
-        """Counts for each of the last UTC days, oldest first and ending with today. Needs the audit right."""
-        return self._call(feed_overview_activity, locals())
+        """Count the writes, reads, refusals, runs and erasures of each day. It needs the audit right.
+
+        Args:
+            days: How many days to count.
+
+        Returns:
+            One entry for each UTC day, oldest first and ending with today.
+        """
+        return self._call(feed_activity_activity, locals())
 
     async def aactivity(self, days: int = 30) -> list[ActivityDay]:
-        """Counts for each of the last UTC days, oldest first and ending with today. Needs the audit right."""
-        return await self._acall(feed_overview_activity, locals())
+        """Count the writes, reads, refusals, runs and erasures of each day. It needs the audit right.
+
+        Args:
+            days: How many days to count.
+
+        Returns:
+            One entry for each UTC day, oldest first and ending with today.
+        """
+        return await self._acall(feed_activity_activity, locals())
 
     def apply_retention(self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED) -> list[Erasure]:
         """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
@@ -224,7 +238,15 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> int:
-        """How many current messages, records and artifacts this handle can see."""
+        """Count the current messages, records and artifacts that this handle can see.
+
+        Args:
+            kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return self._call(search_queries_count, locals())
 
     async def acount(
@@ -236,27 +258,47 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> int:
-        """How many current messages, records and artifacts this handle can see."""
+        """Count the current messages, records and artifacts that this handle can see.
+
+        Args:
+            kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return await self._acall(search_queries_count, locals())
 
     def directory(self) -> Directory:
-        """Who this handle is, and the projects, users and agents that it may look at."""
-        return self._call(feed_overview_directory, locals())
+        """Say who this handle is, and list the projects, users and agents that it may look at."""
+        return self._call(feed_directory_directory, locals())
 
     async def adirectory(self) -> Directory:
-        """Who this handle is, and the projects, users and agents that it may look at."""
-        return await self._acall(feed_overview_directory, locals())
+        """Say who this handle is, and list the projects, users and agents that it may look at."""
+        return await self._acall(feed_directory_directory, locals())
 
     def entities(
         self, *, limit: int | None = None, valid_at: datetime | None = None, known_at: datetime | None = None
     ) -> list[Entity]:
-        """What current records name, in their triples or as entities. The most named comes first."""
+        """List the entities that current records name, in triples or with `entities=`. The most named comes first.
+
+        Args:
+            limit: The most results to return. By default all are returned.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return self._call(records_graph_entities, locals())
 
     async def aentities(
         self, *, limit: int | None = None, valid_at: datetime | None = None, known_at: datetime | None = None
     ) -> list[Entity]:
-        """What current records name, in their triples or as entities. The most named comes first."""
+        """List the entities that current records name, in triples or with `entities=`. The most named comes first.
+
+        Args:
+            limit: The most results to return. By default all are returned.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return await self._acall(records_graph_entities, locals())
 
     def erase(
@@ -390,12 +432,34 @@ class Memory(MemoryBase):
         return await self._acall(forming_methods_extract, locals())
 
     def feed(self, *, after: int = 0, limit: int = 100) -> FeedPage:
-        """The events after a position that this handle may see, oldest first. Go on from the page's `cursor`."""
-        return self._call(feed_overview_feed, locals())
+        """Get the events after a position that this handle may see, oldest first.
+
+        Args:
+            after: The position in the log to start after. 0 is the beginning.
+            limit: The most events to return, up to 1,000.
+
+        Returns:
+            A page of events. Pass its `cursor` as the next call's `after`.
+
+        Raises:
+            Conflict: The log ends before `after`, as it may after a restore.
+        """
+        return self._call(feed_pages_feed, locals())
 
     async def afeed(self, *, after: int = 0, limit: int = 100) -> FeedPage:
-        """The events after a position that this handle may see, oldest first. Go on from the page's `cursor`."""
-        return await self._acall(feed_overview_feed, locals())
+        """Get the events after a position that this handle may see, oldest first.
+
+        Args:
+            after: The position in the log to start after. 0 is the beginning.
+            limit: The most events to return, up to 1,000.
+
+        Returns:
+            A page of events. Pass its `cursor` as the next call's `after`.
+
+        Raises:
+            Conflict: The log ends before `after`, as it may after a restore.
+        """
+        return await self._acall(feed_pages_feed, locals())
 
     def find(self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False) -> list[Found]:
         """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
@@ -424,9 +488,21 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Retract a record. It leaves every answer but its history; only erasure destroys it.
+        """Retract a record, so that only its history shows it. Only erasure destroys it.
 
-        `because` names the messages or records that are the cause, and `reason` says why in words.
+        Args:
+            id: The id of the record.
+            because: The ids of the messages or records that are the cause.
+            reason: Why it is retracted, in words.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The retraction, as a version with no text.
+
+        Raises:
+            NotFound: This handle can see no such record, or it is already forgotten.
         """
         return self._call(records_versions_forget, locals())
 
@@ -439,9 +515,21 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Retract a record. It leaves every answer but its history; only erasure destroys it.
+        """Retract a record, so that only its history shows it. Only erasure destroys it.
 
-        `because` names the messages or records that are the cause, and `reason` says why in words.
+        Args:
+            id: The id of the record.
+            because: The ids of the messages or records that are the cause.
+            reason: Why it is retracted, in words.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The retraction, as a version with no text.
+
+        Raises:
+            NotFound: This handle can see no such record, or it is already forgotten.
         """
         return await self._acall(records_versions_forget, locals())
 
@@ -453,8 +541,18 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> Record:
-        """A record's current version, by id, or by key from the narrowest scope that has it. Else `NotFound`."""
-        return self._call(records_versions_get, locals())
+        """Get a record's current version, by its id or by its key.
+
+        Args:
+            id: The id of the record.
+            key: The key of the record, in place of its id. The narrowest scope that has the key answers.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+
+        Raises:
+            NotFound: This handle can see no such record, or it is not current.
+        """
+        return self._call(records_history_get, locals())
 
     async def aget(
         self,
@@ -464,8 +562,18 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> Record:
-        """A record's current version, by id, or by key from the narrowest scope that has it. Else `NotFound`."""
-        return await self._acall(records_versions_get, locals())
+        """Get a record's current version, by its id or by its key.
+
+        Args:
+            id: The id of the record.
+            key: The key of the record, in place of its id. The narrowest scope that has the key answers.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+
+        Raises:
+            NotFound: This handle can see no such record, or it is not current.
+        """
+        return await self._acall(records_history_get, locals())
 
     def governance_receipts(self, *, tenant: Name = OMITTED) -> list[GovernanceReceipt]:
         """The signed receipt of every revocation, hold, release and change of policy, oldest first.
@@ -536,12 +644,22 @@ class Memory(MemoryBase):
         return await self._acall(governance_grants_list_grants, locals())
 
     def history(self, id: str, *, known_at: datetime | None = None) -> list[Record]:
-        """Every version and retirement of a record, oldest first, each with its time, actor and cause."""
-        return self._call(records_versions_history, locals())
+        """List every version and retirement of a record, oldest first, each with its time, actor and cause.
+
+        Args:
+            id: The id of the record.
+            known_at: Answer with only what had been recorded by this time.
+        """
+        return self._call(records_history_history, locals())
 
     async def ahistory(self, id: str, *, known_at: datetime | None = None) -> list[Record]:
-        """Every version and retirement of a record, oldest first, each with its time, actor and cause."""
-        return await self._acall(records_versions_history, locals())
+        """List every version and retirement of a record, oldest first, each with its time, actor and cause.
+
+        Args:
+            id: The id of the record.
+            known_at: Answer with only what had been recorded by this time.
+        """
+        return await self._acall(records_history_history, locals())
 
     def hold(
         self,
@@ -595,14 +713,24 @@ class Memory(MemoryBase):
         progress: Progress = quiet,
         idempotency_key: str | None = None,
     ) -> Imported:
-        """Store any number of messages, each with the keys of `append`, a `session` and optionally a `user`.
+        """Store any number of messages, in any number of sessions.
 
-        All are checked before the first is stored, and those that are already there are left out, so it is always safe
-        to run an import again, with or without a key. `locate` says where the latest message came from, for errors.
+        All are checked before the first is stored, and those that are already there are left out. So it is always safe to
+        run an import again, with or without a key.
 
-        A message with no `user` goes to the user in its `user_id`, or in its metadata's. Another field that may name a
-        user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
-        with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
+        Args:
+            messages: Dicts with the same keys as the arguments of `Session.append`, a `session` and optionally a `user`.
+                One with no `user` goes to the user in its `user_id`, or in its metadata's.
+            user_field: The field that names each message's user, or `none` if no field does. It is needed when messages
+                have another field that may name a user, such as `customer_id`.
+            shared: Whether messages with no user, among others that have one, go to the whole project. Otherwise they are
+                refused.
+            locate: A function that says where the latest message came from, for errors.
+            progress: A function that is told the task, how much of it is done, and its total.
+            idempotency_key: It is accepted, as for every write, but an import is safe to repeat without one.
+
+        Raises:
+            Invalid: A message is malformed, or it is not clear whose it is. Nothing was stored.
         """
         return self._call(sessions_message_import_import_messages, locals())
 
@@ -616,14 +744,24 @@ class Memory(MemoryBase):
         progress: Progress = quiet,
         idempotency_key: str | None = None,
     ) -> Imported:
-        """Store any number of messages, each with the keys of `append`, a `session` and optionally a `user`.
+        """Store any number of messages, in any number of sessions.
 
-        All are checked before the first is stored, and those that are already there are left out, so it is always safe
-        to run an import again, with or without a key. `locate` says where the latest message came from, for errors.
+        All are checked before the first is stored, and those that are already there are left out. So it is always safe to
+        run an import again, with or without a key.
 
-        A message with no `user` goes to the user in its `user_id`, or in its metadata's. Another field that may name a
-        user, such as `customer_id`, is `Invalid` until `user_field` names the field that does, or is "none". Messages
-        with no user, among others that have one, are `Invalid` unless `shared` gives them to the whole project.
+        Args:
+            messages: Dicts with the same keys as the arguments of `Session.append`, a `session` and optionally a `user`.
+                One with no `user` goes to the user in its `user_id`, or in its metadata's.
+            user_field: The field that names each message's user, or `none` if no field does. It is needed when messages
+                have another field that may name a user, such as `customer_id`.
+            shared: Whether messages with no user, among others that have one, go to the whole project. Otherwise they are
+                refused.
+            locate: A function that says where the latest message came from, for errors.
+            progress: A function that is told the task, how much of it is done, and its total.
+            idempotency_key: It is accepted, as for every write, but an import is safe to repeat without one.
+
+        Raises:
+            Invalid: A message is malformed, or it is not clear whose it is. Nothing was stored.
         """
         return await self._acall(sessions_message_import_import_messages, locals())
 
@@ -678,13 +816,35 @@ class Memory(MemoryBase):
     def link(
         self, source: str, target: str, type: str, *, scope: Scope | None = None, idempotency_key: str | None = None
     ) -> Link:
-        """Link one record to another. It is seen in its scope, by those who can see both, while both are current."""
+        """Link one record to another.
+
+        The link is seen in its scope, by those who can see both records, for as long as both are current.
+
+        Args:
+            source: The id of the record that the link starts from.
+            target: The id of the record that it points to.
+            type: What the link means, such as `caused_by`.
+            scope: Who shares the link. By default it is the narrowest of user, agent and project that the handle names.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(records_graph_link, locals())
 
     async def alink(
         self, source: str, target: str, type: str, *, scope: Scope | None = None, idempotency_key: str | None = None
     ) -> Link:
-        """Link one record to another. It is seen in its scope, by those who can see both, while both are current."""
+        """Link one record to another.
+
+        The link is seen in its scope, by those who can see both records, for as long as both are current.
+
+        Args:
+            source: The id of the record that the link starts from.
+            target: The id of the record that it points to.
+            type: What the link means, such as `caused_by`.
+            scope: Who shares the link. By default it is the narrowest of user, agent and project that the handle names.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(records_graph_link, locals())
 
     def links(
@@ -696,7 +856,15 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Link]:
-        """The links from and to a current record, oldest first."""
+        """List the links from and to a current record, oldest first.
+
+        Args:
+            id: The id of the record.
+            type: List only the links of this type.
+            limit: The most results to return. By default all are returned.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return self._call(records_graph_list_links, locals())
 
     async def alinks(
@@ -708,7 +876,15 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Link]:
-        """The links from and to a current record, oldest first."""
+        """List the links from and to a current record, oldest first.
+
+        Args:
+            id: The id of the record.
+            type: List only the links of this type.
+            limit: The most results to return. By default all are returned.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return await self._acall(records_graph_list_links, locals())
 
     def neighbours(
@@ -721,9 +897,17 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Neighbour]:
-        """The records around an entity or a record, nearest first. A step is a link, or an entity that both name.
+        """List the records around an entity or a record, nearest first.
 
-        With `relation`, only links of that type and triples with that relation are followed.
+        One step is a link, or an entity that two records both name.
+
+        Args:
+            entity_or_id: The name of an entity, or the id of a record.
+            depth: The most steps to take.
+            relation: Follow only links of this type, and triples with this relation.
+            limit: The most records to return.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
         """
         return self._call(records_graph_neighbours, locals())
 
@@ -737,9 +921,17 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Neighbour]:
-        """The records around an entity or a record, nearest first. A step is a link, or an entity that both name.
+        """List the records around an entity or a record, nearest first.
 
-        With `relation`, only links of that type and triples with that relation are followed.
+        One step is a link, or an entity that two records both name.
+
+        Args:
+            entity_or_id: The name of an entity, or the id of a record.
+            depth: The most steps to take.
+            relation: Follow only links of this type, and triples with this relation.
+            limit: The most records to return.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
         """
         return await self._acall(records_graph_neighbours, locals())
 
@@ -808,7 +1000,22 @@ class Memory(MemoryBase):
     ) -> Record:
         """Make a record of a message, or copy a record to a wider scope. The new record cites the original.
 
-        Where the policy asks for approval, this gives a `Proposal`, and nothing is a record until it is reviewed.
+        Args:
+            id: The id of the message or record.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            text: The text of the new record. By default it is the original's.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            classification: How sensitive it is. By default it is as strict as the original.
+            purposes: The only purposes for which it may be read. By default they are the original's.
+            trust: How far it can be relied on. By default it is the original's, but new text is no more than `stated`.
+            ttl: How long to keep it. By default it expires when the original does.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
         """
         return self._call(records_versions_promote, locals())
 
@@ -827,20 +1034,47 @@ class Memory(MemoryBase):
     ) -> Record:
         """Make a record of a message, or copy a record to a wider scope. The new record cites the original.
 
-        Where the policy asks for approval, this gives a `Proposal`, and nothing is a record until it is reviewed.
+        Args:
+            id: The id of the message or record.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            text: The text of the new record. By default it is the original's.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            classification: How sensitive it is. By default it is as strict as the original.
+            purposes: The only purposes for which it may be read. By default they are the original's.
+            trust: How far it can be relied on. By default it is the original's, but new text is no more than `stated`.
+            ttl: How long to keep it. By default it expires when the original does.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
         """
         return await self._acall(records_versions_promote, locals())
 
     def proposals(
         self, *, status: Status | None = "pending", limit: int | None = None, after: Proposal | str | None = None
     ) -> list[Proposal]:
-        """Proposals, oldest first; with `status=None`, the reviewed ones too. Without the approve right, one's own."""
+        """List proposals, oldest first. A token without the approve right sees only its own.
+
+        Args:
+            status: List only those with this status. None lists them all.
+            limit: The most results to return. By default all are returned.
+            after: The last proposal of the previous page, or its id.
+        """
         return self._call(records_proposals_list_proposals, locals())
 
     async def aproposals(
         self, *, status: Status | None = "pending", limit: int | None = None, after: Proposal | str | None = None
     ) -> list[Proposal]:
-        """Proposals, oldest first; with `status=None`, the reviewed ones too. Without the approve right, one's own."""
+        """List proposals, oldest first. A token without the approve right sees only its own.
+
+        Args:
+            status: List only those with this status. None lists them all.
+            limit: The most results to return. By default all are returned.
+            after: The last proposal of the previous page, or its id.
+        """
         return await self._acall(records_proposals_list_proposals, locals())
 
     def propose(
@@ -867,7 +1101,37 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> Proposal:
-        """Queue a new record, or the revision or retraction of the one whose id is given, whatever the policy."""
+        """Propose a new record, or the revision or retraction of one, whatever the policy says.
+
+        Nothing changes until someone else approves it with `review`.
+
+        Args:
+            text: The text of the new record or version.
+            revises: The id of the record to revise.
+            retracts: The id of the record to retract. It takes only `sources` and `reason` with it.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            reason: Why the record should be retracted, in words.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(records_proposals_propose, locals())
 
     async def apropose(
@@ -894,7 +1158,37 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> Proposal:
-        """Queue a new record, or the revision or retraction of the one whose id is given, whatever the policy."""
+        """Propose a new record, or the revision or retraction of one, whatever the policy says.
+
+        Nothing changes until someone else approves it with `review`.
+
+        Args:
+            text: The text of the new record or version.
+            revises: The id of the record to revise.
+            retracts: The id of the record to retract. It takes only `sources` and `reason` with it.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            reason: Why the record should be retracted, in words.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(records_proposals_propose, locals())
 
     def receipt(self, id: str) -> Receipt:
@@ -916,8 +1210,18 @@ class Memory(MemoryBase):
         limit: int | None = None,
         after: Record | str | None = None,
     ) -> list[Record]:
-        """Current records, in the order written. For the next page, pass this page's last record as `after`."""
-        return self._call(records_versions_list_records, locals())
+        """List the current records, in the order in which they were written.
+
+        Args:
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            scope: List only the records of this scope.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+            limit: The most results to return. By default all are returned.
+            after: The last record of the previous page, or its id.
+        """
+        return self._call(records_history_list_records, locals())
 
     async def arecords(
         self,
@@ -930,15 +1234,37 @@ class Memory(MemoryBase):
         limit: int | None = None,
         after: Record | str | None = None,
     ) -> list[Record]:
-        """Current records, in the order written. For the next page, pass this page's last record as `after`."""
-        return await self._acall(records_versions_list_records, locals())
+        """List the current records, in the order in which they were written.
+
+        Args:
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            scope: List only the records of this scope.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+            limit: The most results to return. By default all are returned.
+            after: The last record of the previous page, or its id.
+        """
+        return await self._acall(records_history_list_records, locals())
 
     def reinforce(self, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
-        """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
+        """Say that some items were of use, which renews and slows their forgetting curves. Reading never does that.
+
+        Args:
+            items: Hits, or the ids of items.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(search_queries_reinforce, locals())
 
     async def areinforce(self, items: Sequence[Hit | str], *, idempotency_key: str | None = None) -> None:
-        """Say that these were of use, which renews and slows their forgetting curves. Reading alone never does."""
+        """Say that some items were of use, which renews and slows their forgetting curves. Reading never does that.
+
+        Args:
+            items: Hits, or the ids of items.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(search_queries_reinforce, locals())
 
     def reinstate(
@@ -1028,9 +1354,40 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a record. With a `key` that its partition already has, this is that record's next version.
+        """Write a record, or the next version of the record that has this key.
 
-        The records in `supersedes` end where this one starts. With `check`, the result's `similar` lists its likes.
+        Args:
+            text: What to remember.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            Conflict: The record is not at `expected_version`.
         """
         return self._call(records_versions_remember, locals())
 
@@ -1057,9 +1414,40 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a record. With a `key` that its partition already has, this is that record's next version.
+        """Write a record, or the next version of the record that has this key.
 
-        The records in `supersedes` end where this one starts. With `check`, the result's `similar` lists its likes.
+        Args:
+            text: What to remember.
+            key: A name for the record. If its scope already has a record with this key, this becomes that record's next
+                version.
+            scope: Who shares it: `session`, `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When it became true. By default that is now.
+            valid_until: When it stops being true. By default it has no end.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it is 0.5.
+            triple: The fact as three strings: its subject, relation and object.
+            entities: The names of other things that it mentions, for the graph.
+            supersedes: The ids of records that stop being true where this one starts.
+            check: Whether to look for records that repeat or contradict this one first. `result.similar` lists them.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            Conflict: The record is not at `expected_version`.
         """
         return await self._acall(records_versions_remember, locals())
 
@@ -1071,11 +1459,18 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Undo a record's retraction, its supersession or else its last revision; or bring back a given version.
+        """Undo a record's retraction, its supersession or else its last revision, or bring back a given version.
 
         The result is a new version. A record that superseded this one stays as it is.
+
+        Args:
+            id: The id of the record.
+            version: The number of the version to bring back, as `history` shows it.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
-        return self._call(records_facts_restore, locals())
+        return self._call(records_versions_restore, locals())
 
     async def arestore(
         self,
@@ -1085,22 +1480,49 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Undo a record's retraction, its supersession or else its last revision; or bring back a given version.
+        """Undo a record's retraction, its supersession or else its last revision, or bring back a given version.
 
         The result is a new version. A record that superseded this one stays as it is.
+
+        Args:
+            id: The id of the record.
+            version: The number of the version to bring back, as `history` shows it.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
-        return await self._acall(records_facts_restore, locals())
+        return await self._acall(records_versions_restore, locals())
 
     def review(
         self, id: str, *, approve: bool, note: str | None = None, idempotency_key: str | None = None
     ) -> Proposal:
-        """Approve a proposal, which makes its write, or reject it. The reviewer must be named, and not its maker."""
+        """Approve a proposal, which makes its write, or reject it.
+
+        The handle must name the reviewer, who can't be the one who made the proposal.
+
+        Args:
+            id: The id of the proposal.
+            approve: True to approve it, or False to reject it.
+            note: The reviewer's remark.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(records_proposals_review, locals())
 
     async def areview(
         self, id: str, *, approve: bool, note: str | None = None, idempotency_key: str | None = None
     ) -> Proposal:
-        """Approve a proposal, which makes its write, or reject it. The reviewer must be named, and not its maker."""
+        """Approve a proposal, which makes its write, or reject it.
+
+        The handle must name the reviewer, who can't be the one who made the proposal.
+
+        Args:
+            id: The id of the proposal.
+            approve: True to approve it, or False to reject it.
+            note: The reviewer's remark.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(records_proposals_review, locals())
 
     def revise(
@@ -1123,9 +1545,35 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a record's next version, keeping whatever isn't given. `triple=()` takes its triple away.
+        """Write a record's next version, keeping whatever isn't given.
 
-        It starts from the version that `get` gives. New text is true from now on; old text keeps its validity.
+        It starts from the version that `get` returns. New text is true from now on, and unchanged text keeps its validity.
+
+        Args:
+            id: The id of the record.
+            text: The new text. By default it stays as it was.
+            classification: How sensitive it is. By default it stays as it was.
+            purposes: The only purposes for which it may be read. By default they stay as they were.
+            trust: How far it can be relied on. By default it stays as it was, but new text is no more than `stated`.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When this version became true.
+            valid_until: When this version stops being true.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which replace the earlier ones.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it stays as it was.
+            triple: The fact as three strings: its subject, relation and object. An empty one takes the triple away.
+            entities: The names of other things that it mentions, for the graph.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            NotFound: This handle can see no such record.
+            Conflict: The record is not at `expected_version`.
         """
         return self._call(records_versions_revise, locals())
 
@@ -1149,9 +1597,35 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Write a record's next version, keeping whatever isn't given. `triple=()` takes its triple away.
+        """Write a record's next version, keeping whatever isn't given.
 
-        It starts from the version that `get` gives. New text is true from now on; old text keeps its validity.
+        It starts from the version that `get` returns. New text is true from now on, and unchanged text keeps its validity.
+
+        Args:
+            id: The id of the record.
+            text: The new text. By default it stays as it was.
+            classification: How sensitive it is. By default it stays as it was.
+            purposes: The only purposes for which it may be read. By default they stay as they were.
+            trust: How far it can be relied on. By default it stays as it was, but new text is no more than `stated`.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            valid_from: When this version became true.
+            valid_until: When this version stops being true.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which replace the earlier ones.
+            importance: A number from 0 to 1, for the `importance` signal of a search. By default it stays as it was.
+            triple: The fact as three strings: its subject, relation and object. An empty one takes the triple away.
+            entities: The names of other things that it mentions, for the graph.
+            expected_version: The version that the record must be at, or else the call raises `Conflict`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new version or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+
+        Raises:
+            NotFound: This handle can see no such record.
+            Conflict: The record is not at `expected_version`.
         """
         return await self._acall(records_versions_revise, locals())
 
@@ -1203,9 +1677,27 @@ class Memory(MemoryBase):
         half_life: timedelta = retrieval.HALF_LIFE,
         expand: int = 0,
     ) -> Hits:
-        """The `k` best messages, records and artifacts, by keywords and meaning. The query is text, never syntax.
+        """Find the messages, records and artifacts that best match a query, by keywords and by meaning.
 
-        `expand` also brings in records up to that many links or shared entities away from the best.
+        Args:
+            query: What to look for. It is plain text, and never syntax.
+            k: The most hits to return.
+            kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+            since: Return only what was said, or became true, at or after this time.
+            until: Return only what was said, or became true, before this time.
+            session: Search only the session with this name.
+            weights: A factor for the strength of each named signal, such as `{"meaning": 2, "recency": 1}`.
+            min_score: The lowest score to return, from 0 to 1. About 0.5 separates related items from unrelated ones.
+            half_life: The time in which the `recency` and `strength` signals halve.
+            expand: Also bring in records up to this many links or shared entities away from the best hits.
+
+        Returns:
+            The hits, best first. Their `receipt` is the id of the read receipt, and `warning` says why they are degraded,
+            if they are.
         """
         return self._call(search_queries_search, locals())
 
@@ -1227,9 +1719,27 @@ class Memory(MemoryBase):
         half_life: timedelta = retrieval.HALF_LIFE,
         expand: int = 0,
     ) -> Hits:
-        """The `k` best messages, records and artifacts, by keywords and meaning. The query is text, never syntax.
+        """Find the messages, records and artifacts that best match a query, by keywords and by meaning.
 
-        `expand` also brings in records up to that many links or shared entities away from the best.
+        Args:
+            query: What to look for. It is plain text, and never syntax.
+            k: The most hits to return.
+            kinds: The kinds of item to include, such as `message`, `record`, `document`, `summary` or `artifact`.
+            where: Conditions on metadata, such as `{"topic": "billing", "priority": {"$gte": 2}}`.
+            min_trust: Leave out whatever is trusted less than this.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+            since: Return only what was said, or became true, at or after this time.
+            until: Return only what was said, or became true, before this time.
+            session: Search only the session with this name.
+            weights: A factor for the strength of each named signal, such as `{"meaning": 2, "recency": 1}`.
+            min_score: The lowest score to return, from 0 to 1. About 0.5 separates related items from unrelated ones.
+            half_life: The time in which the `recency` and `strength` signals halve.
+            expand: Also bring in records up to this many links or shared entities away from the best hits.
+
+        Returns:
+            The hits, best first. Their `receipt` is the id of the read receipt, and `warning` says why they are degraded,
+            if they are.
         """
         return await self._acall(search_queries_search, locals())
 
@@ -1242,9 +1752,14 @@ class Memory(MemoryBase):
         after: SessionInfo | str | None = None,
         name: str | None = None,
     ) -> list[SessionInfo]:
-        """The sessions that this handle can see, oldest first. For the next page, pass the last as `after`.
+        """List the sessions that this handle can see, oldest first.
 
-        With `name`, only the one that `session(name)` writes to, if it exists.
+        Args:
+            valid_at: Count only the messages that had been said by this time.
+            known_at: Answer with only what had been recorded by this time.
+            limit: The most results to return. By default all are returned.
+            after: The last session of the previous page, or its id.
+            name: List only the session that `session(name)` writes to, if it exists.
         """
         return self._call(sessions_session_list_sessions, locals())
 
@@ -1257,9 +1772,14 @@ class Memory(MemoryBase):
         after: SessionInfo | str | None = None,
         name: str | None = None,
     ) -> list[SessionInfo]:
-        """The sessions that this handle can see, oldest first. For the next page, pass the last as `after`.
+        """List the sessions that this handle can see, oldest first.
 
-        With `name`, only the one that `session(name)` writes to, if it exists.
+        Args:
+            valid_at: Count only the messages that had been said by this time.
+            known_at: Answer with only what had been recorded by this time.
+            limit: The most results to return. By default all are returned.
+            after: The last session of the previous page, or its id.
+            name: List only the session that `session(name)` writes to, if it exists.
         """
         return await self._acall(sessions_session_list_sessions, locals())
 
@@ -1306,7 +1826,16 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Similar]:
-        """Current records that repeat a text, seem to contradict it, or are near it, in that order."""
+        """List the current records that repeat a text, seem to contradict it, or are near it, in that order.
+
+        Args:
+            text: The text to compare them with.
+            k: The most results to return.
+            triple: The text's fact as a subject, relation and object. A record with the same first two and another object
+                conflicts with it.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return self._call(records_similarity_similar, locals())
 
     async def asimilar(
@@ -1318,7 +1847,16 @@ class Memory(MemoryBase):
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Similar]:
-        """Current records that repeat a text, seem to contradict it, or are near it, in that order."""
+        """List the current records that repeat a text, seem to contradict it, or are near it, in that order.
+
+        Args:
+            text: The text to compare them with.
+            k: The most results to return.
+            triple: The text's fact as a subject, relation and object. A record with the same first two and another object
+                conflicts with it.
+            valid_at: Answer with what was true at this time. By default that is now.
+            known_at: Answer with only what had been recorded by this time.
+        """
         return await self._acall(records_similarity_similar, locals())
 
     def summarize(
@@ -1334,11 +1872,25 @@ class Memory(MemoryBase):
         return await self._acall(forming_methods_summarize, locals())
 
     def sync(self, *, progress: Progress = quiet) -> None:
-        """Wait until all that this handle can see has been indexed and embedded."""
+        """Wait until all that this handle can see has been indexed and embedded.
+
+        Args:
+            progress: A function that is told the task, how much of it is done, and its total.
+
+        Raises:
+            Unavailable: The embedder failed.
+        """
         return self._call(search_queries_sync, locals())
 
     async def async_(self, *, progress: Progress = quiet) -> None:
-        """Wait until all that this handle can see has been indexed and embedded."""
+        """Wait until all that this handle can see has been indexed and embedded.
+
+        Args:
+            progress: A function that is told the task, how much of it is done, and its total.
+
+        Raises:
+            Unavailable: The embedder failed.
+        """
         return await self._acall(search_queries_sync, locals())
 
     def to_review(self, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
@@ -1360,11 +1912,27 @@ class Memory(MemoryBase):
         return await self._acall(erasure_review_to_review, locals())
 
     def unlink(self, source: str, target: str, type: str, *, idempotency_key: str | None = None) -> None:
-        """Remove a link. The log keeps it, and `known_at` still finds it."""
+        """Remove a link. The log keeps it, and a read with `known_at` still finds it.
+
+        Args:
+            source: The id of the record that the link starts from.
+            target: The id of the record that it points to.
+            type: What the link means, such as `caused_by`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(records_graph_unlink, locals())
 
     async def aunlink(self, source: str, target: str, type: str, *, idempotency_key: str | None = None) -> None:
-        """Remove a link. The log keeps it, and `known_at` still finds it."""
+        """Remove a link. The log keeps it, and a read with `known_at` still finds it.
+
+        Args:
+            source: The id of the record that the link starts from.
+            target: The id of the record that it points to.
+            type: What the link means, such as `caused_by`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(records_graph_unlink, locals())
 
     def unpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
