@@ -18,7 +18,7 @@ from mnemolog.formats.foreign.graphiti import GRAPHITI
 from mnemolog.formats.foreign.letta import LETTA
 from mnemolog.formats.foreign.mem0 import MEM0
 from mnemolog.formats.foreign.notes import Format, Message, Note, located
-from mnemolog.formats.foreign.storing import RecordImport
+from mnemolog.formats.foreign.record_import import RecordImport
 from mnemolog.formats.messages import MessageFile
 from mnemolog.formats.source import size_of
 from mnemolog.replay.loop import Progress, quiet

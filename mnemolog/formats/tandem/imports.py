@@ -18,7 +18,7 @@ from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.formats.tandem import files, schema
-from mnemolog.formats.tandem.folding import Folded
+from mnemolog.formats.tandem.final_state import Folded
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
 from mnemolog.operations.board import entry_checks
 from mnemolog.operations.board.state import BoardState, Note, Task

@@ -10,7 +10,7 @@ import mnemolog
 from mnemolog.api.generated.run import Run
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD
-from mnemolog.formats.runs.importing import import_runs
+from mnemolog.formats.runs.imports import import_runs
 
 
 class Replay(NamedTuple):
