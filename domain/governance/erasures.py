@@ -145,20 +145,45 @@ def name_check(tenant: str, name: str) -> str:
     return scrypt(name.encode(), salt=tenant.encode(), n=2**12, r=8, p=1, dklen=8).hex()
 
 
-def purge(batch: Batch, started: Envelope[Any], events: Iterable[Event], alone: frozenset[str] = frozenset()) -> None:
-    """`alone` names versions that go without the rest of their records, besides the erasure's own targets.
+def purge(
+    batch: Batch, started: Envelope[ErasureStarted], events: Iterable[Event], alone: frozenset[str] = frozenset()
+) -> None:
+    """Record which of these events lose their bodies, and remove the bodies in the same transaction.
 
-    Moving the control stream makes a read in flight check itself again, and every cached name stale.
+    `alone` names the versions that go without the rest of their records, besides the erasure's own targets.
     """
+    _purge(batch, origin_of(started), started.stream, events, alone | started.facts.taken_alone)
+
+
+def end_sweep(
+    batch: Batch, started: Envelope[ErasureStarted], kept: tuple[Kept, ...], to_review: tuple[ToReview, ...]
+) -> None:
+    """Record that an erasure has purged all that it can reach, and what it leaves stored."""
+    batch.add(origin_of(started), started.partition, started.stream, ErasureSwept(kept, to_review))
+
+
+def purge_at_once(
+    batch: Batch, origin: Origin, erasure: str, facts: ErasureStarted, events: Iterable[Event], kept: tuple[Kept, ...]
+) -> None:
+    """Start an erasure, purge its events and end its sweep, all in one transaction. It must still be finished.
+
+    Retention and pruning erase in this way. Their fence refuses no write, so only a single transaction keeps a new
+    version from coming between the start and the purge.
+    """
+    fence(batch, origin, erasure, facts, None)
+    _purge(batch, Origin(origin.tenant, origin.actor, origin.grant), erasure, events, facts.taken_alone)
+    batch.add(origin, origin.tenant, erasure, ErasureSwept(kept))
+
+
+def _purge(batch: Batch, origin: Origin, erasure: str, events: Iterable[Event], alone: frozenset[str]) -> None:
     present = sorted((event for event in events if event.payload is not None), key=lambda e: e.envelope.position)
     if present:
-        alone |= started.facts.taken_alone
-        counts, items = tally(_not_yet_counted(batch.streams, started.stream, present), alone)
+        counts, items = tally(_not_yet_counted(batch.streams, erasure, present), alone)
         ranges = ranges_of(event.envelope.position for event in present)
-        batch.add(origin_of(started), started.partition, started.stream, BodiesPurged(ranges, counts, items))
+        batch.add(origin, origin.tenant, erasure, BodiesPurged(ranges, counts, items))
         batch.purge(present)
-        control.move(batch, origin_of(started))
-        carried_keys.carry(batch, origin_of(started), present, alone)
+        control.move(batch, origin)  # so that a read in flight checks itself again, and every cached name is dropped
+        carried_keys.carry(batch, origin, present, alone)
 
 
 def _not_yet_counted(streams: Streams, erasure: str, purged: list[Event]) -> list[Envelope[Any]]:
@@ -222,3 +247,10 @@ def ranges_of(positions: Iterable[int]) -> tuple[tuple[int, int], ...]:
         else:
             ranges.append((position, position))
     return tuple(ranges)
+
+
+def events_at(streams: Streams, positions: Iterable[int], skip: frozenset[str] = frozenset()) -> Iterator[Event]:
+    """Read the events at these positions, oldest first, leaving out the topics in `skip`."""
+    for first, last in ranges_of(sorted(positions)):
+        for events in streams.between(first - 1, last, skip):
+            yield from events

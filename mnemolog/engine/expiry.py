@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from mnemolog.domain.access import Access
-from mnemolog.domain.operations import Operation
+from mnemolog.domain.actions import Action
 
 
 class SweepFirst(Exception):
@@ -19,16 +19,16 @@ class Expiry(Protocol):
     def error(self) -> str | None:
         """Why the last automatic sweep failed, until a round of every tenant succeeds."""
 
-    def must_sweep(self, operation: Operation, access: Access) -> bool:
+    def must_sweep(self, action: Action, access: Access) -> bool:
         """Whether a call might meet something overdue. It writes nothing, so the write lock may be held."""
 
-    def sweep_for(self, operation: Operation, access: Access) -> None:
+    def sweep_for(self, action: Action, access: Access) -> None:
         """Destroy what is overdue within a call's reach, or raise `Unavailable`."""
 
     def sweep_all(self) -> None:
         """Destroy what is overdue in every tenant, or raise `Unavailable`."""
 
-    def take_turn(self, operation: Operation, now: int) -> None:
+    def take_turn(self, action: Action, now: int) -> None:
         """Do a small part of the round of every tenant, if one is due. A failure is logged, and not raised."""
 
     def close(self) -> None:
@@ -40,16 +40,16 @@ class NoExpiry:
 
     error = None
 
-    def must_sweep(self, operation: Operation, access: Access) -> bool:
+    def must_sweep(self, action: Action, access: Access) -> bool:
         return False
 
-    def sweep_for(self, operation: Operation, access: Access) -> None:
+    def sweep_for(self, action: Action, access: Access) -> None:
         return
 
     def sweep_all(self) -> None:
         return
 
-    def take_turn(self, operation: Operation, now: int) -> None:
+    def take_turn(self, action: Action, now: int) -> None:
         return
 
     def close(self) -> None:

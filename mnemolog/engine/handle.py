@@ -114,9 +114,9 @@ class Handle:
 
     def swept(self, access: Access) -> Access:
         """Destroy whatever is overdue within a call's reach, and give the access with which the call goes on."""
-        if not self.engine.expiry.must_sweep(self.action.name, access):
+        if not self.engine.expiry.must_sweep(self.action, access):
             return access
-        self.engine.expiry.sweep_for(self.action.name, access)
+        self.engine.expiry.sweep_for(self.action, access)
         return self.access()
 
     def inspecting(self) -> "Handle":
@@ -154,7 +154,7 @@ class Handle:
             if inherited:
                 access = msgspec.structs.replace(access, run_labels=inherited(batch.streams))
             access.demand(*self.action.needs("write"))
-            if not is_swept and self.engine.expiry.must_sweep(operation, access):
+            if not is_swept and self.engine.expiry.must_sweep(self.action, access):
                 raise SweepFirst(access)
             claim = _without_secrets(given, asked) if given and access.rules.secrets == "redact" else given
             earlier = idempotency.earlier_outcome(batch, access, claim) if claim else None
@@ -176,7 +176,7 @@ class Handle:
             try:
                 events = self.log.write(partial(command, False), durable=durable)
             except SweepFirst as first:
-                self.engine.expiry.sweep_for(operation, first.access)
+                self.engine.expiry.sweep_for(self.action, first.access)
                 events = self.log.write(partial(command, True), durable=durable)
         except Refusal as refusal:
             raise self.refused(refusal) from None
@@ -184,7 +184,7 @@ class Handle:
         if call and call.saw:
             with self.log.current():
                 call.saw(_seen(self.log, within, (event.envelope.facts for event in earlier or events)))
-        self.engine.expiry.take_turn(operation, access.clock)
+        self.engine.expiry.take_turn(self.action, access.clock)
         return earlier or events, self.present(access)
 
     def read(self, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
@@ -214,7 +214,7 @@ class Handle:
     def _answer(self, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
         access, operation = self.access(), self.action.name
         access.demand(*self.action.needs("read"))
-        self.engine.expiry.take_turn(operation, access.clock)
+        self.engine.expiry.take_turn(self.action, access.clock)
         access = self.swept(access)
         reading, call = query(access), CALL.get()
         purposes = runs.inherited(self.log, call.within, reading.labels(self.log)) if call and call.saw else ()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from mnemolog.domain.actions import Action
+from mnemolog.domain.actions import Action, Sweep
 from mnemolog.domain.governance.grants import Right
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.operation import Effect, Operation
@@ -22,6 +22,7 @@ def operation(
     *,
     action: str | Action | None = None,
     rights: tuple[Right, ...] | None = None,
+    sweep: Sweep = "overdue",
     also: str | None = None,
     step: str | None = None,
     identify: Callable[..., Any] | None = None,
@@ -37,6 +38,7 @@ def operation(
         action: What its read receipts and refusals call it, if that is not the method's name. Operations that share
             both a name and rights can share an `Action`.
         rights: What a grant must allow. By default its queries need "read", and its commands need "write".
+        sweep: What automatic expiry must destroy before the call. The default suits all that reads through the gate.
         also: A second group whose class gets the same method. `scripts/generate` reads it.
         step: The name of its recorded step, where the first release used another.
         identify: Takes the arguments that differ from their defaults, as keywords, and returns what a run records of
@@ -47,7 +49,7 @@ def operation(
         served: False if it has no plain JSON route, because it takes a function or a stream, or relies on its
             caller for the gate. It then works through `connect()` only if the client has a sender for it.
     """
-    own = action if isinstance(action, Action) else Action(action or name.partition(".")[2], rights)
+    own = action if isinstance(action, Action) else Action(action or name.partition(".")[2], rights, sweep)
     served = served and name.partition(".")[0] not in _OPERATOR_GROUPS
     return lambda function: _entered(
         Operation(

@@ -160,8 +160,7 @@ class Eraser:
             closure.grow(batch.first_position - 1)
             closure.support.withdraw(batch, erasures.origin_of(started))
             self._purge(started, closure, closure.take(), batch)
-            swept = ErasureSwept(closure.kept(), closure.to_review())
-            batch.add(erasures.origin_of(started), started.partition, started.stream, swept)
+            erasures.end_sweep(batch, started, closure.kept(), closure.to_review())
 
     def _purge(self, started: Envelope[Any], closure: Closure, positions: list[int], batch: Batch) -> None:
         if not self._is_swept(batch, started):

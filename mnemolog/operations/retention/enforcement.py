@@ -16,7 +16,7 @@ from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance import erasures, holds, targets
 from mnemolog.domain.governance.control import RetainedKind
-from mnemolog.domain.governance.erasures import ErasureStarted, ErasureSwept, Kept
+from mnemolog.domain.governance.erasures import ErasureStarted, Kept
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning import contracts
@@ -200,9 +200,7 @@ class _Pass:
             kept = self._kept(dues, closure.kept())
             if not kept and all(event.payload is None for event in events):
                 return  # another process came first
-            erasures.fence(batch, access.origin, erasure, facts, None)
-            erasures.purge(batch, _unsealed(batch, access, erasure, facts), events)
-            batch.add(access.origin, access.place.tenant, erasure, ErasureSwept(kept))
+            erasures.purge_at_once(batch, access.origin, erasure, facts, events, kept)
 
         leave = self._handle.engine.presence.hold(erasure)
         try:

@@ -17,11 +17,11 @@ from contextvars import Context
 from functools import partial
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import Action, Sweep
 from mnemolog.domain.errors import Conflict, Error, Unavailable
 from mnemolog.domain.governance import control, retention_moves
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.learning import contracts
-from mnemolog.domain.operations import Operation
 from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.operations.erasure.eraser import Eraser
@@ -29,18 +29,17 @@ from mnemolog.operations.retention.sweeps import Agenda, Sweeper, Work
 from mnemolog.projections.ages import lifetimes
 from mnemolog.replay.views import View
 
-# These destroy nothing by themselves, so an officer can look at what is due, and hold it or change its term, first.
-_MANAGING_GRANTS: frozenset[Operation] = frozenset({"authorize", "grant", "revoke", "reinstate", "grants"})
-_MANAGING_TERMS: frozenset[Operation] = frozenset({"policy", "set_policy", "contract", "contracts", "reset"})
-_MANAGING_HOLDS: frozenset[Operation] = frozenset({"hold", "holds", "release", "governance_receipts"})
-_ERASING: frozenset[Operation] = frozenset({"erase", "erasures", "keep", "retention"})
-_GOVERNING = _MANAGING_GRANTS | _MANAGING_TERMS | _MANAGING_HOLDS | _ERASING
-# These only add to a session or to an unfinished run, and hand back nothing that was stored.
-_APPENDING: frozenset[Operation] = frozenset({"append", "step"})
-# These reach every partition of their tenant, and show an officer the expired versions that a hold or the floor keeps.
-_TENANT_WIDE: frozenset[Operation] = frozenset({"find", "report", "evidence"})
-# These also show what belongs to an expired record, such as the reason for its retraction.
-_BEYOND_THE_GATE: frozenset[Operation] = _TENANT_WIDE | {"history", "feed"}
+# TRANSITIONAL, until each of these actions declares its own `sweep`.
+_BY_NAME: dict[str, Sweep] = {
+    **dict.fromkeys(("authorize", "grant", "revoke", "reinstate", "grants", "policy", "set_policy"), "none"),
+    **dict.fromkeys(("contract", "contracts", "reset", "hold", "holds", "governance_receipts"), "none"),
+    **dict.fromkeys(("erase", "erasures", "keep", "retention"), "none"),
+    **dict.fromkeys(("append", "step"), "background"),
+    **dict.fromkeys(("find", "report", "evidence"), "tenant"),
+    **dict.fromkeys(("history", "feed"), "expired"),
+    "release": "next_call",
+}
+_INCLUDING_EXPIRED = ("expired", "tenant")
 
 _QUIET_ROUND_MICROS = 10**6
 _BUSY_ROUND_MICROS = 60 * 10**6
@@ -86,26 +85,27 @@ class AutomaticExpiry:
         self._was_used = False
         self.error: str | None = None
 
-    def must_sweep(self, operation: Operation, access: Access) -> bool:
-        if operation in _GOVERNING or operation in _APPENDING or not access.place.tenant:
+    def must_sweep(self, action: Action, access: Access) -> bool:
+        sweep = _BY_NAME.get(action.name, action.sweep)
+        if sweep in ("background", "none", "next_call") or not access.place.tenant:
             return False
         terms = self._terms_of(access.place.tenant, access.control_version, access.rules)
-        return operation in _BEYOND_THE_GATE or not (
-            terms.is_clear(None, access.clock)
-            or all(terms.is_clear(p, access.clock) for p in _reach(operation, access))
+        return sweep in _INCLUDING_EXPIRED or not (
+            terms.is_clear(None, access.clock) or all(terms.is_clear(p, access.clock) for p in _reach(sweep, access))
         )
 
-    def sweep_for(self, operation: Operation, access: Access) -> None:
+    def sweep_for(self, action: Action, access: Access) -> None:
         if self._log.database.held is None:  # else this is a part of a command, which was checked when it began
-            self._complete(self._within_reach(operation, access))
+            self._complete(self._within_reach(_BY_NAME.get(action.name, action.sweep), access))
 
     def sweep_all(self) -> None:
         with self._log.current():
             self._complete(self._every_tenant(self._log.clock()))
 
-    def take_turn(self, operation: Operation, now: int) -> None:
-        if operation in _GOVERNING:
-            if operation == "release":  # what the hold kept goes at the next call, or when the store is closed
+    def take_turn(self, action: Action, now: int) -> None:
+        sweep = _BY_NAME.get(action.name, action.sweep)
+        if sweep in ("none", "next_call"):
+            if sweep == "next_call":  # what the hold kept goes at the next call, or when the store is closed
                 self._was_used, self._next_round_at = True, 0
             return
         self._was_used = True
@@ -185,8 +185,8 @@ class AutomaticExpiry:
             yield from _caught_up(self._derived.lineage)
             terms.agendas[None] = yield from self._sweeper.overdue(tenant, None, terms.agendas.get(None))
 
-    def _within_reach(self, operation: Operation, access: Access) -> Work:
-        tenant, now, reach = access.place.tenant, access.clock, _reach(operation, access)
+    def _within_reach(self, sweep: Sweep, access: Access) -> Work:
+        tenant, now, reach = access.place.tenant, access.clock, _reach(sweep, access)
         terms = self._terms_of(tenant, access.control_version, access.rules)
         for partition in () if terms.is_clear(None, now) else reach:
             if not terms.is_clear(partition, now):
@@ -194,7 +194,7 @@ class AutomaticExpiry:
                     if not terms.is_clear(partition, now):
                         known = terms.agendas.get(partition)
                         terms.agendas[partition] = yield from self._sweeper.overdue(tenant, partition, known)
-        if operation in _BEYOND_THE_GATE:
+        if sweep in _INCLUDING_EXPIRED:
             for partition in reach:
                 if self._has_expired(tenant, partition, now):
                     yield from self._sweeper.expired(tenant, partition)
@@ -257,8 +257,8 @@ class AutomaticExpiry:
         self.error = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
-def _reach(operation: Operation, access: Access) -> tuple[str | None, ...]:
-    return (None,) if operation in _TENANT_WIDE or access.address.all_users else access.partitions
+def _reach(sweep: Sweep, access: Access) -> tuple[str | None, ...]:
+    return (None,) if sweep == "tenant" or access.address.all_users else access.partitions
 
 
 def _step(work: Work) -> bool:
