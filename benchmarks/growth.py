@@ -18,7 +18,7 @@ _JOB = """
 import pathlib, sys, time
 import pyarrow.parquet, mnemolog
 from mnemolog.formats.importing import import_file
-from mnemolog.formats.logs import export_log
+from mnemolog.formats.log_transfer import export_log
 work = pathlib.Path(sys.argv[1])
 with mnemolog.open(work / "store", embedder=None) as store:
     start = time.perf_counter()

@@ -48,8 +48,8 @@ from mnemolog.engine.runs.step_calls import current_step, step
 from mnemolog.formats.contracts import load_contracts
 from mnemolog.formats.documents import ImportedDocuments, aimport_documents, import_documents
 from mnemolog.formats.foreign.importing import ImportedMemories, aimport_memories, import_memories
-from mnemolog.formats.logs import Transferred, aexport_log, aimport_log, export_log, import_log
-from mnemolog.formats.restoring import arestore, restore
+from mnemolog.formats.log_transfer import Transferred, aexport_log, aimport_log, export_log, import_log
+from mnemolog.formats.restore import arestore, restore
 from mnemolog.formats.seals import verify_evidence
 from mnemolog.infrastructure.chat_model import ChatModel
 from mnemolog.operations.audit.sql import ExportedEvents
@@ -76,10 +76,10 @@ from mnemolog.operations.learning.lessons import Pattern
 from mnemolog.operations.learning.pruning import Pruning
 from mnemolog.operations.learning.reading import Episode, Evaluation
 from mnemolog.operations.learning.recalling import Recall
-from mnemolog.operations.migrating.migrate import Migrated, amigrate, migrate
+from mnemolog.operations.migration.store_migration import Migrated, amigrate, migrate
 from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.operations.reports.report import Report
-from mnemolog.operations.restoring.restore import Restored
+from mnemolog.operations.restore.backup_restore import Restored
 from mnemolog.operations.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.notes import Seal

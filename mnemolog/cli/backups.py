@@ -17,8 +17,8 @@ from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.options import _duration
 from mnemolog.cli.text import counted
-from mnemolog.formats.logs import export_log, import_log
-from mnemolog.formats.restoring import restore as restore_store
+from mnemolog.formats.log_transfer import export_log, import_log
+from mnemolog.formats.restore import restore as restore_store
 
 commands = Commands()
 _log = Commands("log", "Move a whole log as JSON Lines.", example="log export memory.jsonl")

@@ -11,7 +11,7 @@ from mnemolog.cli.options import name_option
 from mnemolog.cli.text import counted
 from mnemolog.cli.urls import without_passwords
 from mnemolog.engine.node_wiring import is_postgres
-from mnemolog.operations.migrating.migrate import migrate as migrate_store
+from mnemolog.operations.migration.store_migration import migrate as migrate_store
 
 commands = Commands()
 

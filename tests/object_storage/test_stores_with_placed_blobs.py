@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import mnemolog
-from mnemolog.formats.logs import export_log, import_log
+from mnemolog.formats.log_transfer import export_log, import_log
 from mnemolog.operations.artifacts import blobs
 
 LARGE = b"\0" + random.Random(2).randbytes(150_000)

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 import mnemolog
 from mnemolog.domain.governance.epochs import epoch_of
-from mnemolog.formats.restoring import restore
+from mnemolog.formats.restore import restore
 from mnemolog.infrastructure.keys import Keys
 
 pytestmark = pytest.mark.usefixtures("people")
 KILLED = """
 import os, sys
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.formats.restoring import restore
+from mnemolog.formats.restore import restore
 
 Eraser.plan = lambda *_: os._exit(9)
 restore(sys.argv[1], sys.argv[2], receipts=sys.argv[3])

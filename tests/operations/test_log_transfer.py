@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 import mnemolog
-from mnemolog.formats.logs import export_log, import_log
+from mnemolog.formats.log_transfer import export_log, import_log
 from mnemolog.operations.storage import transfer
 
 pytestmark = pytest.mark.usefixtures("people")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import mnemolog
-from mnemolog.operations.migrating import copying
-from mnemolog.operations.migrating.migrate import migrate
+from mnemolog.operations.migration import log_copy
+from mnemolog.operations.migration.store_migration import migrate
 
 psycopg = pytest.importorskip("psycopg")
 MARKER = "zanzibar-marker"
@@ -19,7 +19,7 @@ class Stop(Exception):
 
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path):
-    monkeypatch.setattr(copying, "_TRANSACTION_EVENTS", 10)
+    monkeypatch.setattr(log_copy, "_TRANSACTION_EVENTS", 10)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
@@ -94,7 +94,7 @@ def test_blobs_that_both_stores_share_are_not_deleted_from_under_the_source(url,
 
 
 def _killed_migration(source, target):
-    copying._TRANSACTION_EVENTS = 10
+    log_copy._TRANSACTION_EVENTS = 10
     migrate(source, target, progress=stop_at("Copying events", lambda: os.kill(os.getpid(), signal.SIGKILL)))
 
 

@@ -5,7 +5,7 @@ import pytest
 import mnemolog
 from mnemolog.cli import main
 from mnemolog.formats.seals import verify_evidence
-from mnemolog.operations.seals import selecting
+from mnemolog.operations.seals import selection
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_refusal_writes_no_file_and_no_seal(store, filled, file, tmp_path):
 
 
 def test_bad_calls_are_refused(store, filled, file, monkeypatch):
-    monkeypatch.setattr(selecting, "MOST_EVENTS", 3)
+    monkeypatch.setattr(selection, "MOST_EVENTS", 3)
     for selector, error in [
         ({}, mnemolog.Invalid),
         ({"since": filled, "until": filled}, mnemolog.Invalid),

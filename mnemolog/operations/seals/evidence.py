@@ -26,7 +26,7 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import private_files
 from mnemolog.operations.governance.arguments import Name, acting
-from mnemolog.operations.seals import sealing, selecting, signers
+from mnemolog.operations.seals import sealing, selection, signers
 from mnemolog.operations.seals.bundles import Contents, Entry, Evidence, Header, Trailer
 from mnemolog.operations.seals.notes import Seal
 from mnemolog.operations.seals.proofs import Prover
@@ -59,12 +59,12 @@ def evidence(
 
     def query(access: Access) -> Reading[Evidence]:
         found, seal = _resolve(engine.log, access, whose, job), sealing.seal(engine)
-        within = selecting.period(engine.log, seal.size, first, last)
+        within = selection.period(engine.log, seal.size, first, last)
         header = Header(
             seal.text, access.place.tenant, "run" if job else "user" if whose else "period", found,
             optional_datetime(first), optional_datetime(last),
         )  # fmt: skip
-        events = selecting.select(engine, access, found, within, is_run=bool(job))
+        events = selection.select(engine, access, found, within, is_run=bool(job))
         return _write(file, engine, access, header, events)
 
     with _new_file(path) as file:
@@ -105,7 +105,7 @@ def _write(
 
 
 def _entry(prover: Prover, access: Access, event: Event) -> Entry:
-    envelope, state = event.envelope, selecting.state_of(access, event)
+    envelope, state = event.envelope, selection.state_of(access, event)
     described = (envelope.position, envelope.reference, envelope.topic, to_datetime(envelope.recorded_at))
     entry = Entry(*described, state, event.stored, prover.path(envelope.position, event.stored))
     return (

@@ -14,8 +14,8 @@ from mnemolog.domain.governance.erasures import open_erasures
 from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.seals.checking import SealCheck
 from mnemolog.operations.seals.notes import Seal
+from mnemolog.operations.seals.seal_check import SealCheck
 from mnemolog.replay.derived import AUDIT
 from mnemolog.replay.loop import Progress
 

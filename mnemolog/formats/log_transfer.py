@@ -17,16 +17,16 @@ from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, folder_at, key_or_default, keys_in, wire
 from mnemolog.formats import log_file
 from mnemolog.formats.log_file import Tally
-from mnemolog.formats.restoring import Receipts, testimony_of
+from mnemolog.formats.restore import Receipts, testimony_of
 from mnemolog.formats.source import Source, size_of
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.disk_sync import sync
 from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.staging import scratch_folder, staged_folder
 from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.migrating.migrate import by_way_of_a_folder
-from mnemolog.operations.restoring import reapplication
-from mnemolog.operations.restoring.later import Later, Testimony
+from mnemolog.operations.migration.store_migration import by_way_of_a_folder
+from mnemolog.operations.restore import reapplication
+from mnemolog.operations.restore.later_history import Later, Testimony
 from mnemolog.operations.storage import transfer, unfinished_copies
 from mnemolog.operations.storage.transfer import Piece
 from mnemolog.replay.loop import Progress, quiet

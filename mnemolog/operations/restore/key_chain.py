@@ -7,7 +7,7 @@ from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.engine.engine import Engine
-from mnemolog.operations.restoring.later import Later
+from mnemolog.operations.restore.later_history import Later
 from mnemolog.operations.seals import signers
 
 

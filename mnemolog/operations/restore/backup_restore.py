@@ -11,8 +11,8 @@ from mnemolog.domain.times import Clock
 from mnemolog.engine.wiring import folder_at, key_or_default, keys_in, wire
 from mnemolog.infrastructure.staging import staged_folder
 from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.restoring.later import UNTOLD, Later, Testimony
-from mnemolog.operations.restoring.reapplication import reapply
+from mnemolog.operations.restore.later_history import UNTOLD, Later, Testimony
+from mnemolog.operations.restore.reapplication import reapply
 from mnemolog.operations.storage import backups
 from mnemolog.replay.loop import Progress
 

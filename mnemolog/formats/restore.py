@@ -20,9 +20,9 @@ from mnemolog.formats.source import Source, size_of
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.holds import Hold
-from mnemolog.operations.migrating.migrate import by_way_of_a_folder
-from mnemolog.operations.restoring.later import Testimony, Witness
-from mnemolog.operations.restoring.restore import Restored, restore_from
+from mnemolog.operations.migration.store_migration import by_way_of_a_folder
+from mnemolog.operations.restore.backup_restore import Restored, restore_from
+from mnemolog.operations.restore.later_history import Testimony, Witness
 from mnemolog.replay.loop import Progress, quiet
 
 Receipts = Erasure | GovernanceReceipt | Hold | Store | str | os.PathLike[str]

@@ -13,6 +13,7 @@ from mnemolog.domain.events import Event
 from mnemolog.domain.governance import epochs
 from mnemolog.domain.governance.epochs import LogRestored
 from mnemolog.domain.governance.erasures import ErasureStarted
+from mnemolog.domain.governance.later_names import Binding, bindings_of
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.domain.ports import Log
 from mnemolog.engine.wiring import LOG_FILE, keys_in, open_log
@@ -20,7 +21,6 @@ from mnemolog.infrastructure.keys import Keys
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import CHANGES, GovernanceReceipt, unsigned_receipt
-from mnemolog.operations.restoring.later_names import Binding, bindings_of
 
 if TYPE_CHECKING:
     from mnemolog.infrastructure.log.sqlite import SqliteLog

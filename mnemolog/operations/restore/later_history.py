@@ -13,7 +13,7 @@ from mnemolog.domain.governance.epochs import Told
 from mnemolog.domain.ports import Log
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipts_in
-from mnemolog.operations.restoring.survivors import Survivor, read_survivor
+from mnemolog.operations.restore.survivors import Survivor, read_survivor
 from mnemolog.operations.seals import signers
 
 Witness = Erasure | GovernanceReceipt | Store | Path

@@ -13,6 +13,7 @@ from mnemolog.domain.governance.control import PolicySet
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
+from mnemolog.domain.governance.later_names import bind_again
 from mnemolog.domain.names import name_of
 from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
@@ -20,10 +21,9 @@ from mnemolog.operations.erasure import resumption
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
-from mnemolog.operations.restoring.key_chain import continue_chain
-from mnemolog.operations.restoring.later import Later
-from mnemolog.operations.restoring.later_names import bind_again
-from mnemolog.operations.restoring.restated_threads import RestatedThreads
+from mnemolog.operations.restore.key_chain import continue_chain
+from mnemolog.operations.restore.later_history import Later
+from mnemolog.operations.restore.restated_threads import RestatedThreads
 from mnemolog.operations.retention import enforcement
 from mnemolog.replay.loop import Progress
 

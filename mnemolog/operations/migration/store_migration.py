@@ -17,8 +17,8 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, place_or_default
 from mnemolog.infrastructure.staging import scratch_folder
-from mnemolog.operations.migrating import copying, targets
-from mnemolog.operations.migrating.targets import Target
+from mnemolog.operations.migration import log_copy, targets
+from mnemolog.operations.migration.targets import Target
 from mnemolog.replay.loop import Progress, quiet
 
 _ROUNDS = 3
@@ -107,18 +107,18 @@ def _fill(source: Store, place: AbstractContextManager[Target], progress: Progre
         return done
 
 
-def _copy(source: Store, copy: Store, purging: copying.Purging | None, progress: Progress) -> Migrated:
+def _copy(source: Store, copy: Store, purging: log_copy.Purging | None, progress: Progress) -> Migrated:
     theirs, ours = source.engine, copy.engine
     home, before = ours.derived.folder.parent, ours.log.end().position
     for _ in range(_ROUNDS):
-        copying.copy_events(theirs, ours, purging, progress)
+        log_copy.copy_events(theirs, ours, purging, progress)
         try:
-            blobs = copying.copy_blobs(theirs, ours, progress)
+            blobs = log_copy.copy_blobs(theirs, ours, progress)
         except Erased:
             continue
         if (end := ours.log.end()) != theirs.log.end():
             continue
-        key = copying.copy_key(theirs, ours)
+        key = log_copy.copy_key(theirs, ours)
         digest, expected = _verified(copy, progress), source.digest()
         if end != theirs.log.end():
             continue

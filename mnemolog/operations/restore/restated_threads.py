@@ -20,7 +20,7 @@ from mnemolog.domain.receipts import Stale
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.restoring.survivors import Survivor
+from mnemolog.operations.restore.survivors import Survivor
 from mnemolog.operations.sessions import old_threads
 
 
