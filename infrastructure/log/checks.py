@@ -6,11 +6,11 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import apsw
-from msgspec import Struct
 
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import Event, Facts, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import EARLIEST
@@ -26,12 +26,6 @@ _RECENT_EVENTS = 250
 _BIND_NO_NAME = frozenset(facts.TOPIC for facts in EVENT_TYPES if facts.binds is Facts.binds)
 _INDEXED = """SELECT count(*) FROM events e WHERE position > ?
     AND position = (SELECT position FROM events WHERE stream = e.stream AND version = e.version)"""
-
-
-class Problem(Struct, frozen=True):
-    position: int | None
-    """The event at fault, when one can be named."""
-    text: str
 
 
 def check_log(log: "LogReader", see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:

@@ -14,8 +14,8 @@ from pathlib import Path
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.events import START, Mark
 from mnemolog.infrastructure import logs, private_files
+from mnemolog.infrastructure.store_folder import END_FILE
 
-END_FILE = "log.end"
 _SLOTS = 61
 _MARK = struct.Struct(">Q32s20x")
 _SLOT_BYTES = _MARK.size + 4

@@ -9,13 +9,13 @@ from typing import TypeVar
 import apsw
 
 from mnemolog.domain.errors import Corrupt, Unavailable
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import START, Mark
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure.log.file import OlderFormat, damage_note, note_damage
-from mnemolog.infrastructure.log.remains import is_empty
 from mnemolog.infrastructure.log.rewrite import rewrite
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.log.sqlite import SqliteLog
+from mnemolog.infrastructure.store_folder import is_empty
 
 L = TypeVar("L", bound=SqliteLog)
 UPGRADE_WAIT_SECONDS = 10.0
@@ -24,7 +24,7 @@ _LONGEST_PAUSE_SECONDS = 0.05
 _DISK_ERRORS = (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.PermissionsError, OSError)
 
 
-def open_whole(path: Path, clock: Clock, *, create: bool, first: Sealed | None = None) -> SqliteLog:
+def open_whole(path: Path, clock: Clock, *, create: bool, first: RawEvent | None = None) -> SqliteLog:
     """Open the log of a store in a folder. Raises `Corrupt` if it lacks an event that was acknowledged."""
     log = open_as_it_is(path, clock, create=create, first=first)
     try:
@@ -35,7 +35,7 @@ def open_whole(path: Path, clock: Clock, *, create: bool, first: Sealed | None =
     return log
 
 
-def open_as_it_is(path: Path, clock: Clock, *, create: bool, first: Sealed | None = None) -> SqliteLog:
+def open_as_it_is(path: Path, clock: Clock, *, create: bool, first: RawEvent | None = None) -> SqliteLog:
     if not create and is_empty(path):  # SQLite would delete the WAL of an empty file
         raise Corrupt(f"{path} is empty or missing. Restore it, or remove its folder to start a new store.")
     return open_current(path, lambda: SqliteLog(path, clock, create=create, first=first))

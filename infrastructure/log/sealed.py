@@ -2,15 +2,17 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Event, LogCreated
 from mnemolog.domain.ports import Streams
 
 if TYPE_CHECKING:
     from mnemolog.infrastructure.log.mapper import EventMapper
 
+Sealed = RawEvent  # TRANSITIONAL
 _LIST_EVENTS = 2000
 _LIST_BYTES = 8 * 2**20
 
@@ -20,21 +22,11 @@ def checksum_of(envelope: bytes) -> int:
     return zlib.crc32(envelope) >> 1 or 1
 
 
-class Sealed(NamedTuple):
-    """Unlike an `Event`, never upcast."""
-
-    topic: str
-    envelope: bytes
-    position: int
-    body: bytes | None  # salt and payload
-    purged_by: int | None
-
-
 def checked(
-    rows: Iterable[Sealed], streams: Streams, mapper: "EventMapper", position: int, time: int
-) -> Iterator[list[tuple[Sealed, Event]]]:
+    rows: Iterable[RawEvent], streams: Streams, mapper: "EventMapper", position: int, time: int
+) -> Iterator[list[tuple[RawEvent, Event]]]:
     """Lists of events that continue a log from a position and a time. Insert each before asking for the next."""
-    pending: list[tuple[Sealed, Event]] = []
+    pending: list[tuple[RawEvent, Event]] = []
     heads: dict[str, Event] = {}
     size, is_whole = 0, True
     for row in rows:
@@ -60,7 +52,7 @@ def checked(
     yield pending
 
 
-def _fault(row: Sealed, event: Event, head: Event | None, time: int) -> str | None:
+def _fault(row: RawEvent, event: Event, head: Event | None, time: int) -> str | None:
     envelope = event.envelope
     if (row.position == 1) != isinstance(envelope.facts, LogCreated):
         return "a log's first event, and no other, creates it"

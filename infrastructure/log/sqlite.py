@@ -1,22 +1,22 @@
 """The log in one SQLite file."""
 
-from collections.abc import Callable, Generator, Iterable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
 from typing import cast
 
 import apsw
 from eventsourcing.persistence import IntegrityError
 
-from mnemolog.domain.batch import Batch, Origin
+from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.errors import Corrupt, Unavailable
-from mnemolog.domain.events import FORMAT_VERSION, START, Event, LogCreated, Mark
-from mnemolog.domain.ids import new_id
+from mnemolog.domain.event_log import Problem, RawEvent, start_log
+from mnemolog.domain.events import FORMAT_VERSION, START, Event, Mark
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import EARLIEST, Clock, to_micros
-from mnemolog.infrastructure.log.checks import Problem, check_log, may_mix_two_moments
+from mnemolog.infrastructure.log.checks import check_log, may_mix_two_moments
 from mnemolog.infrastructure.log.commits import CommitQueue, Write
 from mnemolog.infrastructure.log.end_mark import EndMark
 from mnemolog.infrastructure.log.failed_verification import FailedVerification
@@ -24,8 +24,9 @@ from mnemolog.infrastructure.log.file import APPLICATION_ID, LogFile, damage_not
 from mnemolog.infrastructure.log.mapper import EventMapper, damaged
 from mnemolog.infrastructure.log.reader import LAST, WHOLE, LogReader, closing_cursor, stamp_of
 from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
-from mnemolog.infrastructure.log.sealed import Sealed, checked
+from mnemolog.infrastructure.log.sealed import checked
 from mnemolog.infrastructure.log.tip import Tip
+from mnemolog.infrastructure.repack import repack
 
 _ALWAYS = nullcontext()
 
@@ -35,7 +36,7 @@ class SqliteLog(LogReader):
     database: LogFile
 
     def __init__(
-        self, path: Path, clock: Clock, *, create: bool, first: Sealed | None = None, home: Path | None = None
+        self, path: Path, clock: Clock, *, create: bool, first: RawEvent | None = None, home: Path | None = None
     ) -> None:
         """A new log that is given another's `first` event has that log's id, and can take the rest of its events.
 
@@ -58,22 +59,22 @@ class SqliteLog(LogReader):
         """Run a command under the write lock and commit its events. If durable, they are on disk on return."""
         return self._commits.submit(Write(decide, durable))
 
-    def append_sealed(self, rows: Iterable[Sealed]) -> None:
+    def append_raw(self, rows: Iterable[RawEvent]) -> None:
         """Append whole batches of another copy of this log, byte for byte: all of them, or none."""
         with self.translated(), self.database.transaction():
             for pairs in checked(rows, self, self._mapper, *self._last()):
-                self._insert_sealed(pairs)
+                self._insert_raw(pairs)
             end = self.end()
         self.end_mark.record(end)
 
-    def sealed(self, after: int = 0) -> Generator[tuple[Sealed, Event], None, None]:
+    def raw_events(self, after: int = 0) -> Generator[tuple[RawEvent, Event], None, None]:
         """One snapshot of the events after a position, as stored and as read. Close it: it keeps erasures waiting."""
         sql = f"{WHOLE} WHERE position > ? ORDER BY position"
         # A connection of its own, so that the caller's other reads see the present.
         database = LogFile(self.database.path, self._configure)
         try:
             with self._reading(), database.connection() as db, closing_cursor(db.execute(sql, (after,))) as rows:
-                for position, row in enumerate(map(Sealed._make, rows), after + 1):
+                for position, row in enumerate(map(RawEvent._make, rows), after + 1):
                     if row.position != position:
                         raise damaged(position, "it is missing")
                     yield row, self._mapper.decode(*row)
@@ -148,6 +149,32 @@ class SqliteLog(LogReader):
         with self.translated():
             return None if self.database.empty_wal(wait_seconds) else self.database.path.name
 
+    def sealed(self, after: int = 0) -> Generator[tuple[RawEvent, Event], None, None]:  # TRANSITIONAL
+        return self.raw_events(after)
+
+    def append_sealed(self, rows: Iterable[RawEvent]) -> None:  # TRANSITIONAL
+        self.append_raw(rows)
+
+    def is_held(self) -> bool:
+        return self.database.held is not None
+
+    def check_remains(self) -> list[Problem]:
+        return check_log(self, lambda events: None)[1]
+
+    def forget_lost_tail(self, end: Mark) -> None:
+        self.end_mark.move_back(end)
+
+    def repack(self, positions: Sequence[int]) -> None:
+        with self.translated(), self.database.transaction() as db:
+            repack(db, "bodies", positions)
+
+    def size_bytes(self) -> int:
+        path, size = self.database.path, 0
+        for file in path.parent.glob(f"{path.name}*"):
+            with suppress(FileNotFoundError):
+                size += file.stat().st_size
+        return size
+
     def close(self) -> None:
         self.database.close()
         self.end_mark.close()
@@ -206,7 +233,7 @@ class SqliteLog(LogReader):
                 self._purge(order, events)
             position += len(write.events)
 
-    def _insert_sealed(self, pairs: list[tuple[Sealed, Event]]) -> None:
+    def _insert_raw(self, pairs: list[tuple[RawEvent, Event]]) -> None:
         self._recorder.insert_events(
             [self._mapper.to_stored_event(event) for _, event in pairs],
             bodies=[(row.position, row.body) for row, _ in pairs if row.body is not None],
@@ -228,7 +255,7 @@ class SqliteLog(LogReader):
         self._recorder.insert_events(stored, after=after, bodies=bodies, names=[(*n, stream) for n, stream in names])
         self._tip.appended(events, names)
 
-    def _open(self, create: bool, first: Sealed | None) -> str:
+    def _open(self, create: bool, first: RawEvent | None) -> str:
         path = self.database.path
         if self._is_blank():
             if not create:
@@ -260,27 +287,27 @@ class SqliteLog(LogReader):
     def _note_damage(self) -> None:
         note_damage(self.database.path)
 
-    def _ends_batch(self, row: Sealed) -> bool:
+    def _ends_batch(self, row: RawEvent) -> bool:
         return stamp_of(row.envelope, row.position).ends_batch
 
     def _is_blank(self) -> bool:
         return not self.rows("SELECT 1 FROM sqlite_schema LIMIT 1")
 
-    def _create(self, db: apsw.Connection, first: Sealed | None) -> None:
+    def _create(self, db: apsw.Connection, first: RawEvent | None) -> None:
         self._recorder.create_tables()
         db.pragma("application_id", APPLICATION_ID)
         db.pragma("user_version", FORMAT_VERSION)
         for pairs in checked([first or first_event(self._clock)], self, self._mapper, 0, EARLIEST):
-            self._insert_sealed(pairs)
+            self._insert_raw(pairs)
 
 
-def first_event(clock: Clock) -> Sealed:
+def first_event(clock: Clock) -> RawEvent:
     """Make the event that starts a new log."""
     batch = Batch(cast(Streams, None), 0, to_micros(clock(), "The clock's time"))  # a new stream reads nothing
-    batch.add(Origin(""), "", batch.start(new_id()), LogCreated(FORMAT_VERSION))
+    start_log(batch)
     (event,) = batch.seal()
-    return Sealed(event.envelope.topic, event.stored, 1, None, None)
+    return RawEvent(event.envelope.topic, event.stored, 1, None, None)
 
 
-def stream_of(row: Sealed) -> str:
+def stream_of(row: RawEvent) -> str:
     return stamp_of(row.envelope, row.position).stream

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from mnemolog.domain.bodies import binding_of
-from mnemolog.infrastructure.log.checks import Problem
+from mnemolog.domain.event_log import Problem
 
 if TYPE_CHECKING:
     from mnemolog.infrastructure.postgres.log import PostgresLog

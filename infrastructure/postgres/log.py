@@ -17,13 +17,14 @@ import psycopg
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.errors import Corrupt, Error, Unavailable
+from mnemolog.domain.event_log import Problem, RawEvent
 from mnemolog.domain.events import FORMAT_VERSION, START, Event, Mark
 from mnemolog.domain.governance import upgrades
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import Clock
-from mnemolog.infrastructure.log.checks import MOST_PROBLEMS, Problem
+from mnemolog.infrastructure.log.checks import MOST_PROBLEMS
 from mnemolog.infrastructure.log.commits import Write
-from mnemolog.infrastructure.log.sealed import Sealed, checked
+from mnemolog.infrastructure.log.sealed import checked
 from mnemolog.infrastructure.log.sqlite import SqliteLog
 from mnemolog.infrastructure.postgres import standby
 from mnemolog.infrastructure.postgres.differences import differences
@@ -40,7 +41,7 @@ class _Fresh(threading.local):
 class PostgresLog(SqliteLog):
     _SYNCHRONOUS = "normal"  # what a crash takes from the copy is fetched again
 
-    def __init__(self, server: Server, recorder: Recorder, first: Sealed, path: Path, clock: Clock) -> None:
+    def __init__(self, server: Server, recorder: Recorder, first: RawEvent, path: Path, clock: Clock) -> None:
         self.server, self._shared = server, recorder
         self._fresh = _Fresh()
         self._changes: list[list[Appended] | Purge] = []  # of the commit that is being made; one at a time
@@ -75,9 +76,9 @@ class PostgresLog(SqliteLog):
         self._refresh_if_needed()
         return super().read(stream, after=after, limit=limit)
 
-    def sealed(self, after: int = 0) -> Generator[tuple[Sealed, Event], None, None]:
+    def raw_events(self, after: int = 0) -> Generator[tuple[RawEvent, Event], None, None]:
         self._refresh_if_needed()
-        return super().sealed(after)
+        return super().raw_events(after)
 
     def check(self, see: Callable[[list[Event], int], None]) -> tuple[Mark, list[Problem]]:
         """The copy is checked against its own envelopes, and then PostgreSQL's rows against the copy."""
@@ -94,11 +95,11 @@ class PostgresLog(SqliteLog):
             return end, [*problems, Problem(None, advice), *refused]
         return end, refused or list(islice(differences(self, end.position), MOST_PROBLEMS))
 
-    def append_sealed(self, rows: Iterable[Sealed]) -> None:
+    def append_raw(self, rows: Iterable[RawEvent]) -> None:
         with self._locked() as db, self.translated(), self.database.transaction():
             for pairs in checked(rows, self, self._mapper, *self._last()):
                 self._shared.insert(db, [_appended(row, event) for row, event in pairs])
-                self._insert_sealed(pairs)
+                self._insert_raw(pairs)
             self._publish(db, [[]])
         self._mark(self._replicated)
 
@@ -146,14 +147,14 @@ class PostgresLog(SqliteLog):
             self._changes.append([])
         for event in events:
             body = None if event.payload is None else event.salt + event.payload
-            row = Sealed(event.envelope.topic, event.stored, event.envelope.position, body, None)
+            row = RawEvent(event.envelope.topic, event.stored, event.envelope.position, body, None)
             self._changes[-1].append(_appended(row, event))  # type: ignore[union-attr]
 
     def _purge(self, order: int, events: list[Event]) -> None:
         super()._purge(order, events)
         self._changes.append(Purge(order, [event.envelope.position for event in events]))
 
-    def _open(self, create: bool, first: Sealed | None) -> str:
+    def _open(self, create: bool, first: RawEvent | None) -> str:
         try:
             log_id = super()._open(create, first)
             end = self.end().position
@@ -244,7 +245,7 @@ class PostgresLog(SqliteLog):
             if len(rows) < PAGE_EVENTS - 1:
                 return
 
-    def _after(self, db: Connection, mark: Mark) -> list[Sealed]:
+    def _after(self, db: Connection, mark: Mark) -> list[RawEvent]:
         rows = self._shared.rows_from(db, mark.position)
         if not rows or sha256(rows[0].envelope).digest() != mark.hash:
             if mark.position > self.end_mark.read().position:
@@ -252,7 +253,7 @@ class PostgresLog(SqliteLog):
             raise self._lost(mark)
         return rows[1:]
 
-    def _to_a_batch_end(self, db: Connection, rows: list[Sealed], after: int) -> Iterator[Sealed]:
+    def _to_a_batch_end(self, db: Connection, rows: list[RawEvent], after: int) -> Iterator[RawEvent]:
         while rows:
             yield from (row for row in rows if row.position > after)
             last = rows[-1]
@@ -260,18 +261,18 @@ class PostgresLog(SqliteLog):
                 return
             rows = self._shared.rows_from(db, last.position)[1:]
 
-    def _follow(self, pairs: list[tuple[Sealed, Event]]) -> None:
+    def _follow(self, pairs: list[tuple[RawEvent, Event]]) -> None:
         """In order: a name can be erased, and then bound again."""
         start = 0
         for index, (row, event) in enumerate(pairs):
             if isinstance(facts := event.envelope.facts, BodiesPurged):
-                self._insert_sealed(pairs[start : index + 1])
+                self._insert_raw(pairs[start : index + 1])
                 held = (e for first, last in facts.ranges for events in self.between(first - 1, last) for e in events)
                 SqliteLog._purge(self, row.position, [e for e in held if e.payload is not None])
                 start = index + 1
-        self._insert_sealed(pairs[start:])
+        self._insert_raw(pairs[start:])
 
 
-def _appended(row: Sealed, event: Event) -> Appended:
+def _appended(row: RawEvent, event: Event) -> Appended:
     envelope = event.envelope
     return Appended(row, envelope.stream, envelope.version, binding_of(event) if envelope.version == 1 else None)

@@ -9,6 +9,7 @@ from pathlib import Path
 import apsw
 
 from mnemolog.domain.errors import Corrupt, Invalid, NotFound, Unavailable
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import START, Mark
 from mnemolog.domain.times import Clock
 from mnemolog.infrastructure import logs, page_checksums
@@ -16,7 +17,6 @@ from mnemolog.infrastructure.database import connect
 from mnemolog.infrastructure.log.end_mark import EndMark
 from mnemolog.infrastructure.log.file import damage_note, note_damage
 from mnemolog.infrastructure.log.opening import open_current
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.log.sqlite import first_event, stream_of
 from mnemolog.infrastructure.postgres.log import PostgresLog
 from mnemolog.infrastructure.postgres.recorder import Appended, Recorder
@@ -29,7 +29,7 @@ def open_log(
     folder_for: Callable[[str], Path],
     clock: Clock,
     create: bool,
-    first: Sealed | None = None,
+    first: RawEvent | None = None,
     *,
     after_loss: bool = False,
 ) -> PostgresLog:
@@ -90,7 +90,7 @@ def _empty(path: Path) -> None:
 
 
 def _opened(
-    server: Server, recorder: Recorder, first: Sealed, path: Path, clock: Clock, after_loss: bool
+    server: Server, recorder: Recorder, first: RawEvent, path: Path, clock: Clock, after_loss: bool
 ) -> PostgresLog:
     log = open_current(path, partial(PostgresLog, server, recorder, first, path, clock))
     try:
@@ -105,7 +105,7 @@ def _opened(
     return log
 
 
-def _first(server: Server, recorder: Recorder, new: Sealed | None) -> Sealed:
+def _first(server: Server, recorder: Recorder, new: RawEvent | None) -> RawEvent:
     with server.connection() as db:
         if not recorder.exists(db):
             if new is None:

@@ -10,8 +10,8 @@ import psycopg
 from eventsourcing.persistence import IntegrityError, StoredEvent
 from eventsourcing.postgres import PostgresApplicationRecorder
 
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import START, Mark, Name
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.postgres.server import Connection, Server
 
 PAGE_EVENTS = 500
@@ -56,7 +56,7 @@ _PURGE = """WITH gone AS (DELETE FROM names WHERE position = ANY(%(positions)t::
 
 
 class Appended(NamedTuple):
-    row: Sealed
+    row: RawEvent
     stream: str
     version: int
     name: Name | None
@@ -91,8 +91,8 @@ class Recorder(PostgresApplicationRecorder):
         """Begin a transaction that no other writer can overlap. Gives the log's end."""
         return Mark._make(db.execute(_LOCK, prepare=False).set_result(-1).fetchone() or START)
 
-    def rows_from(self, db: Connection, position: int) -> list[Sealed]:
-        return list(map(Sealed._make, db.execute(_READ, {"position": position}, binary=True).fetchall()))
+    def rows_from(self, db: Connection, position: int) -> list[RawEvent]:
+        return list(map(RawEvent._make, db.execute(_READ, {"position": position}, binary=True).fetchall()))
 
     def commit(self, db: Connection, changes: Sequence[list[Appended] | Purge]) -> None:
         """End the transaction that `lock` began."""
@@ -112,7 +112,7 @@ class Recorder(PostgresApplicationRecorder):
             first = self.lock(db).position + 1
             rows = [
                 Appended(
-                    Sealed(e.topic, e.state, position, None, None), str(e.originator_id), e.originator_version, None
+                    RawEvent(e.topic, e.state, position, None, None), str(e.originator_id), e.originator_version, None
                 )
                 for position, e in enumerate(stored_events, first)
             ]

@@ -24,8 +24,8 @@ from mnemolog.engine.wiring import (
 )
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.embedders import DEFAULT_MODEL, local_embedder
-from mnemolog.infrastructure.log.remains import has_had_events
 from mnemolog.infrastructure.staging import UNFINISHED
+from mnemolog.infrastructure.store_folder import has_had_events
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention.expiry import AutomaticExpiry

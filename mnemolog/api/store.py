@@ -41,7 +41,7 @@ class StoreBase(Facade):
         super().__init__(LocalTransport(Handle(engine, Address(), is_store=True)))
         self.engine = engine
         """The parts of the store. It is for Mnemolog's own server and formats, and may change."""
-        self.path = engine.node.path if engine.node else engine.log.database.path.parent
+        self.path = engine.folder
         self.audit = Audit(self.transport)
         self._schedulers: list[upkeep.Scheduler] = []
 

@@ -1,7 +1,9 @@
 """The parts of an open store."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.ports import Blobs, Presence
 from mnemolog.engine.expiry import Expiry, NoExpiry
 from mnemolog.engine.presenter import NameCache
@@ -11,13 +13,20 @@ from mnemolog.replay.derived import Derived
 
 if TYPE_CHECKING:
     from mnemolog.engine.node import Node
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
+
+
+class TenantParts(NamedTuple):
+    """The log, the views and the blobs that hold one tenant's data."""
+
+    log: EventLog
+    derived: Derived
+    blobs: Blobs
 
 
 class Engine(NamedTuple):
-    """The parts of an open store."""
+    """The parts of an open store. An operation takes its tenant's log, views and blobs from its handle instead."""
 
-    log: "SqliteLog"
+    log: EventLog
     derived: Derived
     names: NameCache
     presence: Presence
@@ -27,3 +36,12 @@ class Engine(NamedTuple):
     node: "Node | None" = None
     """Only with a log on PostgreSQL."""
     expiry: Expiry = NoExpiry()
+
+    @property
+    def folder(self) -> Path:
+        """The store's folder or, with a log on PostgreSQL, this node's."""
+        return self.derived.folder.parent
+
+    def parts_of(self, tenant: str) -> TenantParts:
+        """Return where a tenant's data is kept. All the tenants of a store share one log."""
+        return TenantParts(self.log, self.derived, self.blobs)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Conflict, Unavailable
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.ports import Blobs, Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.engine.engine import Engine
@@ -16,7 +17,6 @@ from mnemolog.engine.wiring import Location as Location
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.keys import public_of
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.node_folder import NodeFolder
 from mnemolog.infrastructure.places import place_at
 from mnemolog.infrastructure.store_folder import make_private
@@ -32,7 +32,7 @@ def is_postgres(path: object) -> bool:
 
 def wire_node(
     url: str, node: Location | None, blobs: Location | None, signing_key: bytes | str | None,
-    embedder: Embedder | None = None, clock: Clock | None = None, create: bool = True, first: Sealed | None = None,
+    embedder: Embedder | None = None, clock: Clock | None = None, create: bool = True, first: RawEvent | None = None,
 ) -> Engine:  # fmt: skip
     """It doesn't follow the log until `engine.node.start()`."""
     try:

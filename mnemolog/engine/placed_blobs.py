@@ -13,6 +13,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Unavailable
+from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName, Blobs
 from mnemolog.infrastructure import disk_sync, logs, private_files
@@ -22,7 +23,6 @@ from mnemolog.infrastructure.places import Location, place_at
 from mnemolog.operations.artifacts.contents import CHUNK_BYTES, CheckedReader
 
 if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
     from mnemolog.infrastructure.postgres.blobs import PostgresBlobs
 
 # The marks of a copy: it has claimed the first area, it has an area of its own, and that area has been filled.
@@ -37,7 +37,7 @@ _GIVE_THE_PLACE = "Open the store with that place, in blobs= or MNEMOLOG_BLOBS."
 def blobs_at(
     location: Location | None,
     own_folder: Path,
-    log: "SqliteLog",
+    log: EventLog,
     identity: Callable[[], str],
     earlier: Blobs | None = None,
 ) -> Blobs:
@@ -74,7 +74,7 @@ class PlacedBlobs:
     """New blobs go to the area. Those in the store's own folder, where a restore puts them, are read and erased too."""
 
     def __init__(
-        self, place: BlobPlace, local: Blobs, log: "SqliteLog", identity: Callable[[], str], own_folder: Path
+        self, place: BlobPlace, local: Blobs, log: EventLog, identity: Callable[[], str], own_folder: Path
     ) -> None:
         self._note = own_folder.with_name(_NOTE)
         self._place, self._local, self._log, self._identity = place, local, log, identity
@@ -182,7 +182,7 @@ class PlacedBlobs:
                         break
 
 
-def move_blobs(log: "SqliteLog", local: Blobs, shared: Blobs) -> None:
+def move_blobs(log: EventLog, local: Blobs, shared: Blobs) -> None:
     """Move the blobs that the log names from a node's own folder, where the first release put them, to all nodes.
 
     A failure must not keep the store from opening. What is left is still read on this node, and is tried next time.
@@ -199,7 +199,7 @@ def move_blobs(log: "SqliteLog", local: Blobs, shared: Blobs) -> None:
             return
 
 
-def _named(log: "SqliteLog") -> dict[BlobName, list[tuple[str, int]]]:
+def _named(log: EventLog) -> dict[BlobName, list[tuple[str, int]]]:
     """For each blob, the unerased versions that name it."""
     named: dict[BlobName, list[tuple[str, int]]] = {}
     for events in log.between(0, log.end().position, _NOT_ARTIFACTS):
@@ -210,7 +210,7 @@ def _named(log: "SqliteLog") -> dict[BlobName, list[tuple[str, int]]]:
     return named
 
 
-def _copy(log: "SqliteLog", source: Blobs, area: Blobs, name: BlobName, versions: list[tuple[str, int]]) -> bool:
+def _copy(log: EventLog, source: Blobs, area: Blobs, name: BlobName, versions: list[tuple[str, int]]) -> bool:
     def publish(batch: Batch, staged: str) -> None:
         """Under the write lock, so that it can't bring back what another process has just erased."""
         if any((event := batch.streams.event(*version)) and event.payload for version in versions):

@@ -4,9 +4,9 @@ import os
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.event_log import EventLog, RawEvent
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.times import Clock
 from mnemolog.engine.engine import Engine
@@ -14,14 +14,9 @@ from mnemolog.engine.placed_blobs import blobs_at
 from mnemolog.engine.presenter import NameCache
 from mnemolog.infrastructure.blob_places import identity_of_folder
 from mnemolog.infrastructure.keys import Keys, read_pem
-from mnemolog.infrastructure.log.remains import has_had_events
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.infrastructure.presence import FilePresence
-from mnemolog.infrastructure.store_folder import make_private
+from mnemolog.infrastructure.store_folder import has_had_events, make_private
 from mnemolog.replay.derived import Derived
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
 
 Location = str | os.PathLike[str]
 LOG_FILE = "log.sqlite"
@@ -30,9 +25,13 @@ MANIFEST = "backup.json"
 
 
 def wire(
-    folder: Path, keys: Keys, embedder: Embedder | None = None, clock: Clock | None = None, first: Sealed | None = None,
+    folder: Path,
+    keys: Keys,
+    embedder: Embedder | None = None,
+    clock: Clock | None = None,
+    first: RawEvent | None = None,
     blobs: Location | None = None,
-) -> Engine:  # fmt: skip
+) -> Engine:
     derived = folder / "derived"
     make_private(folder, folder / LOG_FILE)
     with ExitStack() as on_failure:
@@ -57,11 +56,17 @@ def keys_in(folder: Path, signing_key: bytes | str | None = None) -> Keys:
 
 
 def open_log(
-    file: Path, clock: Clock | None = None, *, create: bool = False, first: Sealed | None = None
-) -> "SqliteLog":
-    from mnemolog.infrastructure.log.opening import open_whole  # loads eventsourcing
+    file: Path,
+    clock: Clock | None = None,
+    *,
+    create: bool = False,
+    first: RawEvent | None = None,
+    after_loss: bool = False,
+) -> EventLog:
+    """Open the log in a SQLite file. Unless `after_loss`, raise `Corrupt` if it lacks an acknowledged event."""
+    from mnemolog.infrastructure.log.opening import open_as_it_is, open_whole  # loads eventsourcing
 
-    return open_whole(file, clock or system_clock, create=create, first=first)
+    return (open_as_it_is if after_loss else open_whole)(file, clock or system_clock, create=create, first=first)
 
 
 def folder_at(path: object, what: str) -> Path:

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Corrupt, Invalid
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import SALT_BYTES
 from mnemolog.domain.ports import BlobName
 from mnemolog.formats.source import BLANKS, Source
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.operations.seals.notes import is_key
 from mnemolog.operations.storage.transfer import Blob, Piece
 
@@ -89,7 +89,7 @@ def lines(header: Header, pieces: Iterable[Piece], tally: Tally) -> Iterator[byt
     yield _encode(header) + b"\n"
     for piece in pieces:
         tally.add(piece)
-        for line in _of_event(piece) if isinstance(piece, Sealed) else _of_blob(piece):
+        for line in _of_event(piece) if isinstance(piece, RawEvent) else _of_blob(piece):
             yield _encode(line) + b"\n"
     yield _encode(tally.end()) + b"\n"
 
@@ -121,7 +121,7 @@ def _pieces(rest: Iterator[_Any], tally: Tally) -> Iterator[Piece]:
         raise Invalid("more follows the end of the export. Keep one export in a file.")
 
 
-def _of_event(row: Sealed) -> Iterator[_Line]:
+def _of_event(row: RawEvent) -> Iterator[_Line]:
     if row.body is None:
         yield _Event(row.position, row.topic, row.envelope, purged_by=row.purged_by)
         return
@@ -136,7 +136,7 @@ def _of_blob(blob: Blob) -> Iterator[_Line]:
     yield from map(_Bytes, blob.chunks)
 
 
-def _event(line: _Any, rest: Iterator[_Any]) -> Sealed:
+def _event(line: _Any, rest: Iterator[_Any]) -> RawEvent:
     parts, size = [], 0
     while isinstance(line, _Part):
         parts.append(line.text)
@@ -146,7 +146,7 @@ def _event(line: _Any, rest: Iterator[_Any]) -> Sealed:
     if not isinstance(line, _Event):
         raise Corrupt("an event should come here. Export the log again.")
     body = None if line.body is None else line.salt + "".join([*parts, line.body]).encode()
-    return Sealed(line.topic, line.envelope, line.position, body, line.purged_by)
+    return RawEvent(line.topic, line.envelope, line.position, body, line.purged_by)
 
 
 def _chunks(rest: Iterator[_Any], size: int) -> Iterator[bytes]:

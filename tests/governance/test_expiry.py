@@ -272,7 +272,7 @@ def test_a_long_reader_delays_the_clearing_of_files_and_nothing_else(store, mem,
     store.set_policy(tenant="acme", ceiling=DAY)
     mem.remember(MARKER)
     clock.advance(days=1)
-    snapshot = store.engine.log.sealed()
+    snapshot = store.engine.log.raw_events()
     next(snapshot)
     assert mem.records() == [] and "long read" in store.status().sweep_error
     other = store.memory(tenant="globex")

@@ -73,7 +73,7 @@ def test_the_next_read_on_another_node_sees_a_write_and_a_revocation(node):
 def test_an_export_has_what_another_node_just_wrote(node):
     one, other = node("one"), node("other")
     say(one, "hello")
-    with closing(other.engine.log.sealed()) as rows:
+    with closing(other.engine.log.raw_events()) as rows:
         assert sum(1 for _ in rows) == one.status().position
 
 

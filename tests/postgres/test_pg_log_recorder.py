@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from mnemolog.infrastructure.log.sealed import Sealed
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.infrastructure.postgres.recorder import Appended, Recorder
 from mnemolog.infrastructure.postgres.server import Server
 from tests.log.test_recorder_contract import persistence
@@ -23,7 +23,7 @@ class OnPostgres:
         """The suites begin with no event, and a log is never without its first."""
         recorder = Recorder(self.server)
         with self.server.connect() as db:
-            recorder.create(db, Appended(Sealed("first", b"", 1, None, None), "log", 1, None))
+            recorder.create(db, Appended(RawEvent("first", b"", 1, None, None), "log", 1, None))
             db.execute("SET session_replication_role = replica; DELETE FROM events")
         return recorder
 

@@ -14,12 +14,12 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Erased, Unavailable
+from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName, Streams, read_stream
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import PlacedBlobs, forgotten_place
 from mnemolog.infrastructure import logs
-from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.artifacts.contents import CHUNK_BYTES, CheckedReader, damaged
 from mnemolog.replay.loop import Progress
 

@@ -128,10 +128,8 @@ class _Pass:
         result.freed_bytes += sum(len(event.payload or b"") for event in events)
 
     def _give_back(self, positions: list[int]) -> None:
-        log, items = self._handle.log, self._handle.derived.items
-        with log.translated(), log.database.transaction() as db:
-            repack(db, "bodies", positions)
-        items.update(lambda db: repack(db, "items", positions))
+        self._handle.log.repack(positions)
+        self._handle.derived.items.update(lambda db: repack(db, "items", positions))
 
     def _choose(self, old: list[Studied], db: apsw.Connection) -> list[Studied]:
         doomed: list[Studied] = []

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from mnemolog.domain.errors import Corrupt, Invalid
-from mnemolog.infrastructure.log.checks import Problem
+from mnemolog.domain.event_log import Problem
 from mnemolog.operations.reports.inquiry import Inquiry
 from mnemolog.operations.reports.report import Definition, Findings, Parameter
 from mnemolog.operations.seals.notes import Seal, as_seal, check_key

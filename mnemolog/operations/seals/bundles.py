@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import SALT_BYTES, Envelope
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.domain.times import to_datetime
 from mnemolog.infrastructure.keys import Signature, is_signed
-from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.seals import proofs, signers
 from mnemolog.operations.seals.notes import Seal, check_key
 

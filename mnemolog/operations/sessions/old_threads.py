@@ -4,19 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.checkpoints import conversion, items, words
+from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import control
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.sessions import SessionStarted
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
 
 _NOT_SESSIONS = topics_other_than([SessionStarted])
 
@@ -28,14 +26,14 @@ class Survey(NamedTuple):
     """The sessions that hold values which only the application's own serializer can read."""
 
 
-def restate(log: "SqliteLog", sessions: Iterable[str]) -> None:
+def restate(log: EventLog, sessions: Iterable[str]) -> None:
     """Convert these sessions' old checkpoints. Raises `Stale` if there were any, so that the caller starts again."""
     converted = [_convert(log, list(read_stream(log, session))) for session in sessions]
     if any(converted):
         raise Stale
 
 
-def restate_shared(log: "SqliteLog", tenant: str) -> None:
+def restate_shared(log: EventLog, tenant: str) -> None:
     """Convert the threads that belong to no one user, because only their parts say who spoke in them."""
     projects = log.named(tenant, "project").values()
     agents = (agent for project in projects for agent in log.named(project, "agent").values())
@@ -43,20 +41,20 @@ def restate_shared(log: "SqliteLog", tenant: str) -> None:
         restate(log, threads_in(log, [tenant, *projects, *agents]))
 
 
-def threads_in(log: "SqliteLog", partitions: Iterable[str]) -> Iterator[str]:
+def threads_in(log: EventLog, partitions: Iterable[str]) -> Iterator[str]:
     """The ids of the sessions that hold threads."""
     for partition in partitions:
         sessions = log.named(partition, "session")
         yield from (session for name, session in sessions.items() if name.startswith(items.SESSION_PREFIX))
 
 
-def speeches(log: "SqliteLog", partitions: Iterable[str]) -> Iterator[Event]:
+def speeches(log: EventLog, partitions: Iterable[str]) -> Iterator[Event]:
     """The parts that hold a named user's message. They have no words in the keyword index to be found by."""
     for session in threads_in(log, partitions):
         yield from (event for event in read_stream(log, session) if words.speaker_in(event.payload))
 
 
-def survey(log: "SqliteLog", is_visible: Callable[[Envelope[Any]], bool]) -> Survey:
+def survey(log: EventLog, is_visible: Callable[[Envelope[Any]], bool]) -> Survey:
     """As `restate`, for every thread that a search can see."""
     found, converted = Survey(set(), []), False
     for first in chain.from_iterable(log.between(0, log.end().position, _NOT_SESSIONS)):
@@ -73,7 +71,7 @@ def survey(log: "SqliteLog", is_visible: Callable[[Envelope[Any]], bool]) -> Sur
     return found
 
 
-def _convert(log: "SqliteLog", session: list[Event]) -> bool:
+def _convert(log: EventLog, session: list[Event]) -> bool:
     """The work is done before the write lock is taken, and is dropped if the session has changed since it was read."""
     if messages := conversion.restated(session):
         log.write(partial(_append, session, messages))

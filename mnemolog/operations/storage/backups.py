@@ -18,7 +18,6 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import KEYS, LOG_FILE, MANIFEST, keys_in, open_log
 from mnemolog.infrastructure import private_files
-from mnemolog.infrastructure.log.checks import check_log
 from mnemolog.infrastructure.staging import UNFINISHED, staged_folder
 from mnemolog.operations.seals import signers
 from mnemolog.operations.storage import transfer, unfinished_copies
@@ -115,7 +114,7 @@ def _copy(engine: Engine, staging: Path, include_key: bool, progress: Progress) 
     with closing(open_log(staging / _LOG_COPY)) as log:
         end, epoch = log.end().position, epoch_of(log)
         blobs = _copy_blobs(engine, log, staging / "blobs", progress)
-        if problems := check_log(log, lambda events: progress("Checking", events[-1].envelope.position, end))[1]:
+        if problems := log.check(lambda events, _: progress("Checking", events[-1].envelope.position, end))[1]:
             raise Corrupt(f"No backup was made, because the log is damaged. {problems[0].text}")
     return Backup(log.id, epoch, end, blobs, now, key, holds_key, _sha256(staging / _LOG_COPY))
 

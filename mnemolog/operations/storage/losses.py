@@ -1,24 +1,21 @@
 """`mnemolog.accept_loss`"""
 
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Corrupt, Invalid, NotFound
+from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Mark
 from mnemolog.domain.governance import losses, suspension
 from mnemolog.domain.governance.grants import GrantSuspended
 from mnemolog.domain.times import Clock
 from mnemolog.engine.node_wiring import is_postgres, open_after_loss
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, system_clock
+from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, system_clock
 from mnemolog.infrastructure import logs
-from mnemolog.infrastructure.log.remains import has_had_events
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
+from mnemolog.infrastructure.store_folder import has_had_events
 
 
 class AcceptedLoss(Struct, frozen=True):
@@ -55,9 +52,7 @@ def accept_loss(path: Location, *, node: Location | None = None, clock: Clock | 
 aaccept_loss = twin(accept_loss)
 
 
-def _open(path: Location, node: Location | None, clock: Clock) -> "SqliteLog":
-    from mnemolog.infrastructure.log.opening import open_as_it_is  # loads eventsourcing
-
+def _open(path: Location, node: Location | None, clock: Clock) -> EventLog:
     if is_postgres(path):
         return open_after_loss(str(path), node, clock)
     if node is not None:
@@ -65,13 +60,11 @@ def _open(path: Location, node: Location | None, clock: Clock) -> "SqliteLog":
     file = folder_at(path, "store") / LOG_FILE
     if not file.exists() and not has_had_events(file):
         raise NotFound(f"There is no store in {file.parent}. Check the path.")
-    return open_as_it_is(file, clock, create=False)
+    return open_log(file, clock, after_loss=True)
 
 
-def _accept(log: "SqliteLog", position: int, *, is_marked: bool) -> AcceptedLoss:
-    from mnemolog.infrastructure.log.checks import check_log
-
-    if problems := check_log(log, lambda events: None)[1]:
+def _accept(log: EventLog, position: int, *, is_marked: bool) -> AcceptedLoss:
+    if problems := log.check_remains():
         raise Corrupt(f"What remains of the log is damaged too, so restore it from a backup. {problems[0].text}")
     issued = suspension.live_grants(log, log.now())
 
@@ -82,7 +75,7 @@ def _accept(log: "SqliteLog", position: int, *, is_marked: bool) -> AcceptedLoss
     # The event comes first, so that a crash can't leave the loss forgotten and unrecorded.
     events = log.write(command)
     if is_marked:
-        log.end_mark.move_back(Mark(events[-1].envelope.position, events[-1].hash))
+        log.forget_lost_tail(Mark(events[-1].envelope.position, events[-1].hash))
     log.failed_verification.clear()
     facts = events[0].envelope.facts
     logs.warning("loss_accepted", kept_position=facts.kept_position, lost_position=position)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName
 from mnemolog.engine.engine import Engine
-from mnemolog.infrastructure.log.sealed import Sealed
 from mnemolog.operations.artifacts.blobs import open_blob
 
 _CHUNK_BYTES = 3 * 2**18
@@ -22,14 +22,14 @@ class Blob(NamedTuple):
     """To be used up before the next piece is asked for."""
 
 
-Piece = Sealed | Blob
+Piece = RawEvent | Blob
 
 
 def pieces_of(engine: Engine) -> Generator[Piece, None, None]:
     """One snapshot. Each blob follows the first event that names it; `Erased` if it has gone since the snapshot."""
     engine.log.require_sound("No export was made")
     given: set[BlobName] = set()
-    with closing(engine.log.sealed()) as rows:
+    with closing(engine.log.raw_events()) as rows:
         for row, event in rows:
             yield row
             if (name := blob_of(event)) and name not in given:
@@ -40,15 +40,15 @@ def pieces_of(engine: Engine) -> Generator[Piece, None, None]:
 def append(engine: Engine, pieces: Iterable[Piece]) -> None:
     """Continue a log with another copy's pieces. Blobs are published under the write lock, before their events."""
 
-    def events() -> Iterator[Sealed]:
+    def events() -> Iterator[RawEvent]:
         for piece in pieces:
-            if isinstance(piece, Sealed):
+            if isinstance(piece, RawEvent):
                 yield piece
             else:
                 with engine.blobs.stage(piece.chunks) as staged:
                     engine.blobs.publish(staged, piece.name)
 
-    engine.log.append_sealed(events())
+    engine.log.append_raw(events())
 
 
 def blob_of(event: Event) -> BlobName | None:
