@@ -42,9 +42,9 @@ class Access(Struct, frozen=True):
     place: Place
     partitions: tuple[str, ...]
     clearance: Classification
-    now: int  # never before something that has been recorded
-    clock: int  # what the clock itself says, by which content expires
-    control_version: int  # of the tenant's control stream, when this was decided
+    now: int  # the time for validity, which is never earlier than the last event
+    clock: int  # the time that the clock itself shows, by which content expires
+    control_version: int  # the version of the tenant's control stream when this was decided
     origin: Origin
     terms: GrantIssued
     rules: Rules
@@ -69,7 +69,7 @@ class Access(Struct, frozen=True):
 
     @property
     def own_partitions(self) -> tuple[str, ...]:
-        """Narrowest first, and without other users'."""
+        """The partitions that this handle sees, narrowest first, leaving out those of other users."""
         place, forks = self.place, self.forks if self.layers else ()
         return tuple(filter(None, (*forks, place.member, place.agent, place.project, place.tenant)))
 
@@ -86,7 +86,7 @@ class Access(Struct, frozen=True):
 
     @property
     def purposes(self) -> tuple[str, ...] | None:
-        """The purposes that this handle acts for. None if neither it nor its grant names any: no label stops it."""
+        """The purposes that this handle acts for. If neither it nor its grant names any, no label stops it: None."""
         if self.address.purpose:
             return (self.place.purpose,) if self.place.purpose else ()
         return self.terms.purposes or None
@@ -100,7 +100,10 @@ class Access(Struct, frozen=True):
         return not label or (own := self.purposes) is None or any(purpose in label for purpose in own)
 
     def is_above_its_grant(self, partition: str, scope: Scope | None = None) -> bool:
-        """Whether a write here would reach others than the grant is for. An agent's sessions are its project's."""
+        """Whether a write to this partition would reach people or agents that the grant is not for.
+
+        An agent's sessions lie in its project's partition, so for an agent the scope decides.
+        """
         terms, place = self.terms, self.place
         if partition == place.tenant:
             return bool(terms.project)
@@ -140,7 +143,7 @@ class Access(Struct, frozen=True):
         return None if self.serves(envelope.facts.purposes) else "purpose"
 
     def require(self, streams: Streams, item_id: object, what: str) -> Event:
-        """The event that an id names, or a stream's last. Missing and forbidden are the same error."""
+        """Get the event that an id names, or a stream's last one. A forbidden item gives the error of a missing one."""
         stream, version = parse_reference(item_id)
         event = streams.head(stream) if version is None else streams.event(stream, version)
         if event is None or event.envelope.tenant != self.place.tenant:
@@ -156,13 +159,13 @@ class Access(Struct, frozen=True):
 def to_read(streams: Streams, address: Address, now: int, clock: int, known: Access | None = None) -> Access:
     if renewed := _renewed(streams, known, now, clock):
         return renewed
-    # Taken first: if the stream moves during the lookups, the receipt finds it out.
+    # The version is taken first. If the stream moves during the lookups, recording the read receipt then notices.
     version = streams.version(streams.lookup(Name("", "tenant", address.tenant)))
     return _access(streams, address, find_place(streams, address), now, clock, version)
 
 
 def to_write(batch: Batch, address: Address, cause: str = "", known: Access | None = None) -> Access:
-    """`known` is what a committed write was given for this address. It saves looking each name up again."""
+    """Decide a command's access, binding any new names. `known` is an earlier write's, and saves the lookups."""
     if renewed := _renewed(batch.streams, known, batch.now, batch.clock):
         return renewed
     place = bind_place(batch, address)

@@ -83,6 +83,6 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
 
 
 def topics_other_than(wanted: Iterable[type[Facts]]) -> frozenset[str]:
-    """What a projector may skip unread. An unknown topic is never among them, so it still stops the projector."""
+    """List the topics that a projector may skip. An unknown topic is never among them, so it stops the projector."""
     types = {facts.TYPE for facts in wanted}
     return frozenset(facts.TOPIC for facts in EVENT_TYPES if facts.TYPE not in types)

@@ -1,4 +1,4 @@
-"""A text as chunks. Where one ends depends only on the text near it, so an edit leaves the others as they were."""
+"""Splitting a text into chunks. Each cut depends only on the text near it, so an edit leaves the others alone."""
 
 import re
 import zlib
@@ -31,7 +31,7 @@ class _Heading(NamedTuple):
 
 
 def pieces_of(text: str, markdown: bool) -> Iterator[Piece]:
-    """Each begins with the headings that it stands under, so that a search for their words finds it."""
+    """Split a text. Each chunk begins with the headings above it, so that a search for their words finds it."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     headings, fences = _structure(text, starts) if markdown else ([], [])
@@ -105,5 +105,5 @@ class _Cutter:
         return sorted(cuts)
 
     def _rank(self, at: int, index: int) -> tuple[int, int]:
-        """The second part halves a run of identical paragraphs, which the first can't tell apart."""
+        """The rank's second part halves a run of identical paragraphs, which its first part can't tell apart."""
         return zlib.crc32(self._text[at : at + _RANKED_CHARACTERS].encode()), -(index & -index)

@@ -141,7 +141,7 @@ def _live(batch: Batch, access: Access, record: str) -> Event | None:
 
 
 def _chunks(batch: Batch, access: Access, outline: str) -> Iterator[Event]:
-    """Those still current. If `forget` took the outline alone, the version before that lists what it left behind."""
+    """Find the current chunks. If `forget` retracted only the outline, its previous version still lists them."""
     head = batch.head(outline) if outline else None
     last = head and batch.streams.event(outline, head.envelope.version - (not is_outline(head.envelope.facts)))
     listed = body_of(last).metadata["chunks"] if last and last.payload else ()
@@ -162,6 +162,6 @@ def _labels(write: Write) -> tuple[Any, ...]:
 
 
 def _likeness(body: RecordBody) -> bytes:
-    """All that a chunk says, without its place."""
+    """What makes two chunks the same: their text and labels, but not where they stand."""
     metadata = sorted(item for item in body.metadata.items() if item[0] != "lines")
     return encode((body.text, metadata), "A chunk", limits.RECORD_BYTES)

@@ -39,7 +39,7 @@ def split_reference(text: str) -> tuple[str, int]:
 
 
 def spans_of(versions: Iterable[tuple[str, int]]) -> tuple[Span, ...]:
-    """Keeps the receipt for a whole session as small as that for one message."""
+    """Join consecutive versions into spans, so that the read receipt of a whole session stays small."""
     spans: list[Span] = []
     for stream, version in versions:
         if spans and spans[-1][0] == stream and spans[-1][2] == version - 1:

@@ -65,6 +65,6 @@ def narrowest(*labels: Purposes) -> Purposes:
 
 
 def weakest(trust: Trust, sources: Iterable[Facts]) -> Trust:
-    """A source that carries no trust of its own, such as a step, may hold anything."""
+    """The lowest of these trusts. A source that has none, such as a step, may hold anything, so it is untrusted."""
     levels: list[Trust] = [source.trust if isinstance(source, Trusted) else "untrusted" for source in sources]
     return min([trust, *levels], key=TRUST_LEVEL.__getitem__)

@@ -43,10 +43,9 @@ def link(batch: Batch, access: Access, source: str, target: str, kind: str, scop
     for record in (source, target):
         timeline.require_record(batch.streams, access, record)
     ends = [timeline.require_live(batch, access, record, "record").envelope for record in (source, target)]
-    facts = LinkMade(
-        strictest(*(end.facts.classification for end in ends)), source, target, _checked_scope(access, scope),
-        purposes=narrowest(*(end.facts.purposes for end in ends)),
-    )  # fmt: skip
+    classification = strictest(*(end.facts.classification for end in ends))
+    purposes = narrowest(*(end.facts.purposes for end in ends))
+    facts = LinkMade(classification, source, target, _checked_scope(access, scope), purposes=purposes)
     partition = access.partition_for(facts.scope)
     name = _name(partition, source, target, kind)
     stream = batch.lookup(name) or batch.start(new_id(), name)

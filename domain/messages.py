@@ -19,9 +19,10 @@ _NOT_WORDS = frozenset(
     | {"image_url", "input_audio", "audio", "file_data", "cache_control"}
 )
 _TRUST_OF_ROLE: dict[str, Trust] = {
-    "user": "stated", "system": "stated", "developer": "stated", "tool": "untrusted", "function": "untrusted",
-    "assistant": "inferred", "model": "inferred", "ai": "inferred", "reasoning": "inferred",
-}  # fmt: skip
+    **dict.fromkeys(("user", "system", "developer"), "stated"),
+    **dict.fromkeys(("assistant", "model", "ai", "reasoning"), "inferred"),
+    **dict.fromkeys(("tool", "function"), "untrusted"),
+}
 _RESULT_TYPES = ("_result", "_output")
 # Where the adapters that store a framework's whole message have always had its speaker.
 _SPEAKER_PATHS = (("agent_framework", "author_name"), ("llama_index", "additional_kwargs", "name"))

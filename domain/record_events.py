@@ -65,7 +65,7 @@ class RetractionBody(Struct, frozen=True):
 
 
 class RecordForgotten(RecordEvent, frozen=True):
-    """A reason may repeat its causes, so it cites them. It is erased alone, and the record stays as it was."""
+    """A retraction. Its reason may quote its causes, so it cites them. Erasing it leaves the record as it was."""
 
     TYPE = "record.forgotten"
     BODY = RetractionBody
@@ -116,7 +116,7 @@ class Write(Struct, frozen=True):
     expected_version: int | None = None
     promotes: bool = False  # it turns something else into a belief, or shares it more widely
     overrules: bool = False  # it may displace a version that is more trusted
-    reason: str | None = None  # of a retraction
+    reason: str | None = None  # why a record is retracted
 
 
 def key_name(parent: str, key: str, form: Form | None = None) -> Name:

@@ -39,7 +39,7 @@ __all__ = [
 
 
 def plan_remember(batch: Batch, access: Access, change: Change, session_name: str | None = None) -> Write:
-    """A new record, or the next version of the one that has this key. That keeps only its labels and lifetime."""
+    """Plan a new record, or the next version of the one with this key, which keeps only its labels and lifetime."""
     scope = change.scope or ("session" if session_name else access.default_scope)
     if scope == "session" and session_name is None:
         raise Invalid("scope='session' needs a session. Call mem.session(name).remember(...).")
@@ -49,7 +49,7 @@ def plan_remember(batch: Batch, access: Access, change: Change, session_name: st
 
 
 def plan_revise(batch: Batch, access: Access, record_id: object, change: Change) -> Write:
-    """A record's next version. It keeps the labels, subjects, metadata and expiry that aren't given anew.
+    """Plan a record's next version. It keeps the labels, subjects, metadata and expiry that aren't given anew.
 
     New text is true from now on. Without new text, the time for which it is true stays too.
     """
@@ -79,7 +79,7 @@ def plan_forget(
     sources: tuple[str, ...] = (),
     reason: str | None = None,
 ) -> Write:
-    """`sources` are its causes. Its body and subjects are only for a proposal, to show a reviewer what would go."""
+    """Plan a retraction, caused by `sources`. Its body and subjects serve only to show a reviewer what would go."""
     head = timeline.require_record(batch.streams, access, record_id)
     was = head.facts
     _expect(batch, head.stream, expected_version)
@@ -138,7 +138,7 @@ def plan_promote(batch: Batch, access: Access, item_id: object, change: Change) 
 
 
 def commit(batch: Batch, access: Access, write: Write) -> str:
-    """Gives the record's id."""
+    """Add the events of a planned write to the batch, and return the record's id."""
     facts, stream = write.facts, _stream_of(batch, access, write)
     if isinstance(facts, RecordWritten):
         retirements.require_rank(batch, write, stream)
@@ -230,7 +230,7 @@ def _changed(facts: RecordWritten, change: Change) -> RecordWritten:
 
 
 def _kept_trust(was: Trusted, change: Change) -> Trust:
-    """Whoever verified the old words has not seen the new ones."""
+    """New text is no more than stated, because whoever verified the old words has not seen the new ones."""
     return was.trust if change.text is None else weakest("stated", [was])
 
 

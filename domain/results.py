@@ -40,7 +40,7 @@ class Record(Struct, frozen=True, tag=str.lower):
     id: str
     version: int
     text: str | None
-    """None only in a history: for a retirement, or for a version that has been erased."""
+    """It is None for a retirement, and for a version that has been erased or has expired."""
     key: str | None
     metadata: dict[str, Any]
     change: Literal["written", "revised", "promoted", "restored", "superseded", "forgotten", "proposed"]
@@ -68,7 +68,7 @@ class Record(Struct, frozen=True, tag=str.lower):
     restores: int | None
     """The version that this one brought back."""
     because: tuple[str, ...]
-    """Of a retirement: the version that superseded the record, or what a retraction named as its causes."""
+    """For a retirement, the version that superseded the record, or the causes that a retraction named."""
     reason: str | None
     similar: "tuple[Similar, ...]"
     """Filled only by `remember(check=True)`: what resembled the record just before it was written."""
@@ -76,7 +76,7 @@ class Record(Struct, frozen=True, tag=str.lower):
 
 class Similar(Struct, frozen=True):
     verdict: Literal["duplicate", "conflict", "related"]
-    """A guess, for someone to act on."""
+    """This is only a guess, and nothing is changed because of it."""
     score: float
     record: Record
 
@@ -236,7 +236,7 @@ class Receipt(Struct, frozen=True):
     operation: str
     query: str | None
     items: tuple[str, ...]
-    """Each as `<stream>.<version>`: a message's id, or a record's id and version."""
+    """The items that were returned, each as a message's id, or as a record's id and version joined by a dot."""
     actor: str | None
     purpose: str | None
     recorded_at: datetime

@@ -74,7 +74,7 @@ def superseded_by(batch: Batch, access: Access, write: Write) -> list[Envelope[A
 
 
 def supersede(batch: Batch, access: Access, write: Write, stream: str) -> None:
-    """Call it just before the successor's version is added to `stream`."""
+    """End each record that a write supersedes. Call this just before the successor's version is added to `stream`."""
     assert isinstance(write.facts, RecordWritten)
     successor = reference(stream, batch.version(stream) + 1)
     for old in superseded_by(batch, access, write):
@@ -86,7 +86,7 @@ def supersede(batch: Batch, access: Access, write: Write, stream: str) -> None:
 
 
 def restoration(batch: Batch, access: Access, record_id: object, version: int | None) -> Write:
-    """A copy of a version. It starts where the one in force does, so that it takes all of its place."""
+    """Plan a copy of an earlier version. It starts where the one in force does, so that it wholly replaces it."""
     head = timeline.require_record(batch.streams, access, record_id)
     undoes = _to_undo(batch, head)
     entries = list(standing(batch.streams, head, undoes))
@@ -104,7 +104,7 @@ def restoration(batch: Batch, access: Access, record_id: object, version: int | 
 
 
 def _to_undo(batch: Batch, head: Envelope[Any]) -> tuple[int, ...]:
-    """The retraction that is the last event; and the newest supersession, if it ends the record or is about to."""
+    """The versions to undo: a final retraction, and the newest supersession if it ends the record or is about to."""
     retraction = (head.version,) if isinstance(head.facts, RecordForgotten) else ()
     entries = list(standing(batch.streams, head, retraction))
     newest = next((entry for entry in entries if isinstance(entry.facts, RecordSuperseded)), None)
@@ -115,7 +115,7 @@ def _to_undo(batch: Batch, head: Envelope[Any]) -> tuple[int, ...]:
 
 def _displaced(entries: list[Entry], held: Entry) -> Entry:
     earlier = [entry for entry in entries if isinstance(entry.facts, RecordWritten) and order(entry) < order(held)]
-    # Or a call that is repeated would undo itself.
+    # A restored version is not undone by default, because a repeated call would then undo itself.
     if not earlier or isinstance(held.facts, RecordRestored):
         raise Conflict(f"Record {held.stream} has no retirement to undo. To bring back some version, pass version=.")
     return max(earlier, key=order)
@@ -134,7 +134,16 @@ def _copy(wanted: Envelope[Any], held: Entry, undoes: tuple[int, ...], now: int)
     ends = (was.expires_at, None if timeline.has_expired(held, now) else getattr(held.facts, "expires_at", None))
     expires_at = min((end for end in ends if end is not None), default=None)
     return RecordRestored(
-        strictest(was.classification, held.facts.classification), was.scope, was.session, starts, was.valid_until,
-        expires_at, form=was.form, importance=was.importance, restores=wanted.version, undoes=undoes,
-        purposes=was.purposes, trust=was.trust,
-    )  # fmt: skip
+        strictest(was.classification, held.facts.classification),
+        was.scope,
+        was.session,
+        starts,
+        was.valid_until,
+        expires_at,
+        form=was.form,
+        importance=was.importance,
+        restores=wanted.version,
+        undoes=undoes,
+        purposes=was.purposes,
+        trust=was.trust,
+    )

@@ -24,13 +24,16 @@ def order(entry: Entry) -> tuple[int, int]:
 
 
 def latest_start(entry: Entry) -> int:
-    """No entry that stands, up to this one, starts later."""
+    """The latest start among this entry and the earlier ones that still stand."""
     overtaken: int | None = getattr(entry.facts, "overtaken_at", None)
     return start(entry) if overtaken is None else overtaken
 
 
 def standing(streams: Streams, head: Envelope[Any], undone: Iterable[int] = ()) -> Iterator[Entry]:
-    """Newest first. A retraction strikes out all before it, and a supersession all that would start from it on."""
+    """Yield the entries that still stand, newest first.
+
+    A retraction strikes out every earlier entry. A supersession strikes out those that start at or after its start.
+    """
     skipped, cut = set(undone), None
     entry: Entry | None = head
     while entry is not None:
@@ -48,7 +51,7 @@ def standing(streams: Streams, head: Envelope[Any], undone: Iterable[int] = ()) 
 
 
 def in_force(entries: Iterable[Entry], now: int) -> Entry | None:
-    """The entry that started last; the newest version if none has yet.
+    """Find the entry that started last or, if none has started yet, the newest version.
 
     `overtaken_at` ends the walk, so versions that were written in order cost no read at all.
     """
@@ -88,7 +91,7 @@ def require_source(batch: Batch, access: Access, source_id: str) -> Envelope[Any
 
 
 def require_live(batch: Batch, access: Access, item_id: object, what: str) -> Event:
-    """An item with its body, unless it is forgotten, superseded, expired or erased."""
+    """Get an item with its body. It is an error if the item is forgotten, superseded, expired or erased."""
     envelope = require_current(batch.streams, access, item_id, what, batch.now)
     last = batch.head(envelope.stream)
     if (last and isinstance(last.envelope.facts, RecordForgotten)) or has_expired(envelope, batch.clock):
@@ -133,7 +136,7 @@ def is_present(streams: Streams, source: str) -> bool:
 
 
 def still_citable(batch: Batch, sources: Iterable[str]) -> tuple[str, ...]:
-    """Those of some earlier sources that a new version may cite again: the ones neither destroyed nor expired."""
+    """Keep the earlier sources that a new version may cite again, which are those neither destroyed nor expired."""
     cited = (batch.streams.event(*split_reference(source)) for source in sources)
     present = (event.envelope for event in cited if event and event.payload is not None)
     return tuple(envelope.reference for envelope in present if not has_expired(envelope, batch.clock))

@@ -66,7 +66,7 @@ def check_size(value: object, what: str, limit_bytes: int) -> None:
 
 
 def _least_bytes(value: Any, depth: int, known: dict[int, int]) -> int:
-    """Never more than the size of the value's JSON. A sizeable part is measured once, however often it is held."""
+    """A lower bound on the size of a value's JSON. A large part is measured once, however often it occurs."""
     if not isinstance(value, _CONTAINERS) or depth > _MEASURED_DEPTH:
         return len(value) if isinstance(value, _STRINGS) else value.bit_length() // 4 if type(value) is int else 0
     if (size := known.get(id(value))) is None:
@@ -86,7 +86,7 @@ def check_json(value: object, what: str, limit_bytes: int = limits.STEP_BYTES) -
 
 
 def _is_small_and_flat(fields: dict[Any, Any], room: int) -> bool:
-    """Most messages and metadata are, and then one pass stands for both walks."""
+    """Most messages and metadata are small and flat, and then one pass checks both their size and their types."""
     for key, child in fields.items():
         if type(key) is not str:
             return False

@@ -87,13 +87,13 @@ def purge(db: apsw.Connection, ranges: tuple[tuple[int, int], ...]) -> None:
 
 
 def measures(db: apsw.Connection, streams: Sequence[str]) -> dict[str, Measures]:
-    """Of episodes that the gate has admitted."""
+    """Fetch the measures of episodes that the gate has already admitted."""
     sql = "SELECT e.* FROM json_each(?) CROSS JOIN episodes e ON e.stream = value"
     return {row[0]: Measures(*row) for row in db.execute(sql, (msgspec.json.encode(streams).decode(),))}
 
 
 def verdicts(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> dict[str, list[Verdict]]:
-    """Of episodes that the gate has admitted, oldest first. Words that it doesn't admit are left out."""
+    """Fetch the evaluations of admitted episodes, oldest first, without any words that the gate doesn't admit."""
     sql = f"""SELECT {CLEARED}, i.* FROM json_each(:streams) wanted CROSS JOIN evaluations i ON i.episode = wanted.value
               WHERE i.recorded_at <= :known_at ORDER BY i.position"""
     found: dict[str, list[Verdict]] = {}
@@ -104,7 +104,7 @@ def verdicts(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> dict[st
 
 
 def narrow(gate: Gate, outcome: Outcome | None, excluded: Sequence[str]) -> None:
-    """In SQL, so that it comes before any ranking."""
+    """Add conditions on episodes to the gate's SQL, so that they apply before any ranking."""
     if outcome is not None:
         gate.sql += """ AND :outcome = coalesce(
             (SELECT v.outcome FROM evaluations v WHERE v.episode = i.stream AND v.recorded_at <= :known_at
@@ -127,7 +127,7 @@ def exist(db: apsw.Connection, partitions: str, form: str = "episode") -> bool:
 
 
 def newest_first(db: apsw.Connection, gate: Gate, before: tuple[int, int] | None) -> Generator[Item, None, None]:
-    """`before` is a time and a position. Only positions are sorted, and a row is read when it is asked for."""
+    """Yield episodes before a time and position. Only positions are sorted, and each row is read when it is needed."""
     sql = f"""SELECT i.position {_OF_A_FORM} AND (i.at, i.position) < (:at, :position)
               ORDER BY i.at DESC, i.position DESC"""
     at, position = before or (LATEST, 0)

@@ -110,7 +110,7 @@ class Gate:
         return self._where is None or self._where(_metadata(body).metadata)
 
     def admit(self, db: apsw.Connection, positions: Sequence[int] | Any, most: int) -> list[int]:
-        """The first `most` of these positions that pass, however many that don't stand before them."""
+        """Return the first `most` of these positions that pass, however many others come before them."""
         columns = "i.position, i.body" if self.filtered else "i.position, NULL"
         sql = f"SELECT {columns} FROM carray(:batch) CROSS JOIN items i ON i.position = value WHERE {self.sql}"
         admitted: list[int] = []
@@ -138,7 +138,7 @@ def permissions(access: Access) -> dict[str, Any]:
 
 
 def int_array(values: Sequence[int] | Any) -> Any:
-    """Binds to SQLite's carray(). It must not be empty."""
+    """Make a value for SQLite's carray(). There must be at least one number."""
     import numpy as np
 
     array: Any = np.ascontiguousarray(values, np.int64)

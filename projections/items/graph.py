@@ -38,14 +38,14 @@ class Step(NamedTuple):
 
 
 def entities(db: apsw.Connection, gate: Gate, limit: int | None) -> list[tuple[str, int, int]]:
-    """Each one's name, how many records name it, and the position of the newest, whose spelling is given."""
+    """For each entity, give its name, how many records name it, and the position of the newest, which spells it so."""
     sql = f"""SELECT m.name, count(*), max(m.position) FROM {_MENTIONS} WHERE {gate.sql}
               GROUP BY m.entity ORDER BY 2 DESC, m.entity LIMIT :limit"""
     return list(db.execute(sql, {**gate.values, "limit": -1 if limit is None else limit}))
 
 
 def naming(db: apsw.Connection, gate: Gate, entity: str, relation: str | None, most: int) -> list[Item]:
-    """Records that name an entity; with a relation, as an end of a triple that has it."""
+    """Find the records that name an entity. With a relation, it must be an end of a triple with that relation."""
     sql = f"""SELECT i.* FROM {_MENTIONS}
               WHERE m.entity = :entity AND (:relation IS NULL OR m.relation = :relation) AND {gate.sql}"""
     values = {**gate.values, "entity": folded(entity), "relation": relation and folded(relation)}

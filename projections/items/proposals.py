@@ -23,7 +23,7 @@ def fold(db: apsw.Connection, event: Event) -> None:
 
 
 def candidates(db: apsw.Connection, access: Access, status: Status | None, after: int) -> list[tuple[str, int]]:
-    """Streams and their versions, oldest first. Each must still pass the gate."""
+    """List the stream and version of each proposal that may fit, oldest first. Each must still pass the gate."""
     sql = """SELECT stream, iif(status = 'pending', 1, 2) FROM proposals
              WHERE partition IN (SELECT value FROM json_each(?1)) AND (?2 IS NULL OR status = ?2) AND position > ?3
              ORDER BY position"""

@@ -60,7 +60,7 @@ def history(db: apsw.Connection, gate: Gate, stream: str) -> list[Item]:
 def artifacts(
     db: apsw.Connection, gate: Gate, cause: str | None, sessions: Sequence[str] | None, after: int, limit: int | None
 ) -> list[Item]:
-    """In the order written; None is no condition."""
+    """List artifacts in the order in which they were written. A condition that is None allows all."""
     where = f"""{_EACH_PARTITION} AND i.position > :after AND (:cause IS NULL OR i.cause = :cause)
                 AND (:sessions IS NULL OR i.session IN (SELECT value FROM json_each(:sessions)))"""
     listed = None if sessions is None else msgspec.json.encode(sessions).decode()
@@ -83,7 +83,7 @@ def _artifacts(db: apsw.Connection, gate: Gate, where: str, limit: int | None, *
 
 
 def count(db: apsw.Connection, gate: Gate) -> int:
-    """Episodes count only where the caller names their kind."""
+    """Count the items that pass the gate. Episodes count only if the caller names their kind."""
     unasked = "" if "kinds" in gate.values else "AND i.form <> 'episode'"
     source = f"FROM items i WHERE {_EACH_PARTITION} AND {gate.sql} {unasked}"
     if gate.filtered:

@@ -139,15 +139,13 @@ def columns_of(event: Event) -> tuple[Any, ...] | None:
         rest = ("", " ".join(e.sources), "", facts.session, 0, None, None, "", 0.5, 0, None, None, facts.size)
     else:
         return None
-    return (
-        e.position, kind, e.stream, e.version, e.partition, LEVEL[facts.classification], e.recorded_at,
-        e.recorded_at if at is None else at, e.actor, e.cause, " ".join(e.subjects), TRUST_LEVEL[facts.trust],
-        " ".join(facts.purposes), payload, *rest,
-    )  # fmt: skip
+    at, subjects = e.recorded_at if at is None else at, " ".join(e.subjects)
+    place = (e.position, kind, e.stream, e.version, e.partition, LEVEL[facts.classification], e.recorded_at, at)
+    return (*place, e.actor, e.cause, subjects, TRUST_LEVEL[facts.trust], " ".join(facts.purposes), payload, *rest)
 
 
 def _worded(episode: Event) -> bytes | None:
-    """In the log, a run's episode has its id for a text."""
+    """The log holds a run's episode with its id in place of a text, so the text is made here from its fields."""
     if (body := body_of(episode)) is None or body.text != episode.envelope.stream:
         return episode.payload
     return msgspec.json.encode(msgspec.structs.replace(body, text=msgspec.convert(body.metadata, Story).text()))

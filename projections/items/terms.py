@@ -42,7 +42,10 @@ _PLAIN_FORM = {form: forms[0] for forms in map(str.split, _IRREGULAR.split(","))
 
 
 class _Terms(dict[bytes, str]):
-    """Each word's terms, every one with a space before it."""
+    """Caches each word's terms, every one with a space before it.
+
+    Indexing looks up every word. `lru_cache` would add its bookkeeping to each hit, and can't leave out long words.
+    """
 
     def __missing__(self, word: bytes) -> str:
         text = word.decode()
