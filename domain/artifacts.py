@@ -46,7 +46,7 @@ class ArtifactRegistered(Trusted, frozen=True):
 EVENT_TYPES: tuple[type[Facts], ...] = (ArtifactRegistered,)
 
 
-class Labels(NamedTuple):
+class ArtifactLabels(NamedTuple):
     """What a caller says about a version. A classification, purposes or subjects that are None are inherited."""
 
     classification: Classification | None
@@ -57,7 +57,7 @@ class Labels(NamedTuple):
     trust: Trust | None
 
     def meaning(self) -> tuple[object, ...]:
-        """What a retry must repeat. In stored idempotency keys, a label that wasn't given has its default."""
+        """Return what a retry must repeat. In stored idempotency keys, a label that wasn't given has its default."""
         classification = self.classification or "internal"
         return classification, self.session, self.subjects or (), self.sources, self.purposes or (), self.trust
 
@@ -67,12 +67,12 @@ def artifact_name(partition: str, name: str) -> Name:
 
 
 def blob_name(partition: str, sha256: str) -> BlobName:
-    """Keyed, so that equal content in two partitions shares neither a file nor a name."""
+    """The hash is keyed by partition, so that equal content in two partitions shares neither a file nor a name."""
     return BlobName(partition, hmac.new(partition.encode(), sha256.encode(), "sha256").hexdigest())
 
 
-def register(batch: Batch, access: Access, body: ArtifactBody, size: int, labels: Labels) -> BlobName:
-    """Write a name's next version. Gives the blob that must be on disk before the batch is."""
+def register(batch: Batch, access: Access, body: ArtifactBody, size: int, labels: ArtifactLabels) -> BlobName:
+    """Write a name's next version. Return the name of the blob, which must be on disk before the batch is."""
     sources = [require_source(batch, access, source) for source in labels.sources]
     purposes = bind_purposes(batch, access, labels.purposes or ())
     trust = labels.trust or weakest("stated", (source.facts for source in sources))
@@ -92,7 +92,10 @@ def register(batch: Batch, access: Access, body: ArtifactBody, size: int, labels
 
 
 def _previous_version(batch: Batch, access: Access, name: str) -> Envelope[Any] | None:
-    """The writer must be able to see it. In a fork, a name that is new there follows the artifact that it hides."""
+    """Find the version that a put inherits from. The writer must be allowed to see it.
+
+    In a fork, a name that the fork has not written yet inherits from the artifact that it hides.
+    """
     for home in [layer.partition for layer in reversed(access.layers)] or [access.home]:
         if stream := batch.lookup(artifact_name(home, name)):
             return access.require(batch.streams, stream, "artifact").envelope

@@ -27,7 +27,7 @@ from mnemolog.engine import pipeline
 from mnemolog.engine.operation import Call
 from mnemolog.engine.runs.step_calls import current_driver
 from mnemolog.engine.table import OPERATIONS
-from mnemolog.operations.artifacts import contents
+from mnemolog.infrastructure import byte_streams
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import _new_file
 
@@ -39,8 +39,8 @@ def put(connection: Connection, call: Call[Any]) -> Artifact:
     given |= {"idempotency_key": key_or_new(given.get("idempotency_key")), "is_text": isinstance(content, str)}
     head = encode(given, "The artifact's description")
     with ExitStack() as stack:
-        chunks: Callable[[], Iterator[bytes]] = functools.partial(contents.chunks_of, content)
-        if not isinstance(content, contents.IN_MEMORY):
+        chunks: Callable[[], Iterator[bytes]] = functools.partial(byte_streams.chunks_of, content)
+        if not isinstance(content, byte_streams.IN_MEMORY):
             chunks = stack.enter_context(_spooled(chunks()))
         query = {"options_bytes": str(len(head))}
         sent = connection.post_bytes(transfers.PUT, lambda: chain([head], chunks()), transfers.Uploaded, query=query)
@@ -55,7 +55,7 @@ def open_artifact(connection: Connection, call: Call[Any]) -> BinaryIO:
         response = connection.download(transfers.READ, _options(call))
     size, sha256 = _promised(connection, response)
     source = cast(BinaryIO, _Download(connection, response))
-    return io.BufferedReader(contents.CheckedReader(source, size, sha256, "The artifact that was downloaded"))
+    return io.BufferedReader(byte_streams.CheckedReader(source, size, sha256, "The artifact that was downloaded"))
 
 
 class _Download:
@@ -131,7 +131,7 @@ def _promised(handle: Connection, response: httpx2.Response) -> tuple[int, str]:
 @contextmanager
 def _spooled(chunks: Iterable[bytes]) -> Iterator[Callable[[], Iterator[bytes]]]:
     """A source may fail, change, or be readable only once, so all of it is taken before any is sent."""
-    with tempfile.SpooledTemporaryFile(contents.CHUNK_BYTES) as spool:
+    with tempfile.SpooledTemporaryFile(byte_streams.CHUNK_BYTES) as spool:
         for chunk in chunks:
             try:
                 spool.write(chunk)
@@ -142,4 +142,4 @@ def _spooled(chunks: Iterable[bytes]) -> Iterator[Callable[[], Iterator[bytes]]]
 
 def _from_the_start(spool: IO[bytes]) -> Iterator[bytes]:
     spool.seek(0)
-    return contents.chunks_of(spool)
+    return byte_streams.chunks_of(spool)

@@ -19,8 +19,8 @@ from mnemolog.domain.ports import BlobName, Blobs
 from mnemolog.infrastructure import disk_sync, logs, private_files
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
 from mnemolog.infrastructure.blobs import FileBlobs
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, CheckedReader
 from mnemolog.infrastructure.places import Location, place_at
-from mnemolog.operations.artifacts.contents import CHUNK_BYTES, CheckedReader
 
 if TYPE_CHECKING:
     from mnemolog.infrastructure.postgres.blobs import PostgresBlobs

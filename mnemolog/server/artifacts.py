@@ -27,9 +27,9 @@ from mnemolog.domain.operations import Operation
 from mnemolog.domain.results import Artifact, Imported
 from mnemolog.domain.values import check_choice
 from mnemolog.engine.local_transport import local_handle
-from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.artifacts.contents import CHUNK_BYTES
-from mnemolog.operations.artifacts.versions import Text
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES
+from mnemolog.operations.artifacts.contents import TextStream
+from mnemolog.operations.artifacts.versions import open_verified
 from mnemolog.server import requests
 from mnemolog.server import streamed_operations as operations
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
@@ -114,16 +114,12 @@ def _upload(request: AnyRequest, spool: IO[bytes]) -> Upload:
 
 def _put(memory: Memory, upload: Upload, spool: IO[bytes]) -> Artifact:
     options = keywords(upload)
-    return memory.artifacts.put(content=Text(spool) if options.pop("is_text") else spool, **options)
+    return memory.artifacts.put(content=TextStream(spool) if options.pop("is_text") else spool, **options)
 
 
 def _artifact(memory: Memory, wanted: Download) -> Stream:
-    found, engine = memory.artifacts.get(wanted.name, version=wanted.version), local_handle(memory.transport).engine
-    # Once the status has gone out, damage could only be told as a broken connection.
-    with blobs.open_blob(engine, found.id, found.version) as file:
-        while file.read(CHUNK_BYTES):
-            pass
-    return _attachment(blobs.open_blob(engine, found.id, found.version), found.name, found.size, found.sha256, {})
+    found = memory.artifacts.get(wanted.name, version=wanted.version)
+    return _attachment(open_verified(local_handle(memory.transport), found), found.name, found.size, found.sha256, {})
 
 
 def _evidence(memory: Memory, wanted: EvidenceWanted) -> Stream:

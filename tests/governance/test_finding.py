@@ -5,7 +5,7 @@ import pytest
 
 import mnemolog
 from mnemolog.formats.runs import import_runs
-from mnemolog.operations.artifacts.contents import CHUNK_BYTES
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES
 from tests.public_data import public_data
 
 

@@ -21,11 +21,29 @@ class Artifacts(ArtifactsBase):
     """`mem.artifacts`: files that are streamed in and out, and versioned by name."""
 
     def get(self, name: str | Artifact, *, version: int | None = None) -> Artifact:
-        """The description of the latest version, or of the one asked for, by name or id. Else `NotFound`."""
+        """Get the description of one version of an artifact.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+        """
         return self._call(artifacts_versions_get, locals())
 
     async def aget(self, name: str | Artifact, *, version: int | None = None) -> Artifact:
-        """The description of the latest version, or of the one asked for, by name or id. Else `NotFound`."""
+        """Get the description of one version of an artifact.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+        """
         return await self._acall(artifacts_versions_get, locals())
 
     def list(
@@ -38,7 +56,16 @@ class Artifacts(ArtifactsBase):
         limit: int | None = None,
         after: Artifact | str | None = None,
     ) -> builtins.list[Artifact]:
-        """Latest versions, or every version put by a run or in a session, in the order written."""
+        """List the latest version of each artifact, in the order written.
+
+        Args:
+            run: The name of a run, to list every version that it put.
+            session: The name of a session, to list every version that was put in it.
+            valid_at: Lists the artifacts as they were at this time.
+            known_at: Leaves out what was recorded after this time.
+            limit: The most artifacts to return. By default there is no limit.
+            after: The last artifact of the previous page, or its id.
+        """
         return self._call(artifacts_versions_list_artifacts, locals())
 
     async def alist(
@@ -51,15 +78,48 @@ class Artifacts(ArtifactsBase):
         limit: int | None = None,
         after: Artifact | str | None = None,
     ) -> builtins.list[Artifact]:
-        """Latest versions, or every version put by a run or in a session, in the order written."""
+        """List the latest version of each artifact, in the order written.
+
+        Args:
+            run: The name of a run, to list every version that it put.
+            session: The name of a session, to list every version that was put in it.
+            valid_at: Lists the artifacts as they were at this time.
+            known_at: Leaves out what was recorded after this time.
+            limit: The most artifacts to return. By default there is no limit.
+            after: The last artifact of the previous page, or its id.
+        """
         return await self._acall(artifacts_versions_list_artifacts, locals())
 
     def open(self, name: str | Artifact, *, version: int | None = None) -> BinaryIO:
-        """The content, as a file to read from start to end. If it was altered, `Corrupt` comes before the end does."""
+        """Open an artifact's content as a binary file, which can't seek.
+
+        Trust the content only once you have read it to the end. If it was altered, reading raises `Corrupt` before it
+        gives the last bytes.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+        """
         return self._call(artifacts_versions_open_artifact, locals())
 
     async def aopen(self, name: str | Artifact, *, version: int | None = None) -> BinaryIO:
-        """The content, as a file to read from start to end. If it was altered, `Corrupt` comes before the end does."""
+        """Open an artifact's content as a binary file, which can't seek.
+
+        Trust the content only once you have read it to the end. If it was altered, reading raises `Corrupt` before it
+        gives the last bytes.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+        """
         return await self._acall(artifacts_versions_open_artifact, locals())
 
     def put(
@@ -77,10 +137,27 @@ class Artifacts(ArtifactsBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Artifact:
-        """Store a name's next version, from bytes, text, a `Path`, a binary file or chunks. A str is never a path.
+        """Store content as the next version of a name.
 
         A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
-        the calling run. A first version is `internal`.
+        the calling run.
+
+        Args:
+            name: The name of the artifact. It belongs to the handle's user or, with no user, to its project.
+            content: Bytes, text, a `Path`, a binary file or an iterable of chunks. A str is text, and never a path.
+            media_type: The type of the content, such as "text/csv". By default it is guessed from the name's extension,
+                and then from the content.
+            session: The name of the session that it belongs to. By default that is the calling run's session, if any.
+            classification: How sensitive it is. A first version is "internal" unless it inherits something stricter.
+            purposes: The only purposes for which it may be read.
+            trust: How far it can be relied on. By default it is "stated", or the weakest trust among its sources.
+            subjects: The people that it is about. An erasure of one of them finds it.
+            sources: The ids of the items that it was made from.
+            metadata: JSON values that searches can filter by.
+            idempotency_key: Any unique text. A repeat of the call with the same key writes nothing more.
+
+        Returns:
+            The description of the new version.
         """
         return self._call(artifacts_versions_put, locals())
 
@@ -99,25 +176,76 @@ class Artifacts(ArtifactsBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Artifact:
-        """Store a name's next version, from bytes, text, a `Path`, a binary file or chunks. A str is never a path.
+        """Store content as the next version of a name.
 
         A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
-        the calling run. A first version is `internal`.
+        the calling run.
+
+        Args:
+            name: The name of the artifact. It belongs to the handle's user or, with no user, to its project.
+            content: Bytes, text, a `Path`, a binary file or an iterable of chunks. A str is text, and never a path.
+            media_type: The type of the content, such as "text/csv". By default it is guessed from the name's extension,
+                and then from the content.
+            session: The name of the session that it belongs to. By default that is the calling run's session, if any.
+            classification: How sensitive it is. A first version is "internal" unless it inherits something stricter.
+            purposes: The only purposes for which it may be read.
+            trust: How far it can be relied on. By default it is "stated", or the weakest trust among its sources.
+            subjects: The people that it is about. An erasure of one of them finds it.
+            sources: The ids of the items that it was made from.
+            metadata: JSON values that searches can filter by.
+            idempotency_key: Any unique text. A repeat of the call with the same key writes nothing more.
+
+        Returns:
+            The description of the new version.
         """
         return await self._acall(artifacts_versions_put, locals())
 
     def read(self, name: str | Artifact, *, version: int | None = None) -> bytes:
-        """The whole content, checked against its hash."""
+        """Read an artifact's whole content, and check it against its hash.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+            Corrupt: The content is missing, or has been altered.
+        """
         return self._call(artifacts_versions_read, locals())
 
     async def aread(self, name: str | Artifact, *, version: int | None = None) -> bytes:
-        """The whole content, checked against its hash."""
+        """Read an artifact's whole content, and check it against its hash.
+
+        Args:
+            name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+                the user's artifacts, and then among the project's.
+            version: The number of the version, counted from 1. By default it is the latest.
+
+        Raises:
+            NotFound: This handle can see no such artifact or version.
+            Corrupt: The content is missing, or has been altered.
+        """
         return await self._acall(artifacts_versions_read, locals())
 
     def versions(self, name: str | Artifact) -> builtins.list[Artifact]:
-        """Every version, oldest first."""
+        """List every version of an artifact, oldest first.
+
+        Args:
+            name: The artifact's name or id, or any `Artifact` that is one of its versions.
+
+        Raises:
+            NotFound: This handle can see no such artifact.
+        """
         return self._call(artifacts_versions_versions, locals())
 
     async def aversions(self, name: str | Artifact) -> builtins.list[Artifact]:
-        """Every version, oldest first."""
+        """List every version of an artifact, oldest first.
+
+        Args:
+            name: The artifact's name or id, or any `Artifact` that is one of its versions.
+
+        Raises:
+            NotFound: This handle can see no such artifact.
+        """
         return await self._acall(artifacts_versions_versions, locals())

@@ -20,7 +20,7 @@ from mnemolog.domain.ports import BlobName, Streams, read_stream
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import PlacedBlobs, forgotten_place
 from mnemolog.infrastructure import logs
-from mnemolog.operations.artifacts.contents import CHUNK_BYTES, CheckedReader, damaged
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, CheckedReader, damaged
 from mnemolog.replay.loop import Progress
 
 _OTHER_TOPICS = topics_other_than([ArtifactRegistered])

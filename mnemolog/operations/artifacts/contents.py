@@ -1,25 +1,23 @@
-"""An artifact's bytes on their way in and out: hashed as they pass, and never held whole."""
+"""An artifact's bytes on their way in. They are screened and hashed as they pass, and are never held whole."""
 
 import codecs
 import hashlib
-import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, BinaryIO
+from pathlib import PurePosixPath
+from typing import IO
 
 from mnemolog.domain.artifacts import INDEXED_BYTES
-from mnemolog.domain.errors import Corrupt, Invalid, Unavailable
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.secrets import Screen
-from mnemolog.domain.values import check_name, check_text
+from mnemolog.domain.values import check_name
+from mnemolog.infrastructure.byte_streams import chunks_of
 
 Content = bytes | bytearray | memoryview | str | os.PathLike[str] | IO[bytes] | Iterable[bytes | str]
-CHUNK_BYTES = 2**20
-IN_MEMORY = (bytes, bytearray, memoryview, str)
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+( *;[ -~]*)?", re.ASCII)
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf")
 _WIDE = {
@@ -28,42 +26,6 @@ _WIDE = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-
-
-def chunks_of(content: Any) -> Iterator[bytes]:
-    if isinstance(content, IN_MEMORY):
-        yield from _pieces(content)
-    elif isinstance(content, os.PathLike):
-        try:
-            with Path(content).open("rb") as file:
-                yield from chunks_of(file)
-        except (OSError, ValueError) as error:
-            raise Invalid(f"The artifact's file can't be read ({error}). Check the path.") from error
-    elif hasattr(content, "read"):
-        while (chunk := content.read(CHUNK_BYTES)) not in (b"", ""):
-            yield from _pieces(chunk)
-    elif isinstance(content, Iterable) and not isinstance(content, Mapping):
-        for chunk in content:
-            yield from _pieces(chunk)
-    else:
-        raise _not_content(content)
-
-
-def _pieces(chunk: object) -> Iterator[bytes]:
-    if not isinstance(chunk, IN_MEMORY):
-        raise _not_content(chunk)
-    if isinstance(chunk, memoryview):
-        chunk = chunk.cast("B") if chunk.c_contiguous and chunk.nbytes else chunk.tobytes()
-    for start in range(0, len(chunk), CHUNK_BYTES):
-        piece = chunk[start : start + CHUNK_BYTES]
-        yield check_text(piece, "The artifact").encode() if isinstance(piece, str) else bytes(piece)
-
-
-def _not_content(value: object) -> Invalid:
-    return Invalid(
-        f"An artifact can't be made of {type(value).__name__}. "
-        "Give bytes, text, a Path, a binary file or an iterable of chunks."
-    )
 
 
 def check_media_type(media_type: object) -> str:
@@ -75,20 +37,30 @@ def check_media_type(media_type: object) -> str:
 
 @cache
 def _media_types() -> dict[str, str]:
-    """Python's own table, not the machine's, which differs from one to the next."""
+    """Use Python's own table of extensions, because the system's table differs from one machine to the next."""
     import mimetypes
 
     return {**mimetypes.MimeTypes().types_map[True], ".md": "text/markdown"}
 
 
+class TextStream:
+    """A stream of UTF-8 that is treated as a str is: indexed and checked for secrets, whatever its media type."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chunks_of(self._file)
+
+
 class Intake:
-    """Learns what a registration needs from the chunks that pass through it."""
+    """Iterates over the content's chunks, and meanwhile works out its hash, its size and the text to index."""
 
     def __init__(self, content: object, name: str, media_type: str | None, secrets: Secrets) -> None:
         self._content = content
         self._media_type = media_type or _media_types().get(PurePosixPath(name).suffix.lower())
         lowered = (self._media_type or "").lower()
-        self._is_text = isinstance(content, str) or lowered.startswith("text/")
+        self._is_text = isinstance(content, str | TextStream) or lowered.startswith("text/")
         self._is_media = lowered.startswith(_NEVER_TEXT)
         self.secrets = secrets
         self._head = bytearray()
@@ -104,7 +76,7 @@ class Intake:
             yield chunk
 
     def describe(self) -> tuple[str, str]:
-        """The media type, guessed if none was given, and the text to index."""
+        """Return the media type, which is guessed if none was given, and the text to index."""
         media_type, is_text, text = self._media_type, self._is_text, ""
         if is_text or not (self._is_media or 0 in self._head):
             decoder = codecs.getincrementaldecoder("utf-8-sig")("replace" if is_text else "strict")
@@ -134,54 +106,3 @@ class Intake:
             raise Invalid(
                 f"The artifact starts as {encoding} text but is not, so it can't be checked for secrets. Save it again."
             ) from None
-
-
-class CheckedReader(io.RawIOBase):
-    """Holds back the last bytes until the hash matches, so that nobody reads a damaged blob to its end."""
-
-    def __init__(
-        self, source: BinaryIO, size: int, sha256: str, what: str, explain: Callable[[], None] = lambda: None
-    ) -> None:
-        """`explain` may raise a better reason than damage for content that doesn't match."""
-        self._explain = explain
-        self._source = source
-        self._left = size
-        self._expected = sha256
-        self._what = what
-        self._hash = hashlib.sha256()
-        self._damaged = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not len(buffer):
-            return 0
-        try:
-            data = self._source.read(min(len(buffer), self._left + 1))
-            self._left -= len(data)
-            self._hash.update(data)
-            if self._left <= 0 or not data:
-                sound = self._left == 0 and not self._source.read(1) and self._hash.hexdigest() == self._expected
-                self._damaged, self._left = self._damaged or not sound, 0
-        except OSError as error:
-            raise Unavailable(f"{self._what} can't be read ({error.strerror}). Check the disk.") from error
-        if self._damaged:
-            self._explain()
-            raise damaged(self._what, "has been altered")
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        whole = io.BytesIO()
-        while chunk := self.read(min(CHUNK_BYTES, self._left + 1)):
-            whole.write(chunk)
-        return whole.getvalue()
-
-    def close(self) -> None:
-        self._source.close()
-        super().close()
-
-
-def damaged(what: str, how: str) -> Corrupt:
-    return Corrupt(f"{what} {how}. Restore blobs/ from a backup, or put the same content again.")

@@ -1,17 +1,16 @@
 """`mem.artifacts`: files that are streamed in and out, and versioned by name."""
 
-import builtins
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
 from mnemolog.domain import artifacts, sessions
 from mnemolog.domain.access import Access
-from mnemolog.domain.artifacts import ArtifactBody, Labels
+from mnemolog.domain.artifacts import ArtifactBody, ArtifactLabels
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Error, NotFound
 from mnemolog.domain.ids import parse_reference, reference
@@ -28,6 +27,7 @@ from mnemolog.engine.local_transport import local_handle
 from mnemolog.engine.runs.values import REFERENCES
 from mnemolog.engine.table import composite, operation
 from mnemolog.engine.transport import Transport
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, IN_MEMORY, chunks_of
 from mnemolog.operations.artifacts import blobs, contents
 from mnemolog.operations.artifacts.contents import Content, Intake
 from mnemolog.projections.items import queries
@@ -39,29 +39,13 @@ _EVERY_VERSION = Selection(every_version=True)
 
 
 def _identity(name: object, content: object, **options: object) -> dict[str, object]:
-    """Files and streams are known by name alone: a replay must not need them to exist, or use them up."""
-    if not isinstance(content, contents.IN_MEMORY):
+    """What a run records of a put. Files and streams have no hash here, because a replay must not read them."""
+    if not isinstance(content, IN_MEMORY):
         return {"name": name}
     digest = sha256()
-    for chunk in contents.chunks_of(content):
+    for chunk in chunks_of(content):
         digest.update(chunk)
     return {"name": name, "sha256": digest.hexdigest()}
-
-
-class Text:
-    """A stream of UTF-8, to be treated as a str is: indexed and checked for secrets, whatever its media type."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def __iter__(self) -> Iterator[bytes]:
-        return contents.chunks_of(self._file)
-
-
-class _TextIntake(Intake):
-    def __init__(self, *given: Any) -> None:
-        super().__init__(*given)
-        self._is_text = True
 
 
 @operation("artifacts.put", "write", action="artifact", identify=_identity, served=False)
@@ -81,15 +65,32 @@ def put(
     metadata: dict[str, Any] | None = None,
     idempotency_key: str | None = None,
 ) -> Artifact:
-    """Store a name's next version, from bytes, text, a `Path`, a binary file or chunks. A str is never a path.
+    """Store content as the next version of a name.
 
     A `classification`, `purposes` or `subjects` that is left out is inherited from the previous version and from
-    the calling run. A first version is `internal`.
+    the calling run.
+
+    Args:
+        name: The name of the artifact. It belongs to the handle's user or, with no user, to its project.
+        content: Bytes, text, a `Path`, a binary file or an iterable of chunks. A str is text, and never a path.
+        media_type: The type of the content, such as "text/csv". By default it is guessed from the name's extension,
+            and then from the content.
+        session: The name of the session that it belongs to. By default that is the calling run's session, if any.
+        classification: How sensitive it is. A first version is "internal" unless it inherits something stricter.
+        purposes: The only purposes for which it may be read.
+        trust: How far it can be relied on. By default it is "stated", or the weakest trust among its sources.
+        subjects: The people that it is about. An erasure of one of them finds it.
+        sources: The ids of the items that it was made from.
+        metadata: JSON values that searches can filter by.
+        idempotency_key: Any unique text. A repeat of the call with the same key writes nothing more.
+
+    Returns:
+        The description of the new version.
     """
     name, metadata = check_name(name, "An artifact's name"), check_metadata(metadata)
     media_type = None if media_type is None else contents.check_media_type(media_type)
     key = None if idempotency_key is None else check_name(idempotency_key, "idempotency_key")
-    labels = Labels(
+    labels = ArtifactLabels(
         None if classification is None else check_choice(classification, "classification", CLASSIFICATIONS),
         arguments.optional_name(session, "session"),
         None if subjects is None else check_names(subjects, "subjects"),
@@ -97,39 +98,87 @@ def put(
         None if purposes is None else check_names(purposes, "purposes"),
         arguments.optional_trust(trust, "trust"),
     )
-    kind = _TextIntake if isinstance(content, Text) else Intake
-    intake = kind(content, name, media_type, handle.admitted().rules.secrets)
+    intake = Intake(content, name, media_type, handle.admitted().rules.secrets)
     with handle.engine.blobs.stage(intake) as staged:
         media_type, text = intake.describe()
         body = ArtifactBody(name, media_type, intake.hash.hexdigest(), metadata, text)
         return _register(handle, staged, body, intake, labels, key)
 
 
-@operation("artifacts.get", "read")
+@operation("artifacts.get", "read", action="artifact")
 def get(handle: Handle, /, name: str | Artifact, *, version: int | None = None) -> Artifact:
-    """The description of the latest version, or of the one asked for, by name or id. Else `NotFound`."""
+    """Get the description of one version of an artifact.
+
+    Args:
+        name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+            the user's artifacts, and then among the project's.
+        version: The number of the version, counted from 1. By default it is the latest.
+
+    Raises:
+        NotFound: This handle can see no such artifact or version.
+    """
     wanted = None if version is None else check_count(version, "version", 1)
-    return _find(handle, name, wanted, 1)[0]
+    return _find(handle, name, wanted, every_version=False)[0]
 
 
-@operation("artifacts.versions", "read")
-def versions(handle: Handle, /, name: str | Artifact) -> builtins.list[Artifact]:
-    """Every version, oldest first."""
-    return _find(handle, name, None, None)
+@operation("artifacts.versions", "read", action="artifact")
+def versions(handle: Handle, /, name: str | Artifact) -> list[Artifact]:
+    """List every version of an artifact, oldest first.
+
+    Args:
+        name: The artifact's name or id, or any `Artifact` that is one of its versions.
+
+    Raises:
+        NotFound: This handle can see no such artifact.
+    """
+    return _find(handle, name, None, every_version=True)
 
 
 @composite("artifacts.open")
 def open_artifact(transport: Transport, /, name: str | Artifact, *, version: int | None = None) -> BinaryIO:
-    """The content, as a file to read from start to end. If it was altered, `Corrupt` comes before the end does."""
+    """Open an artifact's content as a binary file, which can't seek.
+
+    Trust the content only once you have read it to the end. If it was altered, reading raises `Corrupt` before it
+    gives the last bytes.
+
+    Args:
+        name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+            the user's artifacts, and then among the project's.
+        version: The number of the version, counted from 1. By default it is the latest.
+
+    Raises:
+        NotFound: This handle can see no such artifact or version.
+    """
     found = pipeline.run(transport, get.bind(name, version=version))
     return blobs.open_blob(local_handle(transport).engine, found.id, found.version)
 
 
 @composite("artifacts.read")
 def read(transport: Transport, /, name: str | Artifact, *, version: int | None = None) -> bytes:
-    """The whole content, checked against its hash."""
+    """Read an artifact's whole content, and check it against its hash.
+
+    Args:
+        name: The artifact's name or id, or an `Artifact`, which means that very version. A name is looked for among
+            the user's artifacts, and then among the project's.
+        version: The number of the version, counted from 1. By default it is the latest.
+
+    Raises:
+        NotFound: This handle can see no such artifact or version.
+        Corrupt: The content is missing, or has been altered.
+    """
     with pipeline.run(transport, open_artifact.bind(name, version=version)) as file:
         return file.read()
+
+
+def open_verified(handle: Handle, artifact: Artifact) -> BinaryIO:
+    """Open a version that the caller has been allowed to see, after reading it through once to check it.
+
+    A server needs this: once it has sent a status, it could report damage only by breaking the connection.
+    """
+    with blobs.open_blob(handle.engine, artifact.id, artifact.version) as file:
+        while file.read(CHUNK_BYTES):
+            pass
+    return blobs.open_blob(handle.engine, artifact.id, artifact.version)
 
 
 @operation("artifacts.list", "read", action="artifacts")
@@ -143,13 +192,22 @@ def list_artifacts(
     known_at: datetime | None = None,
     limit: int | None = None,
     after: Artifact | str | None = None,
-) -> builtins.list[Artifact]:
-    """Latest versions, or every version put by a run or in a session, in the order written."""
+) -> list[Artifact]:
+    """List the latest version of each artifact, in the order written.
+
+    Args:
+        run: The name of a run, to list every version that it put.
+        session: The name of a session, to list every version that was put in it.
+        valid_at: Lists the artifacts as they were at this time.
+        known_at: Leaves out what was recorded after this time.
+        limit: The most artifacts to return. By default there is no limit.
+        after: The last artifact of the previous page, or its id.
+    """
     run_name, session_name = arguments.optional_name(run, "run"), arguments.optional_name(session, "session")
     most = arguments.optional_count(limit, "limit")
     times = arguments.selection(valid_at=valid_at, known_at=known_at)
 
-    def query(access: Access) -> Reading[builtins.list[Artifact]]:
+    def query(access: Access) -> Reading[list[Artifact]]:
         start = arguments.page_position(handle.log, access, after, "artifact")
         cause = lifecycle.find(handle.log, access, run_name).stream if run_name else None
         within = _sessions(handle, access, session_name) if session_name else None
@@ -161,7 +219,7 @@ def list_artifacts(
 
 
 def _register(
-    handle: Handle, staged: str, body: ArtifactBody, intake: Intake, labels: Labels, key: str | None
+    handle: Handle, staged: str, body: ArtifactBody, intake: Intake, labels: ArtifactLabels, key: str | None
 ) -> Artifact:
     engine = handle.engine
     created: dict[BlobName, int] = {}
@@ -174,7 +232,7 @@ def _register(
 
     inputs = (body.name, body.media_type, body.sha256, body.metadata, *labels.meaning())
     try:
-        events, present = handle.under("artifact").write(command, key, inputs)
+        events, present = handle.write(command, key, inputs)
     except Error:
         for blob, position in created.items():
             with suppress(Error):  # the put's own error says more, and verify reports what is left
@@ -183,13 +241,13 @@ def _register(
     return present.artifact(items_of(events)[-1])
 
 
-def _find(handle: Handle, name: str | Artifact, version: int | None, limit: int | None) -> builtins.list[Artifact]:
+def _find(handle: Handle, name: str | Artifact, version: int | None, *, every_version: bool) -> list[Artifact]:
     wanted = name if isinstance(name, Artifact) else check_name(name, "An artifact's name")
 
-    def query(access: Access) -> Reading[builtins.list[Artifact]]:
+    def query(access: Access) -> Reading[list[Artifact]]:
         for stream, pinned in _streams(handle, access, wanted):
-            only = (version or pinned) if limit else None
-            gate = Gate(access, None if limit and only is None else _EVERY_VERSION)
+            only = None if every_version else version or pinned
+            gate = Gate(access, _EVERY_VERSION if every_version or only is not None else None)
             if found := handle.derived.items.query(lambda db: queries.versions(db, gate, stream, only)):  # noqa: B023
                 return _reading(handle, access, found)
         label = repr(wanted.name if isinstance(wanted, Artifact) else wanted)[:80]
@@ -198,11 +256,14 @@ def _find(handle: Handle, name: str | Artifact, version: int | None, limit: int 
             "Check the name, the version and the scope."
         )
 
-    return handle.under("artifact").read(query)[0]
+    return handle.read(query)[0]
 
 
 def _streams(handle: Handle, access: Access, name: str | Artifact) -> Iterator[tuple[str, int | None]]:
-    """Names come first, narrowest partition first; then ids, which may name a version."""
+    """Yield each stream that the text may mean, with the version that it pins, if any.
+
+    The text is tried as a name first, from the narrowest partition outwards, and then as an id.
+    """
     log = handle.log
     if isinstance(name, str):
         names = (artifacts.artifact_name(partition, name) for partition in access.own_partitions)
@@ -214,10 +275,10 @@ def _streams(handle: Handle, access: Access, name: str | Artifact) -> Iterator[t
         yield stream, version
 
 
-def _sessions(handle: Handle, access: Access, name: str) -> builtins.list[str]:
+def _sessions(handle: Handle, access: Access, name: str) -> list[str]:
     homes = [layer.partition for layer in access.layers] or [access.home]
     return [session for home in homes if (session := handle.log.lookup(sessions.session_name(home, name)))]
 
 
-def _reading(handle: Handle, access: Access, found: Sequence[Item]) -> Reading[builtins.list[Artifact]]:
+def _reading(handle: Handle, access: Access, found: Sequence[Item]) -> Reading[list[Artifact]]:
     return Reading([*map(handle.present(access).artifact, found)], found)

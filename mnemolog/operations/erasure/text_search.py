@@ -30,8 +30,8 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
+from mnemolog.infrastructure.byte_streams import CHUNK_BYTES
 from mnemolog.operations.artifacts.blobs import open_blob
-from mnemolog.operations.artifacts.contents import CHUNK_BYTES
 from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.sessions import old_threads
 
