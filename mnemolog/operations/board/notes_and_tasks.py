@@ -12,12 +12,12 @@ from mnemolog.domain.errors import Conflict, Erased, Invalid
 from mnemolog.domain.events import Facts
 from mnemolog.domain.ids import reference
 from mnemolog.domain.runs import board
+from mnemolog.domain.runs import board_input as entries
 from mnemolog.domain.runs.board import Desk, NoteKind, NotePosted, Standing, TaskMoved
 from mnemolog.domain.times import LATEST, duration_micros, to_datetime
 from mnemolog.domain.values import check_count, check_name, check_names, check_text
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.board import entry_checks as entries
 from mnemolog.operations.board.state import BoardState, Claim, reading_of
 from mnemolog.projections.board import queries
 
