@@ -42,6 +42,7 @@ from mnemolog.domain.results import (
     Signal,
     Similar,
 )
+from mnemolog.domain.runs.board_state import BoardState
 from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.engine.runs.step import Step
 from mnemolog.engine.runs.step_calls import current_step, step
@@ -53,7 +54,6 @@ from mnemolog.formats.restore import arestore, restore
 from mnemolog.formats.seals import verify_evidence
 from mnemolog.infrastructure.chat_model import ChatModel
 from mnemolog.operations.audit.sql import ExportedEvents
-from mnemolog.operations.board.state import BoardState
 from mnemolog.operations.context.material import Context
 from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
 from mnemolog.operations.erasure.erasure_receipts import Erasure

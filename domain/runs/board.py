@@ -6,11 +6,12 @@ that an agent holds depends on the run's id.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
@@ -45,9 +46,9 @@ class NotePosted(BoardEvent, frozen=True):
     BODY = NoteBody
     ALONE = True
     kind: NoteKind = "fact"
-    number: int = 0  # from 1; a fork counts on from its original
-    question: int = 0  # for an answer
-    at: int | None = None  # None: when it was recorded
+    number: int = 0  # Notes are numbered from 1. A fork counts on from its original.
+    question: int = 0  # In an answer, this is the number of its question.
+    at: int | None = None  # None means the time at which it was recorded.
 
 
 class TaskBody(Struct, frozen=True, omit_defaults=True):
@@ -57,7 +58,7 @@ class TaskBody(Struct, frozen=True, omit_defaults=True):
 
 
 class TaskAdded(BoardEvent, frozen=True):
-    """Its stream is the task's id. A task depends only on earlier ones, so there can be no cycle."""
+    """The id of its stream is the task's id. A task depends only on earlier ones, so there can be no cycle."""
 
     TYPE = "task.added"
     BODY = TaskBody
@@ -81,7 +82,7 @@ class TaskMoved(BoardEvent, frozen=True):
     ALONE = True
     task: str = ""
     standing: Standing = "pending"
-    attempt: int = 0  # how many times it has been claimed: the fencing token
+    attempt: int = 0  # How many times it has been claimed. This is the fencing token.
     expires_at: int | None = None
 
 
@@ -89,14 +90,14 @@ EVENT_TYPES: tuple[type[Facts], ...] = (NotePosted, TaskAdded, TaskMoved)
 
 
 class Part(NamedTuple):
-    """One run's board events, up to a position."""
+    """The board events of one run, up to a position of the log."""
 
     run: str
     upto: int
 
 
 def parts_of(streams: Streams, run: str, upto: int = LATEST) -> tuple[Part, ...]:
-    """What a board is made of, its own run first."""
+    """List the parts of a board: that of its own run, and then those of the runs that it was forked from."""
     parts = [Part(run, upto)]
     while (started := streams.event(parts[-1].run, 1)) and isinstance(facts := started.envelope.facts, RunStarted):
         if facts.cut is None:
@@ -106,13 +107,13 @@ def parts_of(streams: Streams, run: str, upto: int = LATEST) -> tuple[Part, ...]
 
 
 def find(streams: Streams, access: Access, name: str) -> str:
-    """The run whose board is meant. Code in a fork that still names the original gets the fork's."""
+    """Find the id of the run whose board a name means. Code in a fork that names the original gets the fork's."""
     run = lifecycle.find(streams, access, name).stream
     return next((fork for fork in access.forks if any(part.run == run for part in parts_of(streams, fork))), run)
 
 
-class Desk:
-    """One board, for the length of one command."""
+class BoardEditor:
+    """The commands on one board. Make a new one for each batch."""
 
     def __init__(self, batch: Batch, access: Access, name: str) -> None:
         self._batch, self._access, self._streams = batch, access, batch.streams
@@ -127,7 +128,7 @@ class Desk:
         self._seen: Labelled = (seen.envelope if seen else self._started).facts
 
     def post(self, kind: NoteKind, body: NoteBody, sources: Iterable[str] = (), at: int | None = None) -> int:
-        """Gives the note's number."""
+        """Post a note, and return its number."""
         cited = [self._access.require(self._streams, source, "source") for source in sources]
         return self._post(body, cited, kind=kind, at=at)
 
@@ -138,18 +139,18 @@ class Desk:
     def add_task(self, body: TaskBody, priority: int, depends_on: Iterable[str], at: int | None = None) -> str:
         if self._lookup(body.name):
             raise Conflict(f"The board already has a task named {body.name!r}. Choose another name.")
-        needs = tuple(map(self.task, depends_on))
+        needs = tuple(map(self._task, depends_on))
         task = self._batch.start(new_id(), Name(self._run, "task", body.name))
-        self._add(task, TaskAdded, body, [], priority=priority, depends_on=needs, at=at)
+        self._add(task, TaskAdded(priority=priority, depends_on=needs, at=at), body)
         return task
 
-    def task(self, name: str) -> str:
+    def _task(self, name: str) -> str:
         if task := self._lookup(name):
             return task
         raise NotFound(f"The board has no task named {name!r}. Add it first.")
 
-    def obstacle(self, task: str) -> str | None:
-        """Why a task can't be claimed now, if it can't."""
+    def _obstacle(self, task: str) -> str | None:
+        """Say why a task can't be claimed now, or return None if it can."""
         now, added = self._standing(task), self._streams.event(task, 1)
         if added is None or added.payload is None or self._access.objection(added.envelope):
             return "can no longer be read"
@@ -161,8 +162,18 @@ class Desk:
             return "depends on a task that is not done"
         return None
 
-    def claim(self, task: str, by: str | None, lease_micros: int) -> None:
-        """For a task that has no `obstacle`."""
+    def claim(self, name: str, by: str | None, lease_micros: int) -> None:
+        task = self._task(name)
+        if obstacle := self._obstacle(task):
+            raise Conflict(f"Task {name!r} {obstacle}. Claim another.")
+        self._claim(task, by, lease_micros)
+
+    def claim_first(self, candidates: Iterable[str], by: str | None, lease_micros: int) -> None:
+        """Claim the first of the tasks with these ids that is ready, if any is."""
+        if task := next((task for task in candidates if self._obstacle(task) is None), None):
+            self._claim(task, by, lease_micros)
+
+    def _claim(self, task: str, by: str | None, lease_micros: int) -> None:
         attempt, until = self._standing(task).attempt + 1, later_by(self._batch.now, lease_micros)
         self._move(task, MoveBody(by), standing="claimed", attempt=attempt, expires_at=until)
 
@@ -176,21 +187,24 @@ class Desk:
         self._move(task, MoveBody(by, result, error), standing=standing, attempt=token)
 
     def restore_answer(self, question: int, body: NoteBody, at: int) -> None:
-        """For a question posted in this same command, on a board that `require_empty` passed."""
+        """Answer a question that was posted in this same batch, on a board that `require_empty` passed."""
         source = reference(_stream(self._run, _NOTES), question)
         self._post(body, [], (source,), kind="answer", question=question, at=at)
 
     def restore_standing(self, task: str, standing: Standing, attempt: int, body: MoveBody) -> None:
-        facts = {"task": task, "standing": standing, "attempt": attempt}
-        self._add(_stream(self._run, task), TaskMoved, body, [], (reference(task, 1),), **facts)
+        moved = TaskMoved(task=task, standing=standing, attempt=attempt)
+        self._add(_stream(self._run, task), moved, body, sources=(reference(task, 1),))
 
     def require_empty(self) -> None:
         if self._last(_NOTES):
             raise Conflict("This board already has notes. Restore into the board of a new run.")
 
     def _held(self, name: str, token: int) -> tuple[str, str | None]:
-        """The fence. A lease that has lapsed is still good until another claim takes the task."""
-        task = self.task(name)
+        """Return the id of a task and who claimed it, or raise `Conflict` if the token is not its current one.
+
+        A lease that has lapsed is still good until another claim takes the task.
+        """
+        task = self._task(name)
         last = self._last(task)
         if last is None or (last.envelope.facts.standing, last.envelope.facts.attempt) != ("claimed", token):
             raise Conflict(f"This claim on task {name!r} has ended, or another has taken it. Stop working on it.")
@@ -222,27 +236,28 @@ class Desk:
     def _post(self, body: NoteBody, cited: list[Event], sources: tuple[str, ...] = (), **facts: Any) -> int:
         stream, inherited = _stream(self._run, _NOTES), self._last(_NOTES, skip=1)
         number: int = (inherited.envelope.facts.number if inherited else 0) + self._batch.version(stream) + 1
-        self._add(stream, NotePosted, body, cited, sources, number=number, **facts)
+        self._add(stream, NotePosted(number=number, **facts), body, cited, sources)
         return number
 
     def _move(self, task: str, body: MoveBody, **facts: Any) -> None:
         cited = [event for event in (self._streams.event(task, 1), self._last(task)) if event]
-        self._add(_stream(self._run, task), TaskMoved, body, cited, task=task, **facts)
+        self._add(_stream(self._run, task), TaskMoved(task=task, **facts), body, cited)
 
     def _add(
-        self, stream: str, event: type[BoardEvent], body: Struct, cited: list[Event], sources: tuple[str, ...] = (),
-        /, **facts: Any,
-    ) -> None:  # fmt: skip
+        self, stream: str, facts: BoardEvent, body: Struct, cited: Sequence[Event] = (), sources: tuple[str, ...] = ()
+    ) -> None:
+        """Add an entry that is labelled as strictly as its run and as all that it cites."""
         labelled = [self._seen, *(e.envelope.facts for e in cited if isinstance(e.envelope.facts, Labelled))]
         level = strictest(*(source.classification for source in labelled))
         sources += tuple(e.envelope.reference for e in cited)
         payload, started = encode(body, "The board's entry", limits.RECORD_BYTES), self._started
-        made = event(level, self._run, purposes=narrowest(*(source.purposes for source in labelled)), **facts)
+        purposes = narrowest(*(source.purposes for source in labelled))
+        made = replace(facts, classification=level, run=self._run, purposes=purposes)
         self._batch.add(self._access.origin, started.partition, stream, made, payload, started.subjects, sources)
 
 
 def _stream(run: str, key: str) -> str:
-    """Made from random ids alone, so it needs no index and says nothing."""
+    """Derive the id of a board's stream. It comes from random ids alone, so it needs no index and reveals nothing."""
     return sha256(f"board {run} {key}".encode()).hexdigest()[:24]
 
 

@@ -6,9 +6,9 @@ from typing import Any, TypeVar, get_args
 
 from mnemolog.domain import limits, values
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.runs.board import Desk, MoveBody, NoteBody, NoteKind, Standing, TaskBody
+from mnemolog.domain.runs.board import BoardEditor, MoveBody, NoteBody, NoteKind, Standing, TaskBody
+from mnemolog.domain.runs.board_state import BoardState, Note, Task, TaskStatus
 from mnemolog.domain.times import to_micros
-from mnemolog.operations.board.state import BoardState, Note, Task, TaskStatus
 
 T = TypeVar("T")
 _PRIORITY = 2**31
@@ -16,12 +16,14 @@ _RESTORED = 100_000
 
 
 def note(text: object, metadata: object = None) -> NoteBody:
-    return _fitting(NoteBody(values.check_text(text, "A note's text"), values.check_metadata(metadata)), "The note")
+    return _within_limit(
+        NoteBody(values.check_text(text, "A note's text"), values.check_metadata(metadata)), "The note"
+    )
 
 
 def value(given: object, what: str) -> Any:
     values.check_json(given, what)
-    return _fitting(given, what)
+    return _within_limit(given, what)
 
 
 def task(
@@ -31,39 +33,39 @@ def task(
         raise Invalid("A task's priority must be a whole number that fits in 32 bits.")
     called = values.check_name(name, "A task's name")
     body = TaskBody(called, value(payload, f"The payload of task {called!r}"), values.check_metadata(metadata))
-    return _fitting(body, f"Task {called!r}"), priority, values.check_names(depends_on, "depends_on")
+    return _within_limit(body, f"Task {called!r}"), priority, values.check_names(depends_on, "depends_on")
 
 
-def restoring(state: object) -> Callable[[Desk], None]:
-    """The command that puts a whole state on a board. Every fault of the state itself is raised here."""
+def restore_command(state: object) -> Callable[[BoardEditor], None]:
+    """Check a whole state, and return the command that puts it on a board. Any fault in the state is raised here."""
     if not isinstance(state, BoardState):
         raise Invalid(f"restore() needs a BoardState, not {type(state).__name__}.")
-    lists: dict[NoteKind, tuple[Note, ...]] = {
-        "fact": state.facts, "decision": state.decisions, "question": state.questions,
-    }  # fmt: skip
-    limits.enforce("The board", sum(map(len, lists.values())) + len(state.tasks), _RESTORED, "entries", "Split it.")
-    ordered = sorted(((kind, n) for kind, notes in lists.items() for n in notes), key=lambda pair: pair[1].number)
+    kinds: tuple[NoteKind, ...] = ("fact", "decision", "question")
+    lists = (state.facts, state.decisions, state.questions)
+    limits.enforce("The board", sum(map(len, lists)) + len(state.tasks), _RESTORED, "entries", "Split it.")
+    given = ((kind, n) for kind, notes in zip(kinds, lists, strict=True) for n in notes)
+    ordered = sorted(given, key=lambda pair: pair[1].number)
     notes = [(kind, _dated(n), n.answer and _dated(n.answer)) for kind, n in ordered]
     summary = None if state.summary is None else note(state.summary)
     tasks = [(task(t.name, t.payload, t.metadata, t.priority, t.depends_on), _progress(t)) for t in _in_order(state)]
 
-    def restore(desk: Desk) -> None:
-        desk.require_empty()
+    def restore(editor: BoardEditor) -> None:
+        editor.require_empty()
         for kind, (body, at), answer in notes:
-            number = desk.post(kind, body, (), at)
+            number = editor.post(kind, body, (), at)
             if answer and kind == "question":
-                desk.restore_answer(number, *answer)
+                editor.restore_answer(number, *answer)
         if summary:
-            desk.post("summary", summary)
+            editor.post("summary", summary)
         for definition, (at, standing, attempts, last) in tasks:
-            added = desk.add_task(*definition, at)
+            added = editor.add_task(*definition, at)
             if (standing, attempts, last) != ("pending", 0, MoveBody()):
-                desk.restore_standing(added, standing, attempts, last)
+                editor.restore_standing(added, standing, attempts, last)
 
     return restore
 
 
-def _fitting(body: T, what: str) -> T:
+def _within_limit(body: T, what: str) -> T:
     values.encode(body, what, limits.RECORD_BYTES)
     return body
 
@@ -75,13 +77,15 @@ def _dated(given: Note) -> tuple[NoteBody, int]:
 def _progress(given: Task) -> tuple[int, Standing, int, MoveBody]:
     status = values.check_choice(given.status, "A task's status", get_args(TaskStatus))
     by, error = (None if text is None else values.check_text(text, "A task's text") for text in (given.by, given.error))
-    last = _fitting(MoveBody(by, value(given.result, "A task's result"), error), f"The result of task {given.name!r}")
+    last = _within_limit(
+        MoveBody(by, value(given.result, "A task's result"), error), f"The result of task {given.name!r}"
+    )
     standing: Standing = status if status in ("done", "failed") else "pending"
     return to_micros(given.at, "A task's time"), standing, values.check_count(given.attempts, "attempts"), last
 
 
 def _in_order(state: BoardState) -> list[Task]:
-    """As given, unless a task comes before one that it depends on."""
+    """Keep the tasks in the order given, unless one comes before a task that it depends on."""
     named: dict[str, Task] = {}
     ordered = True
     for given in state.tasks:

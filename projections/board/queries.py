@@ -1,4 +1,4 @@
-"""A board's rows, for a caller who may see its run. `parts` has the board's own run first."""
+"""Queries on a board, for a caller who may see its run. In each, `parts` has the board's own run first."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,7 +48,7 @@ class TaskRow(NamedTuple):
 
 
 def notes(db: apsw.Connection, parts: Sequence[Part]) -> list[NoteRow]:
-    """In order, with only the latest summary."""
+    """Return the notes in order, and then the latest summary."""
     select = f"SELECT {', '.join(NoteRow._fields)} FROM notes WHERE {_WITHIN} AND kind"
     lasting = f"{select} IN ('fact', 'decision', 'question', 'answer') ORDER BY position"
     rows = [row for part in reversed(parts) for row in db.execute(lasting, part)]
@@ -59,14 +59,14 @@ def notes(db: apsw.Connection, parts: Sequence[Part]) -> list[NoteRow]:
 
 
 def tasks(db: apsw.Connection, parts: Sequence[Part]) -> list[tuple[TaskRow, MoveRow | None]]:
-    """In the order added, each with its last move."""
+    """Return the tasks in the order that they were added, each with its last move."""
     sql = f"SELECT {', '.join(TaskRow._fields)} FROM tasks WHERE {_WITHIN} ORDER BY position"
     rows = [TaskRow(*row) for part in reversed(parts) for row in db.execute(sql, part)]
     return [(row, _last_move(db, parts, row.stream)) for row in rows]
 
 
 def unfinished(db: apsw.Connection, parts: Sequence[Part]) -> list[str]:
-    """The ids of the tasks that may be open, most urgent first. Only a hint: a claim is decided from the log."""
+    """Return the ids of the tasks that may be open, most urgent first. It is only a hint: the log decides a claim."""
     select = f"SELECT -priority, position, stream FROM tasks WHERE {_WITHIN} AND finished"
     rows = [row for part in parts for row in db.execute(f"{select} IS NULL", part)]
     rows += [row for part in parts if part.upto < LATEST for row in db.execute(f"{select} > ?", (*part, part.upto))]

@@ -5,7 +5,7 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Denied, Diverged, Invalid, LimitExceeded, NotFound
-from mnemolog.operations.board.notes_and_tasks import BoardState
+from mnemolog.domain.runs.board_state import BoardState
 
 
 @pytest.fixture

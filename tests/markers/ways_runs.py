@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import Context
 
 import mnemolog
-from mnemolog.operations.board.state import Note, Task
+from mnemolog.domain.runs.board_state import Note, Task
 from tests.markers.writers import Table
 
 WAYS = Table()

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from mnemolog.api.groups import BoardBase
+from mnemolog.domain.runs.board_state import BoardState, Claim
 from mnemolog.operations.board.notes_and_tasks import _LEASE
 from mnemolog.operations.board.notes_and_tasks import add_decision as board_notes_and_tasks_add_decision
 from mnemolog.operations.board.notes_and_tasks import add_fact as board_notes_and_tasks_add_fact
@@ -18,7 +19,6 @@ from mnemolog.operations.board.notes_and_tasks import release as board_notes_and
 from mnemolog.operations.board.notes_and_tasks import renew as board_notes_and_tasks_renew
 from mnemolog.operations.board.notes_and_tasks import restore as board_notes_and_tasks_restore
 from mnemolog.operations.board.notes_and_tasks import set_summary as board_notes_and_tasks_set_summary
-from mnemolog.operations.board.state import BoardState, Claim
 
 
 class Board(BoardBase):
@@ -32,7 +32,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
+        """Post a decision for the run's other agents.
 
+        Args:
+            text: What was decided.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number of the note.
+        """
         return self._call(board_notes_and_tasks_add_decision, locals())
 
     async def aadd_decision(
@@ -43,7 +54,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
+        """Post a decision for the run's other agents.
 
+        Args:
+            text: What was decided.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number of the note.
+        """
         return await self._acall(board_notes_and_tasks_add_decision, locals())
 
     def add_fact(
@@ -54,7 +76,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
-        """Gives the note's number. `sources` are the ids of the messages or records that it was taken from."""
+        """Post a fact for the run's other agents.
+
+        Args:
+            text: The fact.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number of the note.
+        """
         return self._call(board_notes_and_tasks_add_fact, locals())
 
     async def aadd_fact(
@@ -65,7 +98,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
-        """Gives the note's number. `sources` are the ids of the messages or records that it was taken from."""
+        """Post a fact for the run's other agents.
+
+        Args:
+            text: The fact.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number of the note.
+        """
         return await self._acall(board_notes_and_tasks_add_fact, locals())
 
     def add_task(
@@ -78,7 +122,21 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """It can be claimed once every task in `depends_on` is done. A higher priority is claimed first."""
+        """Add a task for an agent to claim.
+
+        Args:
+            name: A name that is unique on this board.
+            payload: A JSON value to hand to whoever claims the task.
+            depends_on: The names of the tasks that must be done before this one can be claimed.
+            priority: A task with a higher priority is claimed first.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The board already has a task of that name.
+            NotFound: A task in `depends_on` is not on the board.
+        """
         return self._call(board_notes_and_tasks_add_task, locals())
 
     async def aadd_task(
@@ -91,19 +149,55 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """It can be claimed once every task in `depends_on` is done. A higher priority is claimed first."""
+        """Add a task for an agent to claim.
+
+        Args:
+            name: A name that is unique on this board.
+            payload: A JSON value to hand to whoever claims the task.
+            depends_on: The names of the tasks that must be done before this one can be claimed.
+            priority: A task with a higher priority is claimed first.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The board already has a task of that name.
+            NotFound: A task in `depends_on` is not on the board.
+        """
         return await self._acall(board_notes_and_tasks_add_task, locals())
 
     def answer(
         self, question: int, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None
     ) -> None:
-        """Close a question. A later answer replaces an earlier one."""
+        """Answer a question. A later answer replaces an earlier one.
+
+        Args:
+            question: The number that `ask` returned.
+            text: The answer.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: The board has no question of that number.
+        """
         return self._call(board_notes_and_tasks_answer, locals())
 
     async def aanswer(
         self, question: int, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None
     ) -> None:
-        """Close a question. A later answer replaces an earlier one."""
+        """Answer a question. A later answer replaces an earlier one.
+
+        Args:
+            question: The number that `ask` returned.
+            text: The answer.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: The board has no question of that number.
+        """
         return await self._acall(board_notes_and_tasks_answer, locals())
 
     def ask(
@@ -114,7 +208,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
-        """Open a question. Gives the number to `answer` it by."""
+        """Post a question, which stays open until it is answered.
+
+        Args:
+            text: The question.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number by which to `answer` it.
+        """
         return self._call(board_notes_and_tasks_ask, locals())
 
     async def aask(
@@ -125,7 +230,18 @@ class Board(BoardBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> int:
-        """Open a question. Gives the number to `answer` it by."""
+        """Post a question, which stays open until it is answered.
+
+        Args:
+            text: The question.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            metadata: JSON values of your own to keep with it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The number by which to `answer` it.
+        """
         return await self._acall(board_notes_and_tasks_ask, locals())
 
     def claim(
@@ -136,7 +252,21 @@ class Board(BoardBase):
         lease: timedelta = _LEASE,
         idempotency_key: str | None = None,
     ) -> Claim | None:
-        """Take the most urgent task that is ready, or get None. For a named task that isn't ready, `Conflict`."""
+        """Claim a task, so that no other agent works on it.
+
+        Args:
+            task: The name of the task. By default it is the oldest of the ready tasks with the highest priority.
+            by: Who is claiming it. By default the board shows this handle's actor.
+            lease: How long the claim keeps others from taking the task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The claim, or None if no task was named and none is ready.
+
+        Raises:
+            Conflict: The task that was named is not ready.
+        """
         return self._call(board_notes_and_tasks_claim, locals())
 
     async def aclaim(
@@ -147,61 +277,199 @@ class Board(BoardBase):
         lease: timedelta = _LEASE,
         idempotency_key: str | None = None,
     ) -> Claim | None:
-        """Take the most urgent task that is ready, or get None. For a named task that isn't ready, `Conflict`."""
+        """Claim a task, so that no other agent works on it.
+
+        Args:
+            task: The name of the task. By default it is the oldest of the ready tasks with the highest priority.
+            by: Who is claiming it. By default the board shows this handle's actor.
+            lease: How long the claim keeps others from taking the task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The claim, or None if no task was named and none is ready.
+
+        Raises:
+            Conflict: The task that was named is not ready.
+        """
         return await self._acall(board_notes_and_tasks_claim, locals())
 
     def complete(self, claim: Claim, result: Any = None, *, idempotency_key: str | None = None) -> None:
+        """Mark a claimed task as done, which unblocks the tasks that depend on it.
 
+        Args:
+            claim: The claim that `claim` returned.
+            result: A JSON value to keep as the task's result.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return self._call(board_notes_and_tasks_complete, locals())
 
     async def acomplete(self, claim: Claim, result: Any = None, *, idempotency_key: str | None = None) -> None:
+        """Mark a claimed task as done, which unblocks the tasks that depend on it.
 
+        Args:
+            claim: The claim that `claim` returned.
+            result: A JSON value to keep as the task's result.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return await self._acall(board_notes_and_tasks_complete, locals())
 
     def fail(self, claim: Claim, error: str, *, retry: bool = False, idempotency_key: str | None = None) -> None:
-        """With `retry` the task can be claimed again. Without, it has failed, and what depends on it stays blocked."""
+        """Mark a claimed task as failed. The tasks that depend on it stay blocked.
+
+        Args:
+            claim: The claim that `claim` returned.
+            error: What went wrong.
+            retry: Whether to make the task ready again instead, so that it can be claimed once more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return self._call(board_notes_and_tasks_fail, locals())
 
     async def afail(self, claim: Claim, error: str, *, retry: bool = False, idempotency_key: str | None = None) -> None:
-        """With `retry` the task can be claimed again. Without, it has failed, and what depends on it stays blocked."""
+        """Mark a claimed task as failed. The tasks that depend on it stay blocked.
+
+        Args:
+            claim: The claim that `claim` returned.
+            error: What went wrong.
+            retry: Whether to make the task ready again instead, so that it can be claimed once more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return await self._acall(board_notes_and_tasks_fail, locals())
 
     def read(self) -> BoardState:
+        """Read the board's facts, decisions, questions, summary and tasks.
 
+        An entry is left out if it has been erased, or if this handle's clearance or purpose doesn't allow it.
+        """
         return self._call(board_notes_and_tasks_read, locals())
 
     async def aread(self) -> BoardState:
+        """Read the board's facts, decisions, questions, summary and tasks.
 
+        An entry is left out if it has been erased, or if this handle's clearance or purpose doesn't allow it.
+        """
         return await self._acall(board_notes_and_tasks_read, locals())
 
     def release(self, claim: Claim, *, idempotency_key: str | None = None) -> None:
-        """Give the task back, for another to claim at once."""
+        """Give a claimed task back, so that another agent can claim it at once.
+
+        Args:
+            claim: The claim that `claim` returned.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return self._call(board_notes_and_tasks_release, locals())
 
     async def arelease(self, claim: Claim, *, idempotency_key: str | None = None) -> None:
-        """Give the task back, for another to claim at once."""
+        """Give a claimed task back, so that another agent can claim it at once.
+
+        Args:
+            claim: The claim that `claim` returned.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return await self._acall(board_notes_and_tasks_release, locals())
 
     def renew(self, claim: Claim, *, lease: timedelta = _LEASE, idempotency_key: str | None = None) -> Claim:
-        """Hold the task for `lease` from now. Like the three below, `Conflict` if the claim has been lost."""
+        """Extend a claim's lease.
+
+        Args:
+            claim: The claim that `claim` returned.
+            lease: How long from now the claim keeps others from taking the task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The claim, with its new `expires_at`.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return self._call(board_notes_and_tasks_renew, locals())
 
     async def arenew(self, claim: Claim, *, lease: timedelta = _LEASE, idempotency_key: str | None = None) -> Claim:
-        """Hold the task for `lease` from now. Like the three below, `Conflict` if the claim has been lost."""
+        """Extend a claim's lease.
+
+        Args:
+            claim: The claim that `claim` returned.
+            lease: How long from now the claim keeps others from taking the task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The claim, with its new `expires_at`.
+
+        Raises:
+            Conflict: The claim has ended, or another claim has taken the task.
+        """
         return await self._acall(board_notes_and_tasks_renew, locals())
 
     def restore(self, state: BoardState, *, idempotency_key: str | None = None) -> None:
-        """Fill a new run's board from a state, all or nothing. Claims are not carried over."""
+        """Fill the board of a new run from a state, in one transaction.
+
+        Args:
+            state: What `read` returned for another board. Its claims are not carried over.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The board already has notes, or a task of the same name.
+        """
         return self._call(board_notes_and_tasks_restore, locals())
 
     async def arestore(self, state: BoardState, *, idempotency_key: str | None = None) -> None:
-        """Fill a new run's board from a state, all or nothing. Claims are not carried over."""
+        """Fill the board of a new run from a state, in one transaction.
+
+        Args:
+            state: What `read` returned for another board. Its claims are not carried over.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The board already has notes, or a task of the same name.
+        """
         return await self._acall(board_notes_and_tasks_restore, locals())
 
     def set_summary(self, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None) -> None:
+        """Replace the board's summary.
 
+        Args:
+            text: The new summary.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(board_notes_and_tasks_set_summary, locals())
 
     async def aset_summary(self, text: str, *, sources: Sequence[str] = (), idempotency_key: str | None = None) -> None:
+        """Replace the board's summary.
 
+        Args:
+            text: The new summary.
+            sources: The ids of the messages or records that it was taken from. It inherits their labels.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(board_notes_and_tasks_set_summary, locals())

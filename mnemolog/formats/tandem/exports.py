@@ -13,11 +13,11 @@ from msgspec import convert
 
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Conflict, Unavailable
+from mnemolog.domain.runs.board_state import BoardState, Note, Task
 from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.schema import KEY, Artifact, Blackboard, Event, Item, Patch, State, Summaries, millis
 from mnemolog.infrastructure import private_files
-from mnemolog.operations.board.state import BoardState, Note, Task
 
 # A name that every system allows. On Windows, CON, NUL and the like are devices, with any extension.
 _SEGMENT = re.compile(r"(?!(?i:con|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$))\w[\w .@+-]{0,59}(?<![ .])")

@@ -15,13 +15,13 @@ from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.runs import board_input
+from mnemolog.domain.runs.board_state import BoardState, Note, Task
 from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.final_state import Folded
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
-from mnemolog.operations.board.state import BoardState, Note, Task
 from mnemolog.operations.runs.attaching import Attributing
 
 _LISTED_PATCHES = 1000
@@ -105,10 +105,10 @@ def _board(folded: Folded) -> BoardState:
     facts, decisions, questions = (tuple(map(_note, items)) for items in lists)
     tasks = tuple(map(_task, folded.tasks.values()))
     with files.within(STATE):
-        board_input.restoring(BoardState(tasks=tasks))
+        board_input.restore_command(BoardState(tasks=tasks))
     state = BoardState(facts, decisions, questions, folded.summaries.rolling or None, tasks)
     with files.within(BOARD):
-        board_input.restoring(state)
+        board_input.restore_command(state)
     return state
 
 

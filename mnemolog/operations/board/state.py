@@ -1,79 +1,29 @@
-"""A blackboard at one moment, and how it is put together from the view's rows."""
+"""Puts the state of a blackboard together from the rows of its view."""
 
-from datetime import datetime
-from typing import Any, Literal
-
-from msgspec import Struct
+from typing import Any
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.bodies import decoder_for
 from mnemolog.domain.ids import spans_of
-from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL
+from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.runs.board import MoveBody, NoteBody, TaskBody, parts_of
+from mnemolog.domain.runs.board_state import BoardState, Note, Task, TaskStatus
 from mnemolog.domain.times import optional_datetime, to_datetime
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.presenter import Presenter
 from mnemolog.projections.board import queries
 from mnemolog.projections.board.queries import MoveRow, NoteRow, TaskRow
 
-TaskStatus = Literal["blocked", "ready", "claimed", "done", "failed"]
-
-
-class Note(Struct, frozen=True):
-    """A fact, a decision, a question or its answer."""
-
-    number: int
-    text: str
-    at: datetime
-    actor: str | None = None
-    metadata: dict[str, Any] = {}
-    answer: "Note | None" = None
-
-
-class Task(Struct, frozen=True):
-    name: str
-    status: TaskStatus
-    at: datetime
-    payload: Any = None
-    priority: int = 0
-    depends_on: tuple[str, ...] = ()
-    metadata: dict[str, Any] = {}
-    attempts: int = 0
-    by: str | None = None
-    """Who claimed it last."""
-    expires_at: datetime | None = None
-    result: Any = None
-    error: str | None = None
-
-
-class Claim(Struct, frozen=True):
-    """The right to finish a task, until it is given up or another claim takes the task."""
-
-    task: str
-    token: int
-    """Rises with each claim on the task, so that an outside system can refuse a stale worker too."""
-    expires_at: datetime
-    payload: Any = None
-
-
-class BoardState(Struct, frozen=True):
-    facts: tuple[Note, ...] = ()
-    decisions: tuple[Note, ...] = ()
-    questions: tuple[Note, ...] = ()
-    summary: str | None = None
-    tasks: tuple[Task, ...] = ()
-
-    @property
-    def open_questions(self) -> tuple[Note, ...]:
-        return tuple(question for question in self.questions if question.answer is None)
-
 
 def reading_of(handle: Handle, access: Access, run: str, position: int, now: int) -> Reading[BoardState]:
-    """What has been erased, or is not for the reader's clearance or purpose, is left out."""
+    """Read a board as it stood at a position of the log, judging its leases by the time `now`.
+
+    An entry is left out if it has been erased, or if the reader's clearance or purpose doesn't allow it.
+    """
     parts, present = parts_of(handle.log, run, position), handle.present(access)
     notes, every = handle.derived.board.query(lambda db: (queries.notes(db, parts), queries.tasks(db, parts)))
-    notes = [row for row in notes if row.body is not None and _is_open(access, row)]
-    tasks = [(row, move) for row, move in every if row.body is not None and _is_open(access, move or row)]
+    notes = [row for row in notes if row.body is not None and _is_visible(access, row)]
+    tasks = [(row, move) for row, move in every if row.body is not None and _is_visible(access, move or row)]
     done = {row.stream for row, move in every if move and move.standing == "done"}
     bodies = {row.stream: _decoded(TaskBody, row.body) for row, _ in tasks}
     answers = {row.question: _note(present, row, None) for row in notes if row.kind == "answer"}
@@ -88,8 +38,8 @@ def reading_of(handle: Handle, access: Access, run: str, position: int, now: int
     return Reading(state, spans=spans_of((row.stream, row.version) for row in read), classification=level)
 
 
-def _is_open(access: Access, row: NoteRow | TaskRow | MoveRow) -> bool:
-    return row.level <= LEVEL[access.clearance] and access.serves(row.purposes.split())
+def _is_visible(access: Access, row: NoteRow | TaskRow | MoveRow) -> bool:
+    return access.clears(CLASSIFICATIONS[row.level]) and access.serves(row.purposes.split())
 
 
 def _decoded(kind: type, body: bytes | None) -> Any:

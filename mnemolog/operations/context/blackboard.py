@@ -7,7 +7,8 @@ from mnemolog.domain.bodies import decoder_for
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import CLASSIFICATIONS
 from mnemolog.domain.runs import board
-from mnemolog.operations.board.state import Task, reading_of
+from mnemolog.domain.runs.board_state import Task
+from mnemolog.operations.board.state import reading_of
 from mnemolog.operations.context.material import Entry, Excerpt
 from mnemolog.operations.context.shapes import as_json
 from mnemolog.operations.context.turn import Turn

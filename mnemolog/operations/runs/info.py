@@ -10,11 +10,11 @@ from msgspec import Struct
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification
 from mnemolog.domain.runs import lifecycle
+from mnemolog.domain.runs.board_state import BoardState
 from mnemolog.domain.runs.lifecycle import Outcome, Status
 from mnemolog.domain.runs.steps import Kind
 from mnemolog.domain.times import optional_datetime, to_datetime
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.board.state import BoardState
 from mnemolog.projections.runs.queries import Summary, Totals
 from mnemolog.projections.runs.rows import StepRow
 from mnemolog.replay.runs.comparison import AlignedStep

@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 from mnemolog.api.generated.board import Board
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Conflict, Invalid, NotFound
-from mnemolog.operations.board.state import BoardState, Claim
+from mnemolog.domain.runs.board_state import BoardState, Claim
 from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, about, optional
 
 T = TypeVar("T")
