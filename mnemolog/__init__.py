@@ -8,6 +8,7 @@ from mnemolog.api.generated.run import Run
 from mnemolog.api.generated.runs import Runs
 from mnemolog.api.generated.session import Session
 from mnemolog.api.generated.store import Store
+from mnemolog.api.jobs import learning_job, pruning_job
 from mnemolog.api.opening import aopen, open
 from mnemolog.api.run_entry import current_run
 from mnemolog.api.upkeep import JobResult, Scheduler, Upkeep
@@ -25,6 +26,7 @@ from mnemolog.domain.errors import (
     Unavailable,
 )
 from mnemolog.domain.ports import Embedder
+from mnemolog.domain.prompts.material import Context
 from mnemolog.domain.results import (
     Artifact,
     Decision,
@@ -54,8 +56,10 @@ from mnemolog.formats.restore import arestore, restore
 from mnemolog.formats.seals import verify_evidence
 from mnemolog.infrastructure.chat_model import ChatModel
 from mnemolog.operations.audit.sql import ExportedEvents
-from mnemolog.operations.context.material import Context
+from mnemolog.operations.contracts.commands import Contract, Reset
 from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
+from mnemolog.operations.episodes.queries import Recall
+from mnemolog.operations.episodes.results import Episode, Evaluation
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.feed.activity import ActivityDay
@@ -69,14 +73,10 @@ from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.grants import Grant
 from mnemolog.operations.governance.holds import Blocked, Hold
 from mnemolog.operations.governance.policy import Policy, RetentionRule
-from mnemolog.operations.learning.contracts import Contract, Reset
-from mnemolog.operations.learning.evidence import Assignment, Refinement, TrialEvidence
-from mnemolog.operations.learning.jobs import learning_job, pruning_job
-from mnemolog.operations.learning.lessons import Pattern
-from mnemolog.operations.learning.pruning import Pruning
-from mnemolog.operations.learning.reading import Episode, Evaluation
-from mnemolog.operations.learning.recalling import Recall
 from mnemolog.operations.migration.store_migration import Migrated, amigrate, migrate
+from mnemolog.operations.patterns.pruner import Pruning
+from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.refinements.results import Assignment, Refinement, TrialEvidence
 from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.operations.reports.report import Report
 from mnemolog.operations.restore.backup_restore import Restored

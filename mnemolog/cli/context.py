@@ -11,7 +11,7 @@ from mnemolog.cli.records import Classification, MinTrust, Once, Ttl
 from mnemolog.cli.search import try_sync
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import clipped
-from mnemolog.operations.context.shapes import text_of
+from mnemolog.domain.prompts.chats import text_of
 
 commands = Commands()
 _LISTED_CHARACTERS = 300

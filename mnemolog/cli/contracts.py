@@ -14,7 +14,7 @@ from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.learning.contracts import Kind
 from mnemolog.formats.contracts import load_contracts
-from mnemolog.operations.learning.contracts import Contract, Period
+from mnemolog.operations.contracts.commands import Contract, Period
 
 commands = Commands("contracts", "Say how long what an agent writes is kept.", example="contracts list --agent helper")
 

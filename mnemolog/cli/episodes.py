@@ -13,7 +13,7 @@ from mnemolog.cli.options import After, KnownAt, Limit, Where, name_option, pair
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.text import clipped, moment
 from mnemolog.domain.learning.episodes import Evaluator, Outcome
-from mnemolog.operations.learning.reading import Episode
+from mnemolog.operations.episodes.results import Episode
 
 commands = Commands("episodes", "Record and recall what agents tried.", example='episodes recall "the last 5 failures"')
 

@@ -7,6 +7,7 @@ import typer
 from rich.filesize import decimal
 
 import mnemolog
+from mnemolog.api.jobs import learning_job, pruning_job
 from mnemolog.cli import formation, records
 from mnemolog.cli.backups import keep_maintaining
 from mnemolog.cli.call import Call
@@ -16,9 +17,8 @@ from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import counted
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.patterns import Kind
-from mnemolog.operations.learning.jobs import learning_job, pruning_job
-from mnemolog.operations.learning.lessons import Pattern
-from mnemolog.operations.learning.patterns import RECALLED_WITHIN
+from mnemolog.operations.patterns.commands import RECALLED_WITHIN
+from mnemolog.operations.patterns.queries import Pattern
 
 commands = Commands("patterns", "Learn what recurs in episodes, and prune the repeats.", example="patterns learn")
 _ID = "5f0c9a3e7b1d2c4a6e8f0b1d"

@@ -13,7 +13,7 @@ from mnemolog.cli.tables import print_fields
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.refinements import Status
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
-from mnemolog.operations.learning.evidence import Refinement, TrialEvidence
+from mnemolog.operations.refinements.results import Refinement, TrialEvidence
 
 commands = Commands("refinements", "Try changes to an agent's instructions.", example="refinements list")
 

@@ -9,12 +9,12 @@ from mnemolog.client.connection import Connection
 from mnemolog.client.requests import ask
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.ids import reference
+from mnemolog.domain.prompts.budget import fit
+from mnemolog.domain.prompts.material import Given, Material, Request
+from mnemolog.domain.prompts.tokens import Counter
 from mnemolog.domain.results import Hit, Passage
 from mnemolog.domain.values import check_json
 from mnemolog.engine.operation import Call
-from mnemolog.operations.context.fitting import fit
-from mnemolog.operations.context.material import Given, Material, Request
-from mnemolog.operations.context.tokens import Counter
 
 _ATTEMPTS = 5
 

@@ -15,7 +15,7 @@ from msgspec.structs import astuple, fields, replace
 from mnemolog.domain.results import Artifact, Hit, Hits, Passage, Proposal, Record
 from mnemolog.engine.arguments import Omitted
 from mnemolog.engine.runs.port import is_inside_a_call
-from mnemolog.operations.learning.contracts import Contract, Reset
+from mnemolog.operations.contracts.commands import Contract, Reset
 from mnemolog.operations.reports.report import Report
 
 _SUMMARY_TIMES = frozenset({"at"})

@@ -6,10 +6,10 @@ from pathlib import Path
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.learning.clause_checks import TOML_CHARACTERS, from_toml
 from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.source import Source, size_of
-from mnemolog.operations.learning.clauses import TOML_CHARACTERS, from_toml
-from mnemolog.operations.learning.contracts import Contract
+from mnemolog.operations.contracts.commands import Contract
 
 _FILE_BYTES = 4 * TOML_CHARACTERS
 

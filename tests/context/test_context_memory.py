@@ -6,10 +6,10 @@ import pytest
 
 import mnemolog
 from mnemolog.cli import main
-from mnemolog.operations.context.gathering import gather
-from mnemolog.operations.context.material import Material, Request
-from mnemolog.operations.context.quoting import is_recalled, without_recalled
-from mnemolog.operations.context.tokens import estimate_tokens
+from mnemolog.domain.prompts.markup import is_recalled, without_recalled
+from mnemolog.domain.prompts.material import Material, Request
+from mnemolog.domain.prompts.tokens import estimate_tokens
+from mnemolog.operations.context.sections import gather
 from tests.context.prompts import CHAT, check, words
 
 QUESTION = "Where does Ada live?"

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.operations.learning import contracts
+from mnemolog.operations.contracts import commands
 
 GO = "new briefing"
 
@@ -36,7 +36,7 @@ def test_a_trigger_does_no_other_retention_and_an_unknown_one_nothing(store, age
     agent.contracts.set(kind="record", keep="1d")
     overdue = ada.remember("Old")
     clock.advance(days=2)
-    assert ada.contracts.trigger("other") == contracts.Reset((), (), ())
+    assert ada.contracts.trigger("other") == commands.Reset((), (), ())
     assert [c.category for c in ada.contracts.trigger(GO).contracts] == ["drafts"]
     assert [receipt.items for receipt in store.apply_retention(dry_run=True)] == [(overdue.id,)]
 
@@ -79,7 +79,7 @@ def test_retention_finishes_a_reset_that_was_cut_short(store, ada, sweep, monkey
         raise KeyboardInterrupt
 
     item = draft(ada)
-    monkeypatch.setattr(contracts, "apply_trigger", crash)
+    monkeypatch.setattr(commands, "apply_trigger", crash)
     with pytest.raises(KeyboardInterrupt):
         ada.contracts.trigger(GO)
     store.rebuild()

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.episodes import score
-from mnemolog.operations.learning.requests import understood
+from mnemolog.operations.episodes.recall_requests import understood
 from tests.public_data import public_data
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from mnemolog.domain.errors import Invalid, NotFound
+from mnemolog.domain.prompts.exchanges import exchanges_of
 from mnemolog.formats.foreign.conversations import READERS
-from mnemolog.operations.context.exchanges import exchanges_of
 
 SAMPLES = Path(__file__).parent / "samples" / "conversations"
 BY_NAME = {reader.name: reader for reader in READERS}

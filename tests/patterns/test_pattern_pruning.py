@@ -4,8 +4,8 @@ import pytest
 
 import mnemolog
 from benchmarks.patterns import _sizes
-from mnemolog.operations.learning import pruning
-from mnemolog.operations.learning.jobs import learning_job, pruning_job
+from mnemolog.api.jobs import learning_job, pruning_job
+from mnemolog.operations.patterns import pruner
 
 MONTH = timedelta(days=30)
 
@@ -49,7 +49,7 @@ def test_the_young_the_recalled_the_held_and_the_unusual_are_spared(store, mem, 
 
 
 def test_a_recall_during_pruning_still_spares(mem, clock, monkeypatch):
-    ids, take = repeat(mem, 3), pruning._Pass.take
+    ids, take = repeat(mem, 3), pruner._Pass.take
     clock.advance(days=31)
     reads = iter([ids[0]])
 
@@ -58,7 +58,7 @@ def test_a_recall_during_pruning_still_spares(mem, clock, monkeypatch):
             mem.episodes.get(id)
         take(self, *arguments)
 
-    monkeypatch.setattr(pruning._Pass, "take", late)
+    monkeypatch.setattr(pruner._Pass, "take", late)
     assert mem.patterns.prune(MONTH).pruned == 1 and left(mem) == {ids[0], ids[2]}
 
 

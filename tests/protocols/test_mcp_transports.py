@@ -12,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 import mnemolog
 from mnemolog.cli import main
-from mnemolog.operations.context.quoting import without_recalled
+from mnemolog.domain.prompts.markup import without_recalled
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 

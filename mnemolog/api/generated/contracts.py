@@ -6,13 +6,13 @@ from typing import Any
 
 from mnemolog.api.groups import ContractsBase
 from mnemolog.domain.learning.contracts import Kind
-from mnemolog.operations.learning.contracts import Contract, Reset
-from mnemolog.operations.learning.contracts import list_contracts as learning_contracts_list_contracts
-from mnemolog.operations.learning.contracts import load as learning_contracts_load
-from mnemolog.operations.learning.contracts import remove as learning_contracts_remove
-from mnemolog.operations.learning.contracts import replace as learning_contracts_replace
-from mnemolog.operations.learning.contracts import set_contract as learning_contracts_set_contract
-from mnemolog.operations.learning.contracts import trigger as learning_contracts_trigger
+from mnemolog.operations.contracts.commands import Contract, Reset
+from mnemolog.operations.contracts.commands import list_contracts as learning_contracts_list_contracts
+from mnemolog.operations.contracts.commands import load as learning_contracts_load
+from mnemolog.operations.contracts.commands import remove as learning_contracts_remove
+from mnemolog.operations.contracts.commands import replace as learning_contracts_replace
+from mnemolog.operations.contracts.commands import set_contract as learning_contracts_set_contract
+from mnemolog.operations.contracts.commands import trigger as learning_contracts_trigger
 
 
 class Contracts(ContractsBase):

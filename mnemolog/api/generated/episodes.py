@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from mnemolog.api.groups import EpisodesBase
 from mnemolog.domain.labels import Classification, Trust
 from mnemolog.domain.learning.episodes import Evaluator, Outcome
-from mnemolog.operations.forming.asking import Model
-from mnemolog.operations.learning.episodes import evaluate as learning_episodes_evaluate
-from mnemolog.operations.learning.episodes import record as learning_episodes_record
-from mnemolog.operations.learning.reading import Episode, Evaluation
-from mnemolog.operations.learning.recalling import RECENCY, Recall
-from mnemolog.operations.learning.recalling import get as learning_recalling_get
-from mnemolog.operations.learning.recalling import list_episodes as learning_recalling_list_episodes
-from mnemolog.operations.learning.recalling import prefetch as learning_recalling_prefetch
-from mnemolog.operations.learning.recalling import recall as learning_recalling_recall
+from mnemolog.operations.episodes.commands import evaluate as learning_episodes_evaluate
+from mnemolog.operations.episodes.commands import record as learning_episodes_record
+from mnemolog.operations.episodes.queries import RECENCY, Recall
+from mnemolog.operations.episodes.queries import get as learning_recalling_get
+from mnemolog.operations.episodes.queries import list_episodes as learning_recalling_list_episodes
+from mnemolog.operations.episodes.queries import prefetch as learning_recalling_prefetch
+from mnemolog.operations.episodes.queries import recall as learning_recalling_recall
+from mnemolog.operations.episodes.results import Episode, Evaluation
+from mnemolog.operations.forming.model_calls import Model
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

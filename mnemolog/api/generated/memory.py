@@ -10,6 +10,8 @@ from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.governance.proposals import Status
 from mnemolog.domain.labels import Classification, Scope, Trust
+from mnemolog.domain.prompts.material import Context
+from mnemolog.domain.prompts.tokens import Tokenizer
 from mnemolog.domain.results import (
     Entity,
     Hit,
@@ -26,12 +28,10 @@ from mnemolog.domain.results import (
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.twins import in_thread
 from mnemolog.operations.audit.read_receipts import receipt as audit_read_receipts_receipt
-from mnemolog.operations.context.material import Context
-from mnemolog.operations.context.methods import context as context_methods_context
-from mnemolog.operations.context.methods import pin as context_methods_pin
-from mnemolog.operations.context.methods import pins as context_methods_pins
-from mnemolog.operations.context.methods import unpin as context_methods_unpin
-from mnemolog.operations.context.tokens import Tokenizer
+from mnemolog.operations.context.prompt import context as context_methods_context
+from mnemolog.operations.context.prompt import pin as context_methods_pin
+from mnemolog.operations.context.prompt import pins as context_methods_pins
+from mnemolog.operations.context.prompt import unpin as context_methods_unpin
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.requests import erase as erasure_requests_erase
@@ -46,10 +46,10 @@ from mnemolog.operations.feed.directory import Directory
 from mnemolog.operations.feed.directory import directory as feed_directory_directory
 from mnemolog.operations.feed.events import FeedPage
 from mnemolog.operations.feed.pages import feed as feed_pages_feed
-from mnemolog.operations.forming.asking import Model
-from mnemolog.operations.forming.methods import consolidate as forming_methods_consolidate
-from mnemolog.operations.forming.methods import extract as forming_methods_extract
-from mnemolog.operations.forming.methods import summarize as forming_methods_summarize
+from mnemolog.operations.forming.commands import consolidate as forming_methods_consolidate
+from mnemolog.operations.forming.commands import extract as forming_methods_extract
+from mnemolog.operations.forming.commands import summarize as forming_methods_summarize
+from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
@@ -68,7 +68,6 @@ from mnemolog.operations.governance.holds import release as governance_holds_rel
 from mnemolog.operations.governance.policy import Policy, RetentionRule
 from mnemolog.operations.governance.policy import policy as governance_policy_policy
 from mnemolog.operations.governance.policy import set_policy as governance_policy_set_policy
-from mnemolog.operations.learning.instructions import instructions as learning_instructions_instructions
 from mnemolog.operations.records.graph import entities as records_graph_entities
 from mnemolog.operations.records.graph import link as records_graph_link
 from mnemolog.operations.records.graph import list_links as records_graph_list_links
@@ -86,6 +85,7 @@ from mnemolog.operations.records.versions import promote as records_versions_pro
 from mnemolog.operations.records.versions import remember as records_versions_remember
 from mnemolog.operations.records.versions import restore as records_versions_restore
 from mnemolog.operations.records.versions import revise as records_versions_revise
+from mnemolog.operations.refinements.instructions import instructions as learning_instructions_instructions
 from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence

@@ -6,16 +6,16 @@ from mnemolog.api.groups import PatternsBase
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.patterns import Kind
 from mnemolog.domain.results import Record
-from mnemolog.operations.forming.asking import Model
-from mnemolog.operations.learning.lessons import Pattern
-from mnemolog.operations.learning.patterns import RECALLED_WITHIN
-from mnemolog.operations.learning.patterns import get as learning_patterns_get
-from mnemolog.operations.learning.patterns import learn as learning_patterns_learn
-from mnemolog.operations.learning.patterns import list_patterns as learning_patterns_list_patterns
-from mnemolog.operations.learning.patterns import match as learning_patterns_match
-from mnemolog.operations.learning.patterns import promote as learning_patterns_promote
-from mnemolog.operations.learning.patterns import prune as learning_patterns_prune
-from mnemolog.operations.learning.pruning import Pruning
+from mnemolog.operations.forming.model_calls import Model
+from mnemolog.operations.patterns.commands import RECALLED_WITHIN
+from mnemolog.operations.patterns.commands import get as learning_patterns_get
+from mnemolog.operations.patterns.commands import learn as learning_patterns_learn
+from mnemolog.operations.patterns.commands import list_patterns as learning_patterns_list_patterns
+from mnemolog.operations.patterns.commands import match as learning_patterns_match
+from mnemolog.operations.patterns.commands import promote as learning_patterns_promote
+from mnemolog.operations.patterns.commands import prune as learning_patterns_prune
+from mnemolog.operations.patterns.pruner import Pruning
+from mnemolog.operations.patterns.queries import Pattern
 
 
 class Patterns(PatternsBase):

@@ -5,19 +5,19 @@ from mnemolog.api.groups import RefinementsBase
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning.refinements import Status
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
-from mnemolog.operations.forming.asking import Model
-from mnemolog.operations.learning.evidence import Assignment, Refinement
-from mnemolog.operations.learning.lessons import Pattern
-from mnemolog.operations.learning.proposing import apply as learning_proposing_apply
-from mnemolog.operations.learning.proposing import propose as learning_proposing_propose
-from mnemolog.operations.learning.refinements import adopt as learning_refinements_adopt
-from mnemolog.operations.learning.refinements import approve as learning_refinements_approve
-from mnemolog.operations.learning.refinements import assign as learning_refinements_assign
-from mnemolog.operations.learning.refinements import get as learning_refinements_get
-from mnemolog.operations.learning.refinements import history as learning_refinements_history
-from mnemolog.operations.learning.refinements import list_refinements as learning_refinements_list_refinements
-from mnemolog.operations.learning.refinements import review as learning_refinements_review
-from mnemolog.operations.learning.refinements import withdraw as learning_refinements_withdraw
+from mnemolog.operations.forming.model_calls import Model
+from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.refinements.proposals import apply as learning_proposing_apply
+from mnemolog.operations.refinements.proposals import propose as learning_proposing_propose
+from mnemolog.operations.refinements.results import Assignment, Refinement
+from mnemolog.operations.refinements.trials import adopt as learning_refinements_adopt
+from mnemolog.operations.refinements.trials import approve as learning_refinements_approve
+from mnemolog.operations.refinements.trials import assign as learning_refinements_assign
+from mnemolog.operations.refinements.trials import get as learning_refinements_get
+from mnemolog.operations.refinements.trials import history as learning_refinements_history
+from mnemolog.operations.refinements.trials import list_refinements as learning_refinements_list_refinements
+from mnemolog.operations.refinements.trials import review as learning_refinements_review
+from mnemolog.operations.refinements.trials import withdraw as learning_refinements_withdraw
 
 
 class Refinements(RefinementsBase):

@@ -6,11 +6,11 @@ from functools import partial
 from mnemolog.domain.bodies import decoder_for
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import CLASSIFICATIONS
+from mnemolog.domain.prompts.chats import as_json
+from mnemolog.domain.prompts.material import Entry, Excerpt
 from mnemolog.domain.runs import board
 from mnemolog.domain.runs.board_state import Task
 from mnemolog.operations.board.state import reading_of
-from mnemolog.operations.context.material import Entry, Excerpt
-from mnemolog.operations.context.shapes import as_json
 from mnemolog.operations.context.turn import Turn
 from mnemolog.projections.board import queries
 from mnemolog.projections.board.queries import MoveRow, NoteRow, TaskRow

@@ -8,16 +8,16 @@ from msgspec.structs import asdict
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.names import Address
+from mnemolog.domain.prompts.material import Given, Material, Request, references_of
+from mnemolog.domain.prompts.tokens import Counter
 from mnemolog.domain.results import hit_of
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts import versions as artifacts
-from mnemolog.operations.context import checking, methods
-from mnemolog.operations.context.gathering import gather
-from mnemolog.operations.context.material import Given, Material, Request, references_of
-from mnemolog.operations.context.methods import reading_of
-from mnemolog.operations.context.tokens import Counter
+from mnemolog.operations.context import checks, prompt
+from mnemolog.operations.context.prompt import reading_of
+from mnemolog.operations.context.sections import gather
 from mnemolog.operations.search import queries as search
 from mnemolog.operations.search.retrieval import check_query
 
@@ -43,7 +43,7 @@ def passage(handle: Handle, /, artifact: str, query: str) -> str:
 @operation("client.choose", "inspect")
 def choose(handle: Handle, /, request: Request, given: Given) -> Chosen:
     """What `context` would put in a prompt, before it is laid out."""
-    return Chosen(*methods.choose(handle, _checked(request), given, Counter()))
+    return Chosen(*prompt.choose(handle, _checked(request), given, Counter()))
 
 
 @operation("client.candidates", "inspect", action="context")
@@ -75,4 +75,4 @@ def cite(handle: Handle, /, request: Request, items: Sequence[str]) -> str | Non
 
 def _checked(request: Request) -> Request:
     fields = asdict(request)
-    return checking.request(**fields | {name: OMITTED for name in ("session", "run") if fields[name] is None})
+    return checks.request(**fields | {name: OMITTED for name in ("session", "run") if fields[name] is None})

@@ -3,12 +3,12 @@
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import TRUST_LEVEL
 from mnemolog.domain.learning import assignments
+from mnemolog.domain.prompts.material import Entry, Excerpt, Request
 from mnemolog.engine import arguments
-from mnemolog.operations.context.material import Entry, Excerpt, Request
 from mnemolog.operations.context.turn import Turn
-from mnemolog.operations.learning import instructions
-from mnemolog.operations.learning.finding import Criteria, Finder, Found, patterns_for
-from mnemolog.operations.learning.recalling import RECENCY
+from mnemolog.operations.episodes.finder import Criteria, Finder, Found, patterns_for
+from mnemolog.operations.episodes.queries import RECENCY
+from mnemolog.operations.refinements import instructions
 
 _MOST_TOKENS = 1500
 _PATTERNS, _EPISODES = 3, 5

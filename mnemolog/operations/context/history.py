@@ -7,10 +7,10 @@ from itertools import islice
 from mnemolog.domain import records, sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.ids import parse_reference
+from mnemolog.domain.prompts.chats import chats_of
+from mnemolog.domain.prompts.exchanges import exchanges_of, stored_in
 from mnemolog.domain.results import Message, Record
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.context.exchanges import exchanges_of, stored_in
-from mnemolog.operations.context.shapes import chats_of
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import Item

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.prompts.material import Request
 from mnemolog.domain.results import Message, Record
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.context.history import Transcript
-from mnemolog.operations.context.material import Request
 from mnemolog.operations.search.retrieval import Retrieval
 from mnemolog.projections.items.gate import Selection
 from mnemolog.projections.search.options import Options

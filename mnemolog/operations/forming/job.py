@@ -15,11 +15,11 @@ from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.infrastructure.chat_model import BadAnswer
 from mnemolog.operations.forming import rounds
-from mnemolog.operations.forming.asking import Model, name_of
-from mnemolog.operations.forming.consolidating import Consolidation
-from mnemolog.operations.forming.extracting import Extraction
-from mnemolog.operations.forming.methods import check_flag
-from mnemolog.operations.forming.summarizing import Summary
+from mnemolog.operations.forming.commands import check_flag
+from mnemolog.operations.forming.consolidation import Consolidation
+from mnemolog.operations.forming.extraction import Extraction
+from mnemolog.operations.forming.model_calls import Model, name_of
+from mnemolog.operations.forming.summaries import Summary
 from mnemolog.replay.loop import Progress
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from mnemolog.domain import sessions
 from mnemolog.domain.access import Access
 from mnemolog.domain.ids import reference
+from mnemolog.domain.prompts.markup import without_recalled
 from mnemolog.domain.times import LATEST, to_datetime
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.context.quoting import without_recalled
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import Item

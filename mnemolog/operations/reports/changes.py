@@ -13,7 +13,7 @@ from mnemolog.domain.governance.proposals import ProposalReviewed
 from mnemolog.domain.learning.contracts import ContractsSet
 from mnemolog.domain.learning.refinements import RefinementDecided, RefinementProposed
 from mnemolog.domain.times import to_datetime
-from mnemolog.operations.learning.evidence import evidence_of
+from mnemolog.operations.refinements.results import evidence_of
 from mnemolog.operations.reports.contracts import contract_details
 from mnemolog.operations.reports.inquiry import Inquiry, period, reason_of
 from mnemolog.operations.reports.report import Definition, Findings

@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from mnemolog.api.generated.memory import Memory
 from mnemolog.client.problems import problem_of
 from mnemolog.domain.errors import Error
-from mnemolog.operations.context import quoting
+from mnemolog.domain.prompts import markup
 from mnemolog.server.tools import blackboard, episodes, records
 from mnemolog.server.tools.tool import Quoted, Result, Tool, schema_of
 
@@ -81,4 +81,4 @@ def _text(result: Result, data: dict[str, Any]) -> str:
     if isinstance(result, records.Prompt):  # a context has done its own quoting
         return "\n\n".join(filter(None, (result.text or "Nothing in memory is relevant.", data.get("warning"))))
     text = json.dumps({key: value for key, value in data.items() if key != "notice"}, ensure_ascii=False)
-    return quoting.block(quoting.RECALLED, [text.translate(_BRACKETS), "\n"]) if isinstance(result, Quoted) else text
+    return markup.block(markup.RECALLED, [text.translate(_BRACKETS), "\n"]) if isinstance(result, Quoted) else text

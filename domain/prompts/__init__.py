@@ -1,0 +1,1 @@
+"""Building a prompt from plain data: what fits the budget, where it stands, and how each provider wants it."""

@@ -1,0 +1,151 @@
+"""The methods of `Memory` that build a turn's prompt, and pin blocks to it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import msgspec
+
+from mnemolog.domain import records
+from mnemolog.domain.access import Access
+from mnemolog.domain.ids import spans_of, split_reference
+from mnemolog.domain.labels import Classification, Scope, Trust, strictest
+from mnemolog.domain.prompts import dialects, layout
+from mnemolog.domain.prompts.budget import fit
+from mnemolog.domain.prompts.material import Context, Excerpt, Given, Material, Request
+from mnemolog.domain.prompts.tokens import Counter, Tokenizer
+from mnemolog.domain.results import Message, Record
+from mnemolog.domain.values import check_choice, check_name
+from mnemolog.engine import arguments, pipeline
+from mnemolog.engine.arguments import OMITTED, Omitted
+from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.table import composite, operation
+from mnemolog.engine.transport import Transport
+from mnemolog.operations.context import checks
+from mnemolog.operations.context.pins import pinned, plan_unpin
+from mnemolog.operations.context.sections import gather
+from mnemolog.operations.records.versions import write_record
+
+T = TypeVar("T")
+_SCOPES = ("user", "agent", "project", "global")
+
+
+def _step_inputs(request: Request, given: Given, counter: Counter) -> dict[str, Any]:
+    """Fields that earlier recordings lack are left out unless they are set, so that those still replay."""
+    unset = [name for name in ("task_type", "domain", "assignment") if getattr(request, name) is None]
+    asked = {name: value for name, value in msgspec.to_builtins(request).items() if name not in unset}
+    return {**asked, "given": checks.outline(given)}
+
+
+@composite("memory.context", served=True)
+def context(
+    transport: Transport,
+    /,
+    query: str,
+    *,
+    session: str | Omitted = OMITTED,
+    budget: int = 4000,
+    instructions: str | None = None,
+    scratchpad: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    include_query: bool = True,
+    last: int | None = None,
+    head: int = 0,
+    history_tokens: int | None = None,
+    k: int = 10,
+    min_score: float = 0.3,
+    kinds: Sequence[str] | None = None,
+    where: dict[str, Any] | None = None,
+    min_trust: Trust | None = None,
+    run: str | Omitted = OMITTED,
+    shares: Mapping[str, float] | None = None,
+    task_type: str | None = None,
+    domain: str | None = None,
+    assignment: str | None = None,
+    tokenizer: Tokenizer | None = None,
+) -> Context:
+    """This turn's messages, in at most `budget` tokens. It stores nothing but a receipt for what went in.
+
+    The query is the last message, unless the session has it already and has not answered it.
+
+    Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
+    is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
+    """
+    request = checks.request(
+        query, budget, k, session=session, run=run, last=last, head=head, history_tokens=history_tokens,
+        min_score=min_score, kinds=kinds, where=where, min_trust=min_trust, shares=shares, task_type=task_type,
+        domain=domain, assignment=assignment,
+    )  # fmt: skip
+    given = checks.given(instructions, scratchpad, inputs, request.query if include_query else "")
+    material, tokens, receipt = pipeline.run(transport, choose.bind(request, given, Counter(tokenizer)))
+    chats = layout.chats_of(material, given, request.query)
+    warning = " ".join(material.warnings) or None
+    return Context(
+        dialects.for_openai(chats), tokens, receipt, dialects.for_anthropic(chats), material.references(), warning
+    )
+
+
+@operation("context.choose", "read", action="context", step="memory.context", identify=_step_inputs, served=False)
+def choose(handle: Handle, /, request: Request, given: Given, counter: Counter) -> tuple[Material, int, str | None]:
+    """A run records the choice, as references, and the prompt is laid out from that."""
+
+    def query(access: Access) -> Reading[tuple[Material, int]]:
+        material, tokens = fit(gather(handle, access, request), request, given, counter)
+        return reading_of((material, tokens), material.contents(), material.references(), request)
+
+    (material, tokens), receipt = handle.read(query)
+    return material, tokens, receipt
+
+
+@operation("memory.pin", "write", action="remember")
+def pin(
+    handle: Handle,
+    /,
+    name: str,
+    text: str,
+    *,
+    scope: Scope | None = None,
+    classification: Classification | None = None,
+    purposes: Sequence[str] | None = None,
+    subjects: Sequence[str] | None = None,
+    sources: Sequence[str] | None = None,
+    ttl: timedelta | None = None,
+    expected_version: int | None = None,
+    idempotency_key: str | None = None,
+) -> Record:
+    """Put a block, such as a profile or a persona, in every context. Pinning a name again replaces its text."""
+    change = arguments.change(
+        text=arguments.record_text(text), key=check_name(name, "A block's name"), scope=_scope(scope), form="block",
+        classification=classification, purposes=purposes, subjects=subjects, sources=sources, ttl=ttl,
+        expected_version=expected_version,
+    )  # fmt: skip
+    return write_record(handle, records.plan_remember, (change,), idempotency_key)
+
+
+@operation("memory.unpin", "write", action="forget")
+def unpin(handle: Handle, /, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
+    """Retract the block of this name, at this handle's own scope unless another is given."""
+    inputs = (check_name(name, "A block's name"), _scope(scope))
+    return write_record(handle, plan_unpin, inputs, idempotency_key)
+
+
+@operation("memory.pins", "read", action="records")
+def pins(handle: Handle, /) -> list[Record]:
+    """The blocks that a context would hold, in its order. A block's name is its `key`."""
+
+    def query(access: Access) -> Reading[list[Record]]:
+        found = pinned(handle, access)
+        return Reading(list(map(handle.present(access).record, found)), found)
+
+    return handle.read(query)[0]
+
+
+def reading_of(
+    answer: T, contents: Iterable[Message | Record | Excerpt], references: Iterable[str], request: Request
+) -> Reading[T]:
+    level = strictest("public", *{content.classification for content in contents})
+    return Reading(answer, spans=spans_of(map(split_reference, references)), classification=level, query=request.query)
+
+
+def _scope(scope: object) -> Scope | None:
+    return None if scope is None else check_choice(scope, "A block's scope", _SCOPES)

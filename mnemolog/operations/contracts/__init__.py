@@ -1,0 +1,1 @@
+"""Persistence contracts: how long what an agent writes is kept."""

@@ -1,0 +1,160 @@
+"""`mem.contracts`: how long what an agent writes is kept."""
+
+import builtins
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from mnemolog.domain.access import Access
+from mnemolog.domain.batch import Batch
+from mnemolog.domain.errors import NotFound
+from mnemolog.domain.governance.control import Rules
+from mnemolog.domain.governance.retention import bounded
+from mnemolog.domain.learning import clause_checks, contracts
+from mnemolog.domain.learning.contracts import Clause, ContractsSet, ContractsTriggered, Keep, Kind
+from mnemolog.domain.values import check_name
+from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import optional_reason
+from mnemolog.operations.retention.enforcement import apply_trigger
+
+Period = timedelta | Literal["forever"] | None
+_Clauses = tuple[Clause, ...]
+
+
+class Contract(Struct, frozen=True):
+    kind: Kind | None
+    category: str | None
+    keep: Period
+    """None leaves it to the contract for the item's kind, or else to the tenant's rules."""
+    reset_on: str | None
+    effective: Period
+    """`keep`, moved to lie between the tenant's floor and ceiling as they are now."""
+
+
+class Reset(Struct, frozen=True):
+    contracts: tuple[Contract, ...]
+    """Those that name the trigger. With none, nothing happened."""
+    removed: tuple[str, ...]
+    waiting: tuple[str, ...]
+    """Items that a hold, the tenant's floor or a run keeps for now. Retention removes them when it may."""
+
+
+@operation("contracts.list", "read", action="contracts")
+def list_contracts(handle: Handle, /) -> builtins.list[Contract]:
+    """The contracts, in the order in which they were made."""
+
+    def query(access: Access) -> Reading[builtins.list[Contract]]:
+        last = contracts.latest(handle.log, access)
+        spans = ((last.envelope.stream, last.envelope.version, last.envelope.version),) if last else ()
+        return Reading(_presented(contracts.clauses_in(last), access.rules), spans=spans)
+
+    return handle.read(query)[0]
+
+
+@operation("contracts.set", "write")
+def set_contract(
+    handle: Handle,
+    /,
+    *,
+    kind: Kind | None = None,
+    category: str | None = None,
+    keep: timedelta | str | None = None,
+    reset_on: str | None = None,
+    reason: str | None = None,
+    idempotency_key: str | None = None,
+) -> builtins.list[Contract]:
+    """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
+    new = clause_checks.clause(kind, category, keep, reset_on)
+
+    def change(was: _Clauses) -> _Clauses:
+        return tuple({clause.covers: clause for clause in (*was, new)}.values())
+
+    return _change(handle, change, ("set", new), reason, idempotency_key)
+
+
+@operation("contracts.remove", "write")
+def remove(
+    handle: Handle,
+    /,
+    *,
+    kind: Kind | None = None,
+    category: str | None = None,
+    reason: str | None = None,
+    idempotency_key: str | None = None,
+) -> builtins.list[Contract]:
+    """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
+    gone = clause_checks.covered(kind, category)
+
+    def change(was: _Clauses) -> _Clauses:
+        if all(clause.covers != gone.covers for clause in was):
+            raise NotFound(f"The agent has no contract for {gone.describe()}. List its contracts to see them.")
+        return tuple(clause for clause in was if clause.covers != gone.covers)
+
+    return _change(handle, change, ("remove", gone), reason, idempotency_key)
+
+
+@operation("contracts.replace", "write")
+def replace(
+    handle: Handle,
+    /,
+    contracts: Sequence[Mapping[str, Any]],
+    *,
+    reason: str | None = None,
+    idempotency_key: str | None = None,
+) -> builtins.list[Contract]:
+    """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
+    new = clause_checks.clauses(contracts)
+    return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
+
+
+@operation("contracts.load", "write")
+def load(
+    handle: Handle, /, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
+) -> builtins.list[Contract]:
+    """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
+    new = clause_checks.from_toml(toml)
+    return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
+
+
+@operation("contracts.trigger", "write", action="reset")
+def trigger(handle: Handle, /, name: str, *, idempotency_key: str | None = None) -> Reset:
+    """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
+    name = check_name(name, "The trigger's name")
+    events, _ = handle.write(lambda batch, access: contracts.trigger(batch, access, name), idempotency_key, name)
+    fired = next((e.envelope for e in events if isinstance(e.envelope.facts, ContractsTriggered)), None)
+    if fired is None:
+        return Reset((), (), ())
+    receipts, waiting = apply_trigger(handle, fired)
+    then = contracts.clauses_in(handle.log.event(fired.facts.contracts, fired.facts.version))
+    named = _presented((clause for clause in then if clause.reset_on == name), handle.admitted().rules)
+    return Reset(tuple(named), tuple(item for receipt in receipts for item in receipt.items), tuple(waiting))
+
+
+def _change(
+    handle: Handle, change: Callable[[_Clauses], _Clauses], inputs: object, reason: object, key: object
+) -> builtins.list[Contract]:
+    why = optional_reason(reason)
+
+    def decide(batch: Batch, access: Access) -> None:
+        new = change(contracts.clauses_in(contracts.latest(batch.streams, access)))
+        clause_checks.require_few(len(new))
+        contracts.settle(batch, access, new, why)
+
+    events, _ = handle.under("contract").write(decide, key, (inputs, why))
+    access = handle.under("contract").admitted()
+    written = next((event for event in events if isinstance(event.envelope.facts, ContractsSet)), None)
+    return _presented(contracts.clauses_in(written or contracts.latest(handle.log, access)), access.rules)
+
+
+def _presented(found: Iterable[Clause], rules: Rules) -> list[Contract]:
+    def effective(keep: Keep) -> Keep:
+        return None if keep is None else bounded(rules, keep) or "forever"
+
+    return [Contract(c.kind, c.category, _period(c.keep), c.reset_on, _period(effective(c.keep))) for c in found]
+
+
+def _period(keep: Keep) -> Period:
+    return timedelta(microseconds=keep) if isinstance(keep, int) else keep

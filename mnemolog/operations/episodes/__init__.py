@@ -1,0 +1,1 @@
+"""Episodes: what an agent tried, and how it went."""

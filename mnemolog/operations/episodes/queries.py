@@ -1,0 +1,177 @@
+"""The methods of `mem.episodes` that read."""
+
+import builtins
+import contextvars
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from mnemolog.domain import limits, timeline
+from mnemolog.domain.access import Access
+from mnemolog.domain.errors import NotFound
+from mnemolog.domain.filters import compile_filter
+from mnemolog.domain.labels import Trust
+from mnemolog.domain.learning.episodes import OUTCOMES, Outcome
+from mnemolog.domain.values import check_choice, check_count, check_name, check_names
+from mnemolog.engine import arguments, pipeline
+from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.table import composite, operation
+from mnemolog.engine.transport import Transport
+from mnemolog.operations.episodes.finder import Criteria, Finder, patterns_for
+from mnemolog.operations.episodes.recall_requests import understood
+from mnemolog.operations.episodes.results import Episode
+from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.search import retrieval
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+RECENCY = 0.2
+_PREFETCHING_THREADS = 4
+
+
+class Recall(Struct, frozen=True):
+    """A sequence of its episodes, best first."""
+
+    episodes: list[Episode]
+    scores: list[float]
+    """From 0 to 1. Episodes that were listed rather than ranked all have 1."""
+    patterns: list[Pattern]
+    receipt: str | None
+    warning: str | None
+
+    def __iter__(self) -> Iterator[Episode]:
+        return iter(self.episodes)
+
+    def __len__(self) -> int:
+        return len(self.episodes)
+
+    def __getitem__(self, index: int) -> Episode:
+        return self.episodes[index]
+
+
+@operation("episodes.get", "read", action="episodes")
+def get(handle: Handle, /, id: str, *, known_at: datetime | None = None) -> Episode:
+    """An episode, with its evaluations."""
+    criteria = Criteria(arguments.selection(known_at=known_at))
+
+    def query(access: Access) -> Reading[Episode]:
+        stream = access.require(handle.log, id, "episode").envelope.stream
+        for found in Finder(handle, access, criteria).one(stream):
+            return Reading(found.episode, [found.item])
+        raise NotFound(f"{id} is not an episode, or it has been forgotten, pruned or erased. Check the id.")
+
+    return handle.read(query)[0]
+
+
+@operation("episodes.list", "read", action="episodes")
+def list_episodes(
+    handle: Handle,
+    /,
+    *,
+    outcome: Outcome | None = None,
+    failure: str | None = None,
+    task_type: str | None = None,
+    domain: str | None = None,
+    role: str | None = None,
+    where: dict[str, Any] | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    known_at: datetime | None = None,
+    limit: int | None = None,
+    after: Episode | str | None = None,
+) -> builtins.list[Episode]:
+    """Episodes, newest first. For the next page, pass this page's last as `after`."""
+    criteria = _criteria(outcome, where, failure=failure, task_type=task_type, domain=domain, role=role)
+    criteria = criteria._replace(selection=arguments.selection(since=since, until=until, known_at=known_at))
+    most = arguments.optional_count(limit, "limit")
+
+    def query(access: Access) -> Reading[builtins.list[Episode]]:
+        before = None if after is None else _place(handle, access, getattr(after, "id", after))
+        found = Finder(handle, access, criteria).newest(most, before=before)
+        return Reading([one.episode for one in found], [one.item for one in found])
+
+    return handle.read(query)[0]
+
+
+@operation("episodes.recall", "read", action="episodes")
+def recall(
+    handle: Handle,
+    /,
+    query: str = "",
+    k: int = 5,
+    *,
+    outcome: Outcome | None = None,
+    failure: str | None = None,
+    task_type: str | None = None,
+    domain: str | None = None,
+    role: str | None = None,
+    where: dict[str, Any] | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    known_at: datetime | None = None,
+    min_trust: Trust | None = None,
+    exclude: Sequence[str] = (),
+    recency: float = RECENCY,
+    min_score: float = 0.1,
+    patterns: int = 3,
+) -> Recall:
+    """The episodes most like a task, and the patterns that match it. With no query, the newest episodes.
+
+    The query may be a request, such as "the last five failures with ambiguous requirements".
+    """
+    asked = understood(retrieval.check_query(query))
+    most, most_patterns = asked.most or check_count(k, "k", 1), check_count(patterns, "patterns")
+    limits.enforce("The recall", max(most, most_patterns), limits.HITS, "results", "Page through list() instead.")
+    shares = arguments.share(recency, "recency"), arguments.share(min_score, "min_score")
+    fields = {"failure": failure, "task_type": task_type, "domain": domain, "role": role}
+    criteria = _criteria(outcome or asked.outcome, where, **fields)._replace(
+        selection=arguments.selection(since=since, until=until, known_at=known_at, min_trust=min_trust),
+        exclude=check_names(exclude, "exclude"),
+    )
+
+    def read(access: Access) -> Reading[Recall]:
+        finder = Finder(handle, access, criteria, most)
+        found = finder.answer(asked, most, *shares)
+        matched = patterns_for(handle, access, asked.topic or task_type or "", most_patterns, criteria)
+        episodes, scores = [one.episode for one in found], [one.score for one in found]
+        answer = Recall(episodes, scores, [pattern for _, pattern in matched], None, finder.warning)
+        return Reading(answer, [one.item for one in found] + [item for item, _ in matched], query=query)
+
+    answer, receipt = handle.read(read)
+    return Recall(answer.episodes, answer.scores, answer.patterns, receipt, answer.warning)
+
+
+@composite("episodes.prefetch")
+def prefetch(transport: Transport, /, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
+    """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
+    call = recall.bind(query, k, **options)
+    return _workers(os.getpid()).submit(contextvars.copy_context().run, pipeline.run, transport, call)
+
+
+@functools.cache
+def _workers(process: int) -> "ThreadPoolExecutor":
+    """One pool a process, since threads don't survive a fork."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_PREFETCHING_THREADS, "mnemolog-prefetch")
+
+
+def _criteria(outcome: object, where: object, **fields: str | None) -> Criteria:
+    named = {name: check_name(value, name) for name, value in fields.items() if value is not None}
+    tests = list(filter(None, (compile_filter(named), compile_filter(where))))
+    return Criteria(
+        outcome=None if outcome is None else check_choice(outcome, "outcome", OUTCOMES),
+        where=(lambda episode: all(test(episode) for test in tests)) if tests else None,
+    )
+
+
+def _place(handle: Handle, access: Access, episode: object) -> tuple[int, int]:
+    envelope = timeline.require_current(handle.log, access, episode, "episode", access.now)
+    if getattr(envelope.facts, "form", None) != "episode":
+        raise access.not_found(episode, "episode")
+    return timeline.start(envelope), envelope.position

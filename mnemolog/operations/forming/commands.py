@@ -1,0 +1,73 @@
+"""The methods of `Memory` that call a language model."""
+
+from typing import Any
+
+from mnemolog.domain.errors import Invalid
+from mnemolog.domain.results import Record
+from mnemolog.domain.values import check_name
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.forming import rounds
+from mnemolog.operations.forming.consolidation import Consolidation
+from mnemolog.operations.forming.extraction import Extraction
+from mnemolog.operations.forming.model_calls import Model
+from mnemolog.operations.forming.rounds import Formed
+from mnemolog.operations.forming.summaries import Summary
+from mnemolog.replay.loop import Progress, quiet
+
+
+def _inputs(session: object = None, *, review: object = False, **others: Any) -> dict[str, object]:
+    """The model is no part of a step's identity, so a replay can be given one that must never be called."""
+    return {"session": session, "review": review}
+
+
+def check_flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise Invalid(f"{what} must be True or False, not {type(value).__name__}.")
+    return value
+
+
+@operation("memory.extract", "write", identify=_inputs, served=False)
+def extract(
+    handle: Handle,
+    /,
+    session: str,
+    *,
+    model: Model,
+    review: bool = False,
+    progress: Progress = quiet,
+    idempotency_key: str | None = None,
+) -> Formed:
+    """Turn the messages that no extraction has read into records, or with `review` into proposals.
+
+    After any failure, call it again: it goes on from the last window that it finished.
+    """
+    task = Extraction(handle, check_name(session, "session"), model, check_flag(review, "review"))
+    return rounds.run(handle, task, idempotency_key, progress)
+
+
+@operation("memory.consolidate", "write", identify=_inputs, served=False)
+def consolidate(
+    handle: Handle,
+    /,
+    *,
+    model: Model,
+    review: bool = False,
+    progress: Progress = quiet,
+    idempotency_key: str | None = None,
+) -> Formed:
+    """Retract the records of this handle's own scope that another repeats or has made out of date."""
+    task = Consolidation(handle, model, check_flag(review, "review"))
+    return rounds.run(handle, task, idempotency_key, progress)
+
+
+@operation("memory.summarize", "write", identify=_inputs, served=False)
+def summarize(
+    handle: Handle, /, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
+) -> Record | None:
+    """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
+    task = Summary(handle, check_name(session, "session"), model)
+    written = rounds.run(handle, task, idempotency_key, progress).records
+    if written and written[-1].text is not None:
+        return written[-1]
+    return handle.read(task.current)[0]

@@ -1,0 +1,1 @@
+"""Patterns: what recurs in episodes, and the pruning of episodes that only repeat it."""

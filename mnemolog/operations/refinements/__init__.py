@@ -1,0 +1,1 @@
+"""Refinements: changes to an agent's instructions, kept only when a randomised trial shows that they help."""
