@@ -6,10 +6,11 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from mnemolog.domain.errors import LimitExceeded
-from mnemolog.domain.prompts import dialects, layout, markup
+from mnemolog.domain.prompts import dialects, markup
 from mnemolog.domain.prompts.chats import Chat
 from mnemolog.domain.prompts.exchanges import exchanges_of, open_question, stored_in
-from mnemolog.domain.prompts.material import Entry, Given, Material, Request, Section, references_of
+from mnemolog.domain.prompts.layout import Layout
+from mnemolog.domain.prompts.material import Entry, Material, Request, Section, references_of
 from mnemolog.domain.prompts.tokens import PER_MESSAGE, PER_PROMPT, Counter
 from mnemolog.domain.results import Message, Record
 
@@ -17,16 +18,16 @@ _NEWEST_LEFT_OUT = "The newest exchange of the session doesn't fit the budget, a
 _GIVEN_UP = 4  # one part in this many of a full history may go, for a start that stays put over the next turns
 
 
-def fit(material: Material, request: Request, given: Given, counter: Counter) -> tuple[Material, int]:
+def fit(material: Material, request: Request, layout: Layout, counter: Counter) -> tuple[Material, int]:
     """The part of the material that the budget holds, and the tokens of the prompt that it makes."""
     try:
-        chosen, tokens = _Fitting(material, request, given, counter).chosen()
+        chosen, tokens = _Fitting(material, request, layout, counter).chosen()
         if _NEWEST_LEFT_OUT not in chosen.warnings:
             return chosen, tokens
     except LimitExceeded:
         pass  # the second try raises it again, unless media were the cause
     # The newest exchange matters more than its media do.
-    return _Fitting(replace(material, media_tokens=0), request, given, counter).chosen()
+    return _Fitting(replace(material, media_tokens=0), request, layout, counter).chosen()
 
 
 def same_words(text: str) -> str:
@@ -38,9 +39,9 @@ def _place(section: Section) -> tuple[bool, bool]:
 
 
 class _Fitting:
-    def __init__(self, material: Material, request: Request, given: Given, counter: Counter) -> None:
-        self._material, self._request, self._given, self._counter = material, request, given, counter
-        instructions = given.instructions.strip()
+    def __init__(self, material: Material, request: Request, layout: Layout, counter: Counter) -> None:
+        self._material, self._request, self._layout, self._counter = material, request, layout, counter
+        instructions = layout.given.instructions.strip()
         head, tail = (
             [
                 e
@@ -75,7 +76,7 @@ class _Fitting:
     def _fixed(self) -> int:
         tokens, budget = self._total(self._only(self._required, [])), self._request.budget
         if tokens > budget:
-            system = self._tokens(layout.system(self._given, self._material.pins))
+            system = self._tokens(self._layout.system(self._material.pins))
             raise LimitExceeded(
                 f"The budget is {budget:,} tokens, and what can't be left out takes {tokens:,}: {system:,} for "
                 f"instructions and pinned blocks, {tokens - system:,} for the question, the scratchpad and the inputs. "
@@ -122,7 +123,7 @@ class _Fitting:
         """Each section up to its share, and the tokens taken. If `free` tokens are on offer, as many as those hold."""
         said: list[Record | Message] = [*self._material.pins, *stored_in(self._history[index] for index in kept)]
         seen = {key for item in said for key in (item.id, *references_of(item), same_words(item.text or ""))}
-        seen.add(same_words(self._given.instructions))
+        seen.add(same_words(self._layout.given.instructions))
         sections = [replace(section, entries=[]) for section in self._material.sections]
         used, taken_by = 0, dict.fromkeys((section.name for section in sections), 0)
         for shares in (True, False) if free is not None else (True,):
@@ -172,7 +173,7 @@ class _Fitting:
                 yield f"The {section.name} was left out."
 
     def _total(self, material: Material) -> int:
-        chats = layout.chats_of(material, self._given, self._request.query)
+        chats = self._layout.chats(material)
         opener = [dialects.OPENER] if dialects.needs_opener(chats) else []
         return PER_PROMPT + self._tokens([*opener, *chats]) if chats else 0
 
@@ -183,8 +184,7 @@ class _Fitting:
 
     def _quote_cost(self, entry: Entry, section: Section) -> int:
         if id(entry) not in self._quotes:
-            text = layout.instruction(entry) if section.instructs else layout.quoted(entry, self._request.query)
-            self._quotes[id(entry)] = self._counter.text(text)
+            self._quotes[id(entry)] = self._counter.text(self._layout.quote(entry, section))
         return self._quotes[id(entry)]
 
     def _tokens(self, chats: Iterable[Chat]) -> int:

@@ -10,11 +10,13 @@ from mnemolog.client.requests import ask
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.ids import reference
 from mnemolog.domain.prompts.budget import fit
+from mnemolog.domain.prompts.layout import Layout
 from mnemolog.domain.prompts.material import Given, Material, Request
 from mnemolog.domain.prompts.tokens import Counter
 from mnemolog.domain.results import Hit, Passage
 from mnemolog.domain.values import check_json
 from mnemolog.engine.operation import Call
+from mnemolog.projections.search.passages import best_passage
 
 _ATTEMPTS = 5
 
@@ -34,7 +36,8 @@ def choose(connection: Connection, call: Call[Any]) -> tuple[Material, int, str 
 def _counted_here(
     connection: Connection, request: Request, given: Given, counter: Counter
 ) -> tuple[Material, int, str | None]:
-    material, tokens = fit(ask(connection, "client.candidates", request=request), request, given, counter)
+    candidates = ask(connection, "client.candidates", request=request)
+    material, tokens = fit(candidates, request, Layout(given, request.query, best_passage), counter)
     return material, tokens, ask(connection, "client.cite", request=request, items=material.references())
 
 

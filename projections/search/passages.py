@@ -1,16 +1,15 @@
 """Choosing the part of a long text to show for a query."""
 
 from collections import Counter
-from collections.abc import Sequence
 from math import log
 
-from mnemolog.projections.items.terms import spaced_terms
+from mnemolog.projections.items.terms import query_terms, spaced_terms
 from mnemolog.projections.search.chunks import chunks
 
 
-def best_passage(text: str, terms: Sequence[str]) -> str:
-    """The chunk with most of the terms, the rarer in this text the better. Among equals, the first."""
-    passages, wanted = chunks(text), set(terms)
+def best_passage(text: str, query: str) -> str:
+    """The chunk with most of the query's terms, the rarer in this text the better. Among equals, the first."""
+    passages, wanted = chunks(text), set(query_terms(query))
     found = [sorted(wanted.intersection(spaced_terms(passage).split())) for passage in passages]
     counts = Counter(term for present in found for term in present)
     scores = [sum(log(1 + len(passages) / counts[term]) for term in present) for present in found]

@@ -7,12 +7,12 @@ from typing import Any
 from mnemolog.api.groups import ContractsBase
 from mnemolog.domain.learning.contracts import Kind
 from mnemolog.operations.contracts.commands import Contract, Reset
-from mnemolog.operations.contracts.commands import list_contracts as learning_contracts_list_contracts
-from mnemolog.operations.contracts.commands import load as learning_contracts_load
-from mnemolog.operations.contracts.commands import remove as learning_contracts_remove
-from mnemolog.operations.contracts.commands import replace as learning_contracts_replace
-from mnemolog.operations.contracts.commands import set_contract as learning_contracts_set_contract
-from mnemolog.operations.contracts.commands import trigger as learning_contracts_trigger
+from mnemolog.operations.contracts.commands import list_contracts as contracts_commands_list_contracts
+from mnemolog.operations.contracts.commands import load as contracts_commands_load
+from mnemolog.operations.contracts.commands import remove as contracts_commands_remove
+from mnemolog.operations.contracts.commands import replace as contracts_commands_replace
+from mnemolog.operations.contracts.commands import set_contract as contracts_commands_set_contract
+from mnemolog.operations.contracts.commands import trigger as contracts_commands_trigger
 
 
 class Contracts(ContractsBase):
@@ -20,23 +20,23 @@ class Contracts(ContractsBase):
 
     def list(self) -> builtins.list[Contract]:
         """The contracts, in the order in which they were made."""
-        return self._call(learning_contracts_list_contracts, locals())
+        return self._call(contracts_commands_list_contracts, locals())
 
     async def alist(self) -> builtins.list[Contract]:
         """The contracts, in the order in which they were made."""
-        return await self._acall(learning_contracts_list_contracts, locals())
+        return await self._acall(contracts_commands_list_contracts, locals())
 
     def load(
         self, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
         """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
-        return self._call(learning_contracts_load, locals())
+        return self._call(contracts_commands_load, locals())
 
     async def aload(
         self, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
         """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
-        return await self._acall(learning_contracts_load, locals())
+        return await self._acall(contracts_commands_load, locals())
 
     def remove(
         self,
@@ -47,7 +47,7 @@ class Contracts(ContractsBase):
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
         """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
-        return self._call(learning_contracts_remove, locals())
+        return self._call(contracts_commands_remove, locals())
 
     async def aremove(
         self,
@@ -58,19 +58,19 @@ class Contracts(ContractsBase):
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
         """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
-        return await self._acall(learning_contracts_remove, locals())
+        return await self._acall(contracts_commands_remove, locals())
 
     def replace(
         self, contracts: Sequence[Mapping[str, Any]], *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
         """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
-        return self._call(learning_contracts_replace, locals())
+        return self._call(contracts_commands_replace, locals())
 
     async def areplace(
         self, contracts: Sequence[Mapping[str, Any]], *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
         """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
-        return await self._acall(learning_contracts_replace, locals())
+        return await self._acall(contracts_commands_replace, locals())
 
     def set(
         self,
@@ -83,7 +83,7 @@ class Contracts(ContractsBase):
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
         """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
-        return self._call(learning_contracts_set_contract, locals())
+        return self._call(contracts_commands_set_contract, locals())
 
     async def aset(
         self,
@@ -96,12 +96,12 @@ class Contracts(ContractsBase):
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
         """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
-        return await self._acall(learning_contracts_set_contract, locals())
+        return await self._acall(contracts_commands_set_contract, locals())
 
     def trigger(self, name: str, *, idempotency_key: str | None = None) -> Reset:
         """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
-        return self._call(learning_contracts_trigger, locals())
+        return self._call(contracts_commands_trigger, locals())
 
     async def atrigger(self, name: str, *, idempotency_key: str | None = None) -> Reset:
         """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
-        return await self._acall(learning_contracts_trigger, locals())
+        return await self._acall(contracts_commands_trigger, locals())

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from mnemolog.api.groups import EpisodesBase
 from mnemolog.domain.labels import Classification, Trust
 from mnemolog.domain.learning.episodes import Evaluator, Outcome
-from mnemolog.operations.episodes.commands import evaluate as learning_episodes_evaluate
-from mnemolog.operations.episodes.commands import record as learning_episodes_record
+from mnemolog.operations.episodes.commands import evaluate as episodes_commands_evaluate
+from mnemolog.operations.episodes.commands import record as episodes_commands_record
 from mnemolog.operations.episodes.queries import RECENCY, Recall
-from mnemolog.operations.episodes.queries import get as learning_recalling_get
-from mnemolog.operations.episodes.queries import list_episodes as learning_recalling_list_episodes
-from mnemolog.operations.episodes.queries import prefetch as learning_recalling_prefetch
-from mnemolog.operations.episodes.queries import recall as learning_recalling_recall
+from mnemolog.operations.episodes.queries import get as episodes_queries_get
+from mnemolog.operations.episodes.queries import list_episodes as episodes_queries_list_episodes
+from mnemolog.operations.episodes.queries import prefetch as episodes_queries_prefetch
+from mnemolog.operations.episodes.queries import recall as episodes_queries_recall
 from mnemolog.operations.episodes.results import Episode, Evaluation
 from mnemolog.operations.forming.model_calls import Model
 
@@ -36,7 +36,7 @@ class Episodes(EpisodesBase):
         idempotency_key: str | None = None,
     ) -> Evaluation:
         """Judge an episode afterwards. It stays as it was recorded, and its latest evaluation gives its outcome."""
-        return self._call(learning_episodes_evaluate, locals())
+        return self._call(episodes_commands_evaluate, locals())
 
     async def aevaluate(
         self,
@@ -50,15 +50,15 @@ class Episodes(EpisodesBase):
         idempotency_key: str | None = None,
     ) -> Evaluation:
         """Judge an episode afterwards. It stays as it was recorded, and its latest evaluation gives its outcome."""
-        return await self._acall(learning_episodes_evaluate, locals())
+        return await self._acall(episodes_commands_evaluate, locals())
 
     def get(self, id: str, *, known_at: datetime | None = None) -> Episode:
         """An episode, with its evaluations."""
-        return self._call(learning_recalling_get, locals())
+        return self._call(episodes_queries_get, locals())
 
     async def aget(self, id: str, *, known_at: datetime | None = None) -> Episode:
         """An episode, with its evaluations."""
-        return await self._acall(learning_recalling_get, locals())
+        return await self._acall(episodes_queries_get, locals())
 
     def list(
         self,
@@ -76,7 +76,7 @@ class Episodes(EpisodesBase):
         after: Episode | str | None = None,
     ) -> builtins.list[Episode]:
         """Episodes, newest first. For the next page, pass this page's last as `after`."""
-        return self._call(learning_recalling_list_episodes, locals())
+        return self._call(episodes_queries_list_episodes, locals())
 
     async def alist(
         self,
@@ -94,15 +94,15 @@ class Episodes(EpisodesBase):
         after: Episode | str | None = None,
     ) -> builtins.list[Episode]:
         """Episodes, newest first. For the next page, pass this page's last as `after`."""
-        return await self._acall(learning_recalling_list_episodes, locals())
+        return await self._acall(episodes_queries_list_episodes, locals())
 
     def prefetch(self, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
         """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
-        return self._call(learning_recalling_prefetch, locals())
+        return self._call(episodes_queries_prefetch, locals())
 
     async def aprefetch(self, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
         """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
-        return await self._acall(learning_recalling_prefetch, locals())
+        return await self._acall(episodes_queries_prefetch, locals())
 
     def recall(
         self,
@@ -128,7 +128,7 @@ class Episodes(EpisodesBase):
 
         The query may be a request, such as "the last five failures with ambiguous requirements".
         """
-        return self._call(learning_recalling_recall, locals())
+        return self._call(episodes_queries_recall, locals())
 
     async def arecall(
         self,
@@ -154,7 +154,7 @@ class Episodes(EpisodesBase):
 
         The query may be a request, such as "the last five failures with ambiguous requirements".
         """
-        return await self._acall(learning_recalling_recall, locals())
+        return await self._acall(episodes_queries_recall, locals())
 
     def record(
         self,
@@ -189,7 +189,7 @@ class Episodes(EpisodesBase):
         idempotency_key: str | None = None,
     ) -> Episode:
         """Store one attempt at a task. A failure's class is `failure`, or else comes from `model`, or from rules."""
-        return self._call(learning_episodes_record, locals())
+        return self._call(episodes_commands_record, locals())
 
     async def arecord(
         self,
@@ -224,4 +224,4 @@ class Episodes(EpisodesBase):
         idempotency_key: str | None = None,
     ) -> Episode:
         """Store one attempt at a task. A failure's class is `failure`, or else comes from `model`, or from rules."""
-        return await self._acall(learning_episodes_record, locals())
+        return await self._acall(episodes_commands_record, locals())

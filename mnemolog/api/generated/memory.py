@@ -28,10 +28,10 @@ from mnemolog.domain.results import (
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.twins import in_thread
 from mnemolog.operations.audit.read_receipts import receipt as audit_read_receipts_receipt
-from mnemolog.operations.context.prompt import context as context_methods_context
-from mnemolog.operations.context.prompt import pin as context_methods_pin
-from mnemolog.operations.context.prompt import pins as context_methods_pins
-from mnemolog.operations.context.prompt import unpin as context_methods_unpin
+from mnemolog.operations.context.prompt import context as context_prompt_context
+from mnemolog.operations.context.prompt import pin as context_prompt_pin
+from mnemolog.operations.context.prompt import pins as context_prompt_pins
+from mnemolog.operations.context.prompt import unpin as context_prompt_unpin
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.requests import erase as erasure_requests_erase
@@ -46,9 +46,9 @@ from mnemolog.operations.feed.directory import Directory
 from mnemolog.operations.feed.directory import directory as feed_directory_directory
 from mnemolog.operations.feed.events import FeedPage
 from mnemolog.operations.feed.pages import feed as feed_pages_feed
-from mnemolog.operations.forming.commands import consolidate as forming_methods_consolidate
-from mnemolog.operations.forming.commands import extract as forming_methods_extract
-from mnemolog.operations.forming.commands import summarize as forming_methods_summarize
+from mnemolog.operations.forming.commands import consolidate as forming_commands_consolidate
+from mnemolog.operations.forming.commands import extract as forming_commands_extract
+from mnemolog.operations.forming.commands import summarize as forming_commands_summarize
 from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.arguments import Name
@@ -85,7 +85,7 @@ from mnemolog.operations.records.versions import promote as records_versions_pro
 from mnemolog.operations.records.versions import remember as records_versions_remember
 from mnemolog.operations.records.versions import restore as records_versions_restore
 from mnemolog.operations.records.versions import revise as records_versions_revise
-from mnemolog.operations.refinements.instructions import instructions as learning_instructions_instructions
+from mnemolog.operations.refinements.instructions import instructions as refinements_instructions_instructions
 from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
@@ -153,13 +153,13 @@ class Memory(MemoryBase):
         self, *, model: Model, review: bool = False, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Formed:
         """Retract the records of this handle's own scope that another repeats or has made out of date."""
-        return self._call(forming_methods_consolidate, locals())
+        return self._call(forming_commands_consolidate, locals())
 
     async def aconsolidate(
         self, *, model: Model, review: bool = False, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Formed:
         """Retract the records of this handle's own scope that another repeats or has made out of date."""
-        return await self._acall(forming_methods_consolidate, locals())
+        return await self._acall(forming_commands_consolidate, locals())
 
     def context(
         self,
@@ -193,7 +193,7 @@ class Memory(MemoryBase):
         Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
         is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
         """
-        return self._call(context_methods_context, locals())
+        return self._call(context_prompt_context, locals())
 
     async def acontext(
         self,
@@ -227,7 +227,7 @@ class Memory(MemoryBase):
         Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
         is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
         """
-        return await self._acall(context_methods_context, locals())
+        return await self._acall(context_prompt_context, locals())
 
     def count(
         self,
@@ -414,7 +414,7 @@ class Memory(MemoryBase):
 
         After any failure, call it again: it goes on from the last window that it finished.
         """
-        return self._call(forming_methods_extract, locals())
+        return self._call(forming_commands_extract, locals())
 
     async def aextract(
         self,
@@ -429,7 +429,7 @@ class Memory(MemoryBase):
 
         After any failure, call it again: it goes on from the last window that it finished.
         """
-        return await self._acall(forming_methods_extract, locals())
+        return await self._acall(forming_commands_extract, locals())
 
     def feed(self, *, after: int = 0, limit: int = 100) -> FeedPage:
         """Get the events after a position that this handle may see, oldest first.
@@ -769,13 +769,13 @@ class Memory(MemoryBase):
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
     ) -> list[str]:
         """What to add to the prompt of such a task: the adopted refinements, oldest first, now or at a past time."""
-        return self._call(learning_instructions_instructions, locals())
+        return self._call(refinements_instructions_instructions, locals())
 
     async def ainstructions(
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
     ) -> list[str]:
         """What to add to the prompt of such a task: the adopted refinements, oldest first, now or at a past time."""
-        return await self._acall(learning_instructions_instructions, locals())
+        return await self._acall(refinements_instructions_instructions, locals())
 
     def keep(
         self,
@@ -950,7 +950,7 @@ class Memory(MemoryBase):
         idempotency_key: str | None = None,
     ) -> Record:
         """Put a block, such as a profile or a persona, in every context. Pinning a name again replaces its text."""
-        return self._call(context_methods_pin, locals())
+        return self._call(context_prompt_pin, locals())
 
     async def apin(
         self,
@@ -967,15 +967,15 @@ class Memory(MemoryBase):
         idempotency_key: str | None = None,
     ) -> Record:
         """Put a block, such as a profile or a persona, in every context. Pinning a name again replaces its text."""
-        return await self._acall(context_methods_pin, locals())
+        return await self._acall(context_prompt_pin, locals())
 
     def pins(self) -> list[Record]:
         """The blocks that a context would hold, in its order. A block's name is its `key`."""
-        return self._call(context_methods_pins, locals())
+        return self._call(context_prompt_pins, locals())
 
     async def apins(self) -> list[Record]:
         """The blocks that a context would hold, in its order. A block's name is its `key`."""
-        return await self._acall(context_methods_pins, locals())
+        return await self._acall(context_prompt_pins, locals())
 
     def policy(self, *, tenant: Name = OMITTED) -> Policy:
         """The tenant's policy as it stands."""
@@ -1863,13 +1863,13 @@ class Memory(MemoryBase):
         self, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Record | None:
         """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
-        return self._call(forming_methods_summarize, locals())
+        return self._call(forming_commands_summarize, locals())
 
     async def asummarize(
         self, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Record | None:
         """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
-        return await self._acall(forming_methods_summarize, locals())
+        return await self._acall(forming_commands_summarize, locals())
 
     def sync(self, *, progress: Progress = quiet) -> None:
         """Wait until all that this handle can see has been indexed and embedded.
@@ -1937,11 +1937,11 @@ class Memory(MemoryBase):
 
     def unpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
         """Retract the block of this name, at this handle's own scope unless another is given."""
-        return self._call(context_methods_unpin, locals())
+        return self._call(context_prompt_unpin, locals())
 
     async def aunpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
         """Retract the block of this name, at this handle's own scope unless another is given."""
-        return await self._acall(context_methods_unpin, locals())
+        return await self._acall(context_prompt_unpin, locals())
 
     async def asession(self, name: str) -> Session:
         """Get the user's session of this name or, on a handle with no user, the project's.

@@ -8,12 +8,12 @@ from mnemolog.domain.learning.patterns import Kind
 from mnemolog.domain.results import Record
 from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.patterns.commands import RECALLED_WITHIN
-from mnemolog.operations.patterns.commands import get as learning_patterns_get
-from mnemolog.operations.patterns.commands import learn as learning_patterns_learn
-from mnemolog.operations.patterns.commands import list_patterns as learning_patterns_list_patterns
-from mnemolog.operations.patterns.commands import match as learning_patterns_match
-from mnemolog.operations.patterns.commands import promote as learning_patterns_promote
-from mnemolog.operations.patterns.commands import prune as learning_patterns_prune
+from mnemolog.operations.patterns.commands import get as patterns_commands_get
+from mnemolog.operations.patterns.commands import learn as patterns_commands_learn
+from mnemolog.operations.patterns.commands import list_patterns as patterns_commands_list_patterns
+from mnemolog.operations.patterns.commands import match as patterns_commands_match
+from mnemolog.operations.patterns.commands import promote as patterns_commands_promote
+from mnemolog.operations.patterns.commands import prune as patterns_commands_prune
 from mnemolog.operations.patterns.pruner import Pruning
 from mnemolog.operations.patterns.queries import Pattern
 
@@ -23,53 +23,53 @@ class Patterns(PatternsBase):
 
     def get(self, id: str) -> Pattern:
 
-        return self._call(learning_patterns_get, locals())
+        return self._call(patterns_commands_get, locals())
 
     async def aget(self, id: str) -> Pattern:
 
-        return await self._acall(learning_patterns_get, locals())
+        return await self._acall(patterns_commands_get, locals())
 
     def learn(self, *, model: Model | None = None, idempotency_key: str | None = None) -> builtins.list[Pattern]:
         """Find patterns in this scope's own episodes, bring the known ones up to date, and list them all.
 
         With `all_users` it also publishes to the project those that three users share. A `model` only rewords them.
         """
-        return self._call(learning_patterns_learn, locals())
+        return self._call(patterns_commands_learn, locals())
 
     async def alearn(self, *, model: Model | None = None, idempotency_key: str | None = None) -> builtins.list[Pattern]:
         """Find patterns in this scope's own episodes, bring the known ones up to date, and list them all.
 
         With `all_users` it also publishes to the project those that three users share. A `model` only rewords them.
         """
-        return await self._acall(learning_patterns_learn, locals())
+        return await self._acall(patterns_commands_learn, locals())
 
     def list(
         self, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
     ) -> builtins.list[Pattern]:
         """The patterns that this handle can see, best supported first."""
-        return self._call(learning_patterns_list_patterns, locals())
+        return self._call(patterns_commands_list_patterns, locals())
 
     async def alist(
         self, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
     ) -> builtins.list[Pattern]:
         """The patterns that this handle can see, best supported first."""
-        return await self._acall(learning_patterns_list_patterns, locals())
+        return await self._acall(patterns_commands_list_patterns, locals())
 
     def match(self, query: str, k: int = 5) -> builtins.list[Pattern]:
         """The patterns that bear on a task or an error, best first. It gives none rather than irrelevant ones."""
-        return self._call(learning_patterns_match, locals())
+        return self._call(patterns_commands_match, locals())
 
     async def amatch(self, query: str, k: int = 5) -> builtins.list[Pattern]:
         """The patterns that bear on a task or an error, best first. It gives none rather than irrelevant ones."""
-        return await self._acall(learning_patterns_match, locals())
+        return await self._acall(patterns_commands_match, locals())
 
     def promote(self, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
         """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
-        return self._call(learning_patterns_promote, locals())
+        return self._call(patterns_commands_promote, locals())
 
     async def apromote(self, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
         """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
-        return await self._acall(learning_patterns_promote, locals())
+        return await self._acall(patterns_commands_promote, locals())
 
     def prune(
         self,
@@ -83,7 +83,7 @@ class Patterns(PatternsBase):
 
         It is safe to repeat as it is, so the key is accepted and not stored.
         """
-        return self._call(learning_patterns_prune, locals())
+        return self._call(patterns_commands_prune, locals())
 
     async def aprune(
         self,
@@ -97,4 +97,4 @@ class Patterns(PatternsBase):
 
         It is safe to repeat as it is, so the key is accepted and not stored.
         """
-        return await self._acall(learning_patterns_prune, locals())
+        return await self._acall(patterns_commands_prune, locals())

@@ -7,17 +7,17 @@ from mnemolog.domain.learning.refinements import Status
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
 from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.patterns.queries import Pattern
-from mnemolog.operations.refinements.proposals import apply as learning_proposing_apply
-from mnemolog.operations.refinements.proposals import propose as learning_proposing_propose
+from mnemolog.operations.refinements.proposals import apply as refinements_proposals_apply
+from mnemolog.operations.refinements.proposals import propose as refinements_proposals_propose
 from mnemolog.operations.refinements.results import Assignment, Refinement
-from mnemolog.operations.refinements.trials import adopt as learning_refinements_adopt
-from mnemolog.operations.refinements.trials import approve as learning_refinements_approve
-from mnemolog.operations.refinements.trials import assign as learning_refinements_assign
-from mnemolog.operations.refinements.trials import get as learning_refinements_get
-from mnemolog.operations.refinements.trials import history as learning_refinements_history
-from mnemolog.operations.refinements.trials import list_refinements as learning_refinements_list_refinements
-from mnemolog.operations.refinements.trials import review as learning_refinements_review
-from mnemolog.operations.refinements.trials import withdraw as learning_refinements_withdraw
+from mnemolog.operations.refinements.trials import adopt as refinements_trials_adopt
+from mnemolog.operations.refinements.trials import approve as refinements_trials_approve
+from mnemolog.operations.refinements.trials import assign as refinements_trials_assign
+from mnemolog.operations.refinements.trials import get as refinements_trials_get
+from mnemolog.operations.refinements.trials import history as refinements_trials_history
+from mnemolog.operations.refinements.trials import list_refinements as refinements_trials_list_refinements
+from mnemolog.operations.refinements.trials import review as refinements_trials_review
+from mnemolog.operations.refinements.trials import withdraw as refinements_trials_withdraw
 
 
 class Refinements(RefinementsBase):
@@ -25,29 +25,29 @@ class Refinements(RefinementsBase):
 
     def adopt(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt by hand. It is watched like any other, and marked as untested unless it has just passed its trial."""
-        return self._call(learning_refinements_adopt, locals())
+        return self._call(refinements_trials_adopt, locals())
 
     async def aadopt(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt by hand. It is watched like any other, and marked as untested unless it has just passed its trial."""
-        return await self._acall(learning_refinements_adopt, locals())
+        return await self._acall(refinements_trials_adopt, locals())
 
     def apply(self, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None) -> Refinement:
         """Carry an adopted refinement to another domain: as untested and watched, or with a `trial` of its own."""
-        return self._call(learning_proposing_apply, locals())
+        return self._call(refinements_proposals_apply, locals())
 
     async def aapply(
         self, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None
     ) -> Refinement:
         """Carry an adopted refinement to another domain: as untested and watched, or with a `trial` of its own."""
-        return await self._acall(learning_proposing_apply, locals())
+        return await self._acall(refinements_proposals_apply, locals())
 
     def approve(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt a refinement that the policy is holding. The approver must be named, and not its proposer."""
-        return self._call(learning_refinements_approve, locals())
+        return self._call(refinements_trials_approve, locals())
 
     async def aapprove(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt a refinement that the policy is holding. The approver must be named, and not its proposer."""
-        return await self._acall(learning_refinements_approve, locals())
+        return await self._acall(refinements_trials_approve, locals())
 
     def assign(
         self,
@@ -61,7 +61,7 @@ class Refinements(RefinementsBase):
 
         In a run, the run's episode counts by itself. `seed` makes the draw repeatable, and must differ for each task.
         """
-        return self._call(learning_refinements_assign, locals())
+        return self._call(refinements_trials_assign, locals())
 
     async def aassign(
         self,
@@ -75,35 +75,35 @@ class Refinements(RefinementsBase):
 
         In a run, the run's episode counts by itself. `seed` makes the draw repeatable, and must differ for each task.
         """
-        return await self._acall(learning_refinements_assign, locals())
+        return await self._acall(refinements_trials_assign, locals())
 
     def get(self, id: str) -> Refinement:
         """One refinement as it stands."""
-        return self._call(learning_refinements_get, locals())
+        return self._call(refinements_trials_get, locals())
 
     async def aget(self, id: str) -> Refinement:
         """One refinement as it stands."""
-        return await self._acall(learning_refinements_get, locals())
+        return await self._acall(refinements_trials_get, locals())
 
     def history(self, id: str | None = None) -> builtins.list[Refinement]:
         """One refinement, or all, after each change of status, oldest first, with the evidence at that moment."""
-        return self._call(learning_refinements_history, locals())
+        return self._call(refinements_trials_history, locals())
 
     async def ahistory(self, id: str | None = None) -> builtins.list[Refinement]:
         """One refinement, or all, after each change of status, oldest first, with the evidence at that moment."""
-        return await self._acall(learning_refinements_history, locals())
+        return await self._acall(refinements_trials_history, locals())
 
     def list(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
     ) -> builtins.list[Refinement]:
         """Refinements as they stand, oldest first."""
-        return self._call(learning_refinements_list_refinements, locals())
+        return self._call(refinements_trials_list_refinements, locals())
 
     async def alist(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
     ) -> builtins.list[Refinement]:
         """Refinements as they stand, oldest first."""
-        return await self._acall(learning_refinements_list_refinements, locals())
+        return await self._acall(refinements_trials_list_refinements, locals())
 
     def propose(
         self,
@@ -122,7 +122,7 @@ class Refinements(RefinementsBase):
 
         For a pattern, the wording is `text`, or else the model's, or else the pattern's strategy.
         """
-        return self._call(learning_proposing_propose, locals())
+        return self._call(refinements_proposals_propose, locals())
 
     async def apropose(
         self,
@@ -141,20 +141,20 @@ class Refinements(RefinementsBase):
 
         For a pattern, the wording is `text`, or else the model's, or else the pattern's strategy.
         """
-        return await self._acall(learning_proposing_propose, locals())
+        return await self._acall(refinements_proposals_propose, locals())
 
     def review(self) -> builtins.list[Refinement]:
         """Count every outcome, however long the backlog. Gives the refinements on trial, waiting or adopted."""
-        return self._call(learning_refinements_review, locals())
+        return self._call(refinements_trials_review, locals())
 
     async def areview(self) -> builtins.list[Refinement]:
         """Count every outcome, however long the backlog. Gives the refinements on trial, waiting or adopted."""
-        return await self._acall(learning_refinements_review, locals())
+        return await self._acall(refinements_trials_review, locals())
 
     def withdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """End a trial, refuse an approval, or take an adopted refinement out of the instructions."""
-        return self._call(learning_refinements_withdraw, locals())
+        return self._call(refinements_trials_withdraw, locals())
 
     async def awithdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """End a trial, refuse an approval, or take an adopted refinement out of the instructions."""
-        return await self._acall(learning_refinements_withdraw, locals())
+        return await self._acall(refinements_trials_withdraw, locals())

@@ -10,8 +10,9 @@ from mnemolog.domain import records
 from mnemolog.domain.access import Access
 from mnemolog.domain.ids import spans_of, split_reference
 from mnemolog.domain.labels import Classification, Scope, Trust, strictest
-from mnemolog.domain.prompts import dialects, layout
+from mnemolog.domain.prompts import dialects
 from mnemolog.domain.prompts.budget import fit
+from mnemolog.domain.prompts.layout import Layout
 from mnemolog.domain.prompts.material import Context, Excerpt, Given, Material, Request
 from mnemolog.domain.prompts.tokens import Counter, Tokenizer
 from mnemolog.domain.results import Message, Record
@@ -25,6 +26,7 @@ from mnemolog.operations.context import checks
 from mnemolog.operations.context.pins import pinned, plan_unpin
 from mnemolog.operations.context.sections import gather
 from mnemolog.operations.records.versions import write_record
+from mnemolog.projections.search.passages import best_passage
 
 T = TypeVar("T")
 _SCOPES = ("user", "agent", "project", "global")
@@ -78,7 +80,7 @@ def context(
     )  # fmt: skip
     given = checks.given(instructions, scratchpad, inputs, request.query if include_query else "")
     material, tokens, receipt = pipeline.run(transport, choose.bind(request, given, Counter(tokenizer)))
-    chats = layout.chats_of(material, given, request.query)
+    chats = Layout(given, request.query, best_passage).chats(material)
     warning = " ".join(material.warnings) or None
     return Context(
         dialects.for_openai(chats), tokens, receipt, dialects.for_anthropic(chats), material.references(), warning
@@ -90,7 +92,9 @@ def choose(handle: Handle, /, request: Request, given: Given, counter: Counter) 
     """A run records the choice, as references, and the prompt is laid out from that."""
 
     def query(access: Access) -> Reading[tuple[Material, int]]:
-        material, tokens = fit(gather(handle, access, request), request, given, counter)
+        material, tokens = fit(
+            gather(handle, access, request), request, Layout(given, request.query, best_passage), counter
+        )
         return reading_of((material, tokens), material.contents(), material.references(), request)
 
     (material, tokens), receipt = handle.read(query)

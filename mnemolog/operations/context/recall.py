@@ -12,7 +12,6 @@ from mnemolog.engine import arguments
 from mnemolog.operations.context.turn import RetrievalWithout, Turn
 from mnemolog.operations.search import retrieval
 from mnemolog.projections.items.rows import MESSAGE, Item
-from mnemolog.projections.items.terms import query_terms
 from mnemolog.projections.search.passages import best_passage
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def _entry(turn: Turn, item: Item) -> Entry:
         return Entry(message=found)
     if isinstance(found, Record):
         return Entry(record=found)
-    text = best_passage(item.decoded().text, query_terms(turn.request.query)) or found.name
+    text = best_passage(item.decoded().text, turn.request.query) or found.name
     date = found.recorded_at.date().isoformat()
     source = {"source": "artifact", "name": found.name, "date": date, "trust": found.trust, "id": found.id}
     return Entry(excerpt=Excerpt(text, source, references_of(found), found.classification))

@@ -27,7 +27,6 @@ from mnemolog.operations.search import retrieval
 from mnemolog.operations.search.retrieval import Retrieval
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate
-from mnemolog.projections.items.terms import query_terms
 from mnemolog.projections.search.passages import best_passage
 from mnemolog.replay.loop import Progress, quiet
 
@@ -164,7 +163,7 @@ def passage(handle: Handle, /, hit: Hit, query: str) -> Hit:
         return hit
     event = handle.log.event(item.id, item.version)
     body = body_of(event) if event else None
-    text = best_passage(body.text if body else "", query_terms(query)) or item.name
+    text = best_passage(body.text if body else "", query) or item.name
     return Passage(hit.id, hit.kind, text, hit.score, hit.metadata, hit.explanation, item)
 
 
