@@ -17,7 +17,7 @@ from mnemolog.domain.values import encode
 _DEEPEST = 16
 
 
-class Request(Struct, frozen=True):
+class GrantRequest(Struct, frozen=True):
     """None means that the issuer didn't say: it is then as the issuer's own grant has it."""
 
     address: Address  # its actor is the holder
@@ -29,7 +29,7 @@ class Request(Struct, frozen=True):
     reason: str | None
 
 
-def issue(batch: Batch, access: Access, request: Request, token: str) -> None:
+def issue(batch: Batch, access: Access, request: GrantRequest, token: str) -> None:
     own, address, tenant = access.terms, request.address, access.place.tenant
     place = bind_place(batch, address)
     purposes = request.purposes and tuple(bind(batch, tenant, tenant, "purpose", name) for name in request.purposes)

@@ -40,6 +40,9 @@ class GrantIssued(Facts, frozen=True):
     def binds(self, partition: str, body: Secret) -> Name:
         return Name("", "token", body.hash)
 
+    def has_expired(self, now: int) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
 
 class GrantRevoked(Facts, frozen=True):
     TYPE = "grant.revoked"

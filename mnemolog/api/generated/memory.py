@@ -128,24 +128,36 @@ class Memory(MemoryBase):
         return await self._acall(feed_activity_activity, locals())
 
     def apply_retention(self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED) -> list[Erasure]:
-        """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
+        """Destroy at once whatever is past its `ttl`, a retention rule or a contract.
 
-        A store that is in use does this by itself; call it to have it done at once, or with `dry_run=True` to see what
-        is due and destroy nothing. A store does every tenant unless `tenant` names one.
+        A store that is in use does this by itself. It is safe to repeat, and to run from two processes at once. With
+        nothing new to do, it writes nothing. A token needs the `erase` right for the whole tenant.
 
-        It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
+        Args:
+            tenant: The one tenant to sweep. Without it, a store sweeps every tenant, and a `Memory` its own.
+            dry_run: Whether to only report what is due, and destroy nothing.
+            actor: Who asks for it, for the audit tables. Under a token the actor comes from the grant.
+
+        Returns:
+            An erasure receipt for each batch. Those of a dry run have no id and no signature.
         """
         return self._call(retention_enforcement_apply_retention, locals())
 
     async def aapply_retention(
         self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED
     ) -> list[Erasure]:
-        """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
+        """Destroy at once whatever is past its `ttl`, a retention rule or a contract.
 
-        A store that is in use does this by itself; call it to have it done at once, or with `dry_run=True` to see what
-        is due and destroy nothing. A store does every tenant unless `tenant` names one.
+        A store that is in use does this by itself. It is safe to repeat, and to run from two processes at once. With
+        nothing new to do, it writes nothing. A token needs the `erase` right for the whole tenant.
 
-        It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
+        Args:
+            tenant: The one tenant to sweep. Without it, a store sweeps every tenant, and a `Memory` its own.
+            dry_run: Whether to only report what is due, and destroy nothing.
+            actor: Who asks for it, for the audit tables. Under a token the actor comes from the grant.
+
+        Returns:
+            An erasure receipt for each batch. Those of a dry run have no id and no signature.
         """
         return await self._acall(retention_enforcement_apply_retention, locals())
 
@@ -319,12 +331,32 @@ class Memory(MemoryBase):
     ) -> Erasure:
         """Destroy a user, a session, a run, some items or the whole tenant, and all that was derived from them.
 
-        Give one of `user`, `session`, `run`, `items` and `everything`. With a session or a run, `user` and `project`
-        say whose it is. A user is erased in every project, unless the call, its handle or its token names a `project`.
-        `reason` is the request's reference, and is kept. `actor` is who asks for it. A `dry_run` changes nothing.
-        `wait` is how long a reader may keep the files from being cleared.
+        Give exactly one of `user`, `session`, `run`, `items` and `everything`. When the call returns, no file of the store
+        holds what was erased.
 
-        It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+            session: The name of the session to erase.
+            run: The name of the run to erase, with its forks and children.
+            items: The items or steps to erase, as ids or as results of `find` or `to_review`.
+            everything: Whether to erase the whole tenant.
+            project: The project that the session or the run is in, or the only one to erase the user from. A user is
+                erased in every project unless the call, its handle or its token names one.
+            reason: The request's reference. It is kept for good, without the erased user's name.
+            dry_run: Whether to only report what would go, and destroy nothing.
+            actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
+                operating system's account.
+            wait: How long a reader in another connection may keep the files from being cleared.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed erasure receipt. Its `kept` and `to_review` name what is still stored.
+
+        Raises:
+            NotFound: The selector matches nothing. Erasing a user again with the same `reason` gives the earlier receipt.
+            Unavailable: The files could not be cleared in time. `Store.finish_erasures` completes the erasure.
         """
         return self._call(erasure_requests_erase, locals())
 
@@ -346,21 +378,55 @@ class Memory(MemoryBase):
     ) -> Erasure:
         """Destroy a user, a session, a run, some items or the whole tenant, and all that was derived from them.
 
-        Give one of `user`, `session`, `run`, `items` and `everything`. With a session or a run, `user` and `project`
-        say whose it is. A user is erased in every project, unless the call, its handle or its token names a `project`.
-        `reason` is the request's reference, and is kept. `actor` is who asks for it. A `dry_run` changes nothing.
-        `wait` is how long a reader may keep the files from being cleared.
+        Give exactly one of `user`, `session`, `run`, `items` and `everything`. When the call returns, no file of the store
+        holds what was erased.
 
-        It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+            session: The name of the session to erase.
+            run: The name of the run to erase, with its forks and children.
+            items: The items or steps to erase, as ids or as results of `find` or `to_review`.
+            everything: Whether to erase the whole tenant.
+            project: The project that the session or the run is in, or the only one to erase the user from. A user is
+                erased in every project unless the call, its handle or its token names one.
+            reason: The request's reference. It is kept for good, without the erased user's name.
+            dry_run: Whether to only report what would go, and destroy nothing.
+            actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
+                operating system's account.
+            wait: How long a reader in another connection may keep the files from being cleared.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed erasure receipt. Its `kept` and `to_review` name what is still stored.
+
+        Raises:
+            NotFound: The selector matches nothing. Erasing a user again with the same `reason` gives the earlier receipt.
+            Unavailable: The files could not be cleared in time. `Store.finish_erasures` completes the erasure.
         """
         return await self._acall(erasure_requests_erase, locals())
 
     def erasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
-        """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
+        """List the erasure receipts, oldest first, those of retention and pruning included.
+
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            reason: The reference or the id of the only erasures to list.
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+        """
         return self._call(erasure_requests_list_erasures, locals())
 
     async def aerasures(self, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
-        """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
+        """List the erasure receipts, oldest first, those of retention and pruning included.
+
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            reason: The reference or the id of the only erasures to list.
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+        """
         return await self._acall(erasure_requests_list_erasures, locals())
 
     def evidence(
@@ -462,20 +528,32 @@ class Memory(MemoryBase):
         return await self._acall(feed_pages_feed, locals())
 
     def find(self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False) -> list[Found]:
-        """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
+        """List every item and step that holds all the terms, in any order and any case, oldest first.
 
-        A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
-        A `UserWarning` names any other item that it could not read whole.
+        It reads the whole log, so it also finds what has been superseded, forgotten or popped. Its read receipt doesn't
+        store the terms. A `UserWarning` names any other item that it could not read whole. A token needs the `erase` and
+        `read` rights.
+
+        Args:
+            terms: The words to look for. A string is split at spaces, and a list may hold phrases.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            whole_words: Whether a term must stand as a word of its own. By default it also matches inside a longer word.
         """
         return self._call(erasure_text_search_find, locals())
 
     async def afind(
         self, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False
     ) -> list[Found]:
-        """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
+        """List every item and step that holds all the terms, in any order and any case, oldest first.
 
-        A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
-        A `UserWarning` names any other item that it could not read whole.
+        It reads the whole log, so it also finds what has been superseded, forgotten or popped. Its read receipt doesn't
+        store the terms. A `UserWarning` names any other item that it could not read whole. A token needs the `erase` and
+        `read` rights.
+
+        Args:
+            terms: The words to look for. A string is split at spaces, and a list may hold phrases.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            whole_words: Whether a term must stand as a word of its own. By default it also matches inside a longer word.
         """
         return await self._acall(erasure_text_search_find, locals())
 
@@ -576,16 +654,22 @@ class Memory(MemoryBase):
         return await self._acall(records_history_get, locals())
 
     def governance_receipts(self, *, tenant: Name = OMITTED) -> list[GovernanceReceipt]:
-        """The signed receipt of every revocation, hold, release and change of policy, oldest first.
+        """List the signed receipt of every revocation, legal hold, release and change of policy, oldest first.
 
-        A store looks in every tenant unless `tenant` names one. A token needs the `audit` right for the whole tenant.
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
         """
         return self._call(governance_governance_receipts_governance_receipts, locals())
 
     async def agovernance_receipts(self, *, tenant: Name = OMITTED) -> list[GovernanceReceipt]:
-        """The signed receipt of every revocation, hold, release and change of policy, oldest first.
+        """List the signed receipt of every revocation, legal hold, release and change of policy, oldest first.
 
-        A store looks in every tenant unless `tenant` names one. A token needs the `audit` right for the whole tenant.
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
         """
         return await self._acall(governance_governance_receipts_governance_receipts, locals())
 
@@ -606,9 +690,32 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> str:
-        """A new token, which is shown only this once. `actor` is who acts under it; by default, its agent or user.
+        """Issue a token. It is shown only this once, since the log keeps only its hash.
 
-        From a handle, what is left out is as the handle has it, and nothing can be wider than its own grant.
+        On a `Memory`, the scope that is left out is the handle's own, and no term can be wider than the handle's grant.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            project: The project that the token is for. With no project, user or agent, it is for the whole tenant.
+            user: The user that the token is for.
+            agent: The agent that the token is for.
+            rights: What it allows: any of `read`, `write`, `all_users`, `promote`, `approve`, `erase`, `audit` and `grant`.
+            clearance: The most sensitive classification that it may see. By default it is `internal`, or the issuer's own
+                if that is lower.
+            purposes: The only purposes that it may act for. By default they are the issuer's, or any if it has none.
+            expires_at: When it stops working. By default that is when the issuer's grant does, or never.
+            ttl: How long it works, from now. With `expires_at` too, the earlier of the two counts.
+            actor: Who acts under the token. By default that is its agent or its user.
+            issuer: Who issues it, for the audit tables. Under a token the issuer comes from the grant.
+            reason: Why it is issued, for the audit tables.
+            idempotency_key: A name for this call. Repeating the call with the same key issues no second token.
+
+        Returns:
+            The token, for `Store.authorize` or `mnemolog.connect`.
+
+        Raises:
+            Conflict: The key has already issued a token, which can't be shown again.
+            Denied: The token would be wider than the issuer's own.
         """
         return self._call(governance_grants_grant, locals())
 
@@ -629,18 +736,53 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> str:
-        """A new token, which is shown only this once. `actor` is who acts under it; by default, its agent or user.
+        """Issue a token. It is shown only this once, since the log keeps only its hash.
 
-        From a handle, what is left out is as the handle has it, and nothing can be wider than its own grant.
+        On a `Memory`, the scope that is left out is the handle's own, and no term can be wider than the handle's grant.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            project: The project that the token is for. With no project, user or agent, it is for the whole tenant.
+            user: The user that the token is for.
+            agent: The agent that the token is for.
+            rights: What it allows: any of `read`, `write`, `all_users`, `promote`, `approve`, `erase`, `audit` and `grant`.
+            clearance: The most sensitive classification that it may see. By default it is `internal`, or the issuer's own
+                if that is lower.
+            purposes: The only purposes that it may act for. By default they are the issuer's, or any if it has none.
+            expires_at: When it stops working. By default that is when the issuer's grant does, or never.
+            ttl: How long it works, from now. With `expires_at` too, the earlier of the two counts.
+            actor: Who acts under the token. By default that is its agent or its user.
+            issuer: Who issues it, for the audit tables. Under a token the issuer comes from the grant.
+            reason: Why it is issued, for the audit tables.
+            idempotency_key: A name for this call. Repeating the call with the same key issues no second token.
+
+        Returns:
+            The token, for `Store.authorize` or `mnemolog.connect`.
+
+        Raises:
+            Conflict: The key has already issued a token, which can't be shown again.
+            Denied: The token would be wider than the issuer's own.
         """
         return await self._acall(governance_grants_grant, locals())
 
     def grants(self, *, tenant: Name = OMITTED) -> list[Grant]:
-        """The tenant's grants, oldest first; under a narrower token, its own and those that came from it."""
+        """List the tenant's grants, oldest first, ended ones included.
+
+        A token that lacks the `grant` right for the whole tenant sees only its own grant, and those that came from it.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        """
         return self._call(governance_grants_list_grants, locals())
 
     async def agrants(self, *, tenant: Name = OMITTED) -> list[Grant]:
-        """The tenant's grants, oldest first; under a narrower token, its own and those that came from it."""
+        """List the tenant's grants, oldest first, ended ones included.
+
+        A token that lacks the `grant` right for the whole tenant sees only its own grant, and those that came from it.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        """
         return await self._acall(governance_grants_list_grants, locals())
 
     def history(self, id: str, *, known_at: datetime | None = None) -> list[Record]:
@@ -675,7 +817,30 @@ class Memory(MemoryBase):
         actor: Name = OMITTED,
         idempotency_key: str | None = None,
     ) -> Hold:
-        """Keep something, and whatever is added to it, from erasure and retention. It is selected as for `erase`."""
+        """Place a legal hold, which keeps its targets and whatever is added to them from erasure and retention.
+
+        Give exactly one of `user`, `session`, `run`, `items` and `everything`. The hold applies to the erasures that start
+        after it.
+
+        Args:
+            reason: Why it is placed, such as the matter's reference.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+            session: The name of the session to hold.
+            run: The name of the run to hold, with its forks and children.
+            items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
+            everything: Whether to hold the whole tenant.
+            project: The project that the session or the run is in.
+            actor: Who places it, for the audit tables. Under a token the actor comes from the grant.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The hold. Keep its signed `receipt` outside the store, for a restore of an older backup.
+
+        Raises:
+            NotFound: The selector matches nothing.
+        """
         return self._call(governance_holds_hold, locals())
 
     async def ahold(
@@ -692,15 +857,50 @@ class Memory(MemoryBase):
         actor: Name = OMITTED,
         idempotency_key: str | None = None,
     ) -> Hold:
-        """Keep something, and whatever is added to it, from erasure and retention. It is selected as for `erase`."""
+        """Place a legal hold, which keeps its targets and whatever is added to them from erasure and retention.
+
+        Give exactly one of `user`, `session`, `run`, `items` and `everything`. The hold applies to the erasures that start
+        after it.
+
+        Args:
+            reason: Why it is placed, such as the matter's reference.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+            session: The name of the session to hold.
+            run: The name of the run to hold, with its forks and children.
+            items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
+            everything: Whether to hold the whole tenant.
+            project: The project that the session or the run is in.
+            actor: Who places it, for the audit tables. Under a token the actor comes from the grant.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The hold. Keep its signed `receipt` outside the store, for a restore of an older backup.
+
+        Raises:
+            NotFound: The selector matches nothing.
+        """
         return await self._acall(governance_holds_hold, locals())
 
     def holds(self, *, tenant: Name = OMITTED) -> list[Hold]:
-        """Oldest first, released ones too. A store looks in every tenant by default."""
+        """List the legal holds, oldest first, released ones included.
+
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+        """
         return self._call(governance_holds_list_holds, locals())
 
     async def aholds(self, *, tenant: Name = OMITTED) -> list[Hold]:
-        """Oldest first, released ones too. A store looks in every tenant by default."""
+        """List the legal holds, oldest first, released ones included.
+
+        A token needs the `audit` right for the whole tenant.
+
+        Args:
+            tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+        """
         return await self._acall(governance_holds_list_holds, locals())
 
     def import_messages(
@@ -789,9 +989,19 @@ class Memory(MemoryBase):
     ) -> None:
         """Record that some of the items which an erasure left to review may stay.
 
-        `reference` is the erasure's reason or its id, and `items` are ids or results of `to_review`. `reason` says why
-        they stay. It is kept for good, so it must not repeat what was erased. `actor` is who decided. If one of the
-        items was not left to review, the call raises `NotFound` and records nothing.
+        A token needs the `erase` right for the whole tenant.
+
+        Args:
+            reference: The erasure's reason, or its id.
+            items: The items that may stay, as ids or as results of `to_review`.
+            reason: Why they may stay. It is kept for good, so it must not repeat what was erased.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            actor: Who decided. By default that is the token's holder, the handle's user or agent, or else the operating
+                system's account.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+
+        Raises:
+            NotFound: One of the items was not left to review. Nothing is recorded.
         """
         return self._call(erasure_review_keep, locals())
 
@@ -807,9 +1017,19 @@ class Memory(MemoryBase):
     ) -> None:
         """Record that some of the items which an erasure left to review may stay.
 
-        `reference` is the erasure's reason or its id, and `items` are ids or results of `to_review`. `reason` says why
-        they stay. It is kept for good, so it must not repeat what was erased. `actor` is who decided. If one of the
-        items was not left to review, the call raises `NotFound` and records nothing.
+        A token needs the `erase` right for the whole tenant.
+
+        Args:
+            reference: The erasure's reason, or its id.
+            items: The items that may stay, as ids or as results of `to_review`.
+            reason: Why they may stay. It is kept for good, so it must not repeat what was erased.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            actor: Who decided. By default that is the token's holder, the handle's user or agent, or else the operating
+                system's account.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+
+        Raises:
+            NotFound: One of the items was not left to review. Nothing is recorded.
         """
         return await self._acall(erasure_review_keep, locals())
 
@@ -978,11 +1198,19 @@ class Memory(MemoryBase):
         return await self._acall(context_prompt_pins, locals())
 
     def policy(self, *, tenant: Name = OMITTED) -> Policy:
-        """The tenant's policy as it stands."""
+        """Return the tenant's policy as it stands.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        """
         return self._call(governance_policy_policy, locals())
 
     async def apolicy(self, *, tenant: Name = OMITTED) -> Policy:
-        """The tenant's policy as it stands."""
+        """Return the tenant's policy as it stands.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        """
         return await self._acall(governance_policy_policy, locals())
 
     def promote(
@@ -1276,10 +1504,21 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """Let a token work again that a restore suspended. The log records `actor` and `reason`.
+        """Let a token that a restore suspended work again. Nothing happens if it is not suspended.
 
-        `grant` is the token or the grant's id. Grants that came from it stay suspended until each is reinstated too.
-        Nothing happens if it is not suspended. Raises `Conflict` if it has been revoked.
+        The grants that came from it stay suspended until each is reinstated too. A token needs the `grant` right for the
+        whole tenant, and must be no narrower than the suspended one.
+
+        Args:
+            grant: The token, or the grant's id.
+            tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who reinstates it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it can be trusted again, for the audit tables.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+
+        Raises:
+            Conflict: The grant has been revoked.
+            NotFound: There is no such grant.
         """
         return self._call(governance_grants_reinstate, locals())
 
@@ -1292,10 +1531,21 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """Let a token work again that a restore suspended. The log records `actor` and `reason`.
+        """Let a token that a restore suspended work again. Nothing happens if it is not suspended.
 
-        `grant` is the token or the grant's id. Grants that came from it stay suspended until each is reinstated too.
-        Nothing happens if it is not suspended. Raises `Conflict` if it has been revoked.
+        The grants that came from it stay suspended until each is reinstated too. A token needs the `grant` right for the
+        whole tenant, and must be no narrower than the suspended one.
+
+        Args:
+            grant: The token, or the grant's id.
+            tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who reinstates it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it can be trusted again, for the audit tables.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+
+        Raises:
+            Conflict: The grant has been revoked.
+            NotFound: There is no such grant.
         """
         return await self._acall(governance_grants_reinstate, locals())
 
@@ -1308,10 +1558,25 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> GovernanceReceipt:
-        """End a hold, and return the signed receipt. Each erasure that it blocked is completed before this returns.
+        """End a legal hold, and complete each erasure that it blocked before returning.
 
-        `hold` is a `Hold` or its id. `actor` is who releases it, and `reason` says why. `erasures()` lists the receipts
-        of the completed erasures, under their first references.
+        `erasures()` lists the receipts of the completed erasures, under their first references. A token needs the `erase`
+        right for the whole tenant.
+
+        Args:
+            hold: The `Hold`, or its id.
+            tenant: The hold's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who releases it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it is released. The receipt repeats this.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed receipt of the release, which a restore of an older backup needs.
+
+        Raises:
+            Conflict: The hold has already been released.
+            NotFound: There is no such hold.
         """
         return self._call(governance_holds_release, locals())
 
@@ -1324,10 +1589,25 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> GovernanceReceipt:
-        """End a hold, and return the signed receipt. Each erasure that it blocked is completed before this returns.
+        """End a legal hold, and complete each erasure that it blocked before returning.
 
-        `hold` is a `Hold` or its id. `actor` is who releases it, and `reason` says why. `erasures()` lists the receipts
-        of the completed erasures, under their first references.
+        `erasures()` lists the receipts of the completed erasures, under their first references. A token needs the `erase`
+        right for the whole tenant.
+
+        Args:
+            hold: The `Hold`, or its id.
+            tenant: The hold's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who releases it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it is released. The receipt repeats this.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed receipt of the release, which a restore of an older backup needs.
+
+        Raises:
+            Conflict: The hold has already been released.
+            NotFound: There is no such hold.
         """
         return await self._acall(governance_holds_release, locals())
 
@@ -1638,9 +1918,23 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> GovernanceReceipt:
-        """End a grant, given its token or its id, and every grant that came from it, at once and in every process.
+        """End a grant and every grant that came from it, at once and in every process.
 
-        Returns the signed receipt, which a restore of an older backup needs. Revoking it again gives the same receipt.
+        A holder needs no right to revoke their own grant, or one that came from it.
+
+        Args:
+            grant: The token, or the grant's id.
+            tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who revokes it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it is revoked. The receipt repeats this.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed receipt, which a restore of an older backup needs. Revoking the grant again gives the same one.
+
+        Raises:
+            NotFound: There is no such grant, or the caller may not see it.
         """
         return self._call(governance_grants_revoke, locals())
 
@@ -1653,9 +1947,23 @@ class Memory(MemoryBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> GovernanceReceipt:
-        """End a grant, given its token or its id, and every grant that came from it, at once and in every process.
+        """End a grant and every grant that came from it, at once and in every process.
 
-        Returns the signed receipt, which a restore of an older backup needs. Revoking it again gives the same receipt.
+        A holder needs no right to revoke their own grant, or one that came from it.
+
+        Args:
+            grant: The token, or the grant's id.
+            tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
+            actor: Who revokes it, for the audit tables. Under a token the actor comes from the grant.
+            reason: Why it is revoked. The receipt repeats this.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The signed receipt, which a restore of an older backup needs. Revoking the grant again gives the same one.
+
+        Raises:
+            NotFound: There is no such grant, or the caller may not see it.
         """
         return await self._acall(governance_grants_revoke, locals())
 
@@ -1797,7 +2105,27 @@ class Memory(MemoryBase):
         actor: Name = OMITTED,
         idempotency_key: str | None = None,
     ) -> Policy:
-        """Change what is given, and nothing else. `retention` replaces all rules; None removes a floor or a ceiling."""
+        """Change the settings of the tenant's policy that are given, and leave the others as they are.
+
+        A token needs the `grant` right for the whole tenant, and `erase` too to change `retention`, `floor` or `ceiling`.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            promotion_needs_approval: Whether a promotion waits until a second actor approves it.
+            refinement_needs_approval: Whether a refinement is adopted only by a second actor.
+            secrets: What happens to keys, tokens and card numbers before they reach the log: `allow`, `redact` or `refuse`.
+            retention: The rules for how long items are kept, which replace all the present ones. Each is a `RetentionRule`
+                or a dict of its fields. They also cover what is already stored.
+            floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
+            ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
+            reason: Why the policy changes. The governance receipt repeats this.
+            actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The whole policy after the change.
+        """
         return self._call(governance_policy_set_policy, locals())
 
     async def aset_policy(
@@ -1814,7 +2142,27 @@ class Memory(MemoryBase):
         actor: Name = OMITTED,
         idempotency_key: str | None = None,
     ) -> Policy:
-        """Change what is given, and nothing else. `retention` replaces all rules; None removes a floor or a ceiling."""
+        """Change the settings of the tenant's policy that are given, and leave the others as they are.
+
+        A token needs the `grant` right for the whole tenant, and `erase` too to change `retention`, `floor` or `ceiling`.
+
+        Args:
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+            promotion_needs_approval: Whether a promotion waits until a second actor approves it.
+            refinement_needs_approval: Whether a refinement is adopted only by a second actor.
+            secrets: What happens to keys, tokens and card numbers before they reach the log: `allow`, `redact` or `refuse`.
+            retention: The rules for how long items are kept, which replace all the present ones. Each is a `RetentionRule`
+                or a dict of its fields. They also cover what is already stored.
+            floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
+            ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
+            reason: Why the policy changes. The governance receipt repeats this.
+            actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
+            idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+                result.
+
+        Returns:
+            The whole policy after the change.
+        """
         return await self._acall(governance_policy_set_policy, locals())
 
     def similar(
@@ -1896,18 +2244,30 @@ class Memory(MemoryBase):
     def to_review(self, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
         """List the items that an erasure left to review and that still wait for a decision, oldest first.
 
-        `reference` is the erasure's reason or its id. Each item's `doubt` says how it is linked to what was erased.
-        Pass items to `erase(items=...)` or to `keep`. A token must be for the whole tenant, and is shown only what its
-        clearance and purposes allow. It raises `NotFound` if no erasure of `tenant` has this reference.
+        Each item's `doubt` says how it is linked to what was erased. Pass items on to `erase(items=...)` or to `keep`. A
+        token needs the `erase` and `read` rights for the whole tenant, and sees only what its clearance and purposes allow.
+
+        Args:
+            reference: The erasure's reason, or its id.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+
+        Raises:
+            NotFound: No erasure of the tenant has this reference.
         """
         return self._call(erasure_review_to_review, locals())
 
     async def ato_review(self, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
         """List the items that an erasure left to review and that still wait for a decision, oldest first.
 
-        `reference` is the erasure's reason or its id. Each item's `doubt` says how it is linked to what was erased.
-        Pass items to `erase(items=...)` or to `keep`. A token must be for the whole tenant, and is shown only what its
-        clearance and purposes allow. It raises `NotFound` if no erasure of `tenant` has this reference.
+        Each item's `doubt` says how it is linked to what was erased. Pass items on to `erase(items=...)` or to `keep`. A
+        token needs the `erase` and `read` rights for the whole tenant, and sees only what its clearance and purposes allow.
+
+        Args:
+            reference: The erasure's reason, or its id.
+            tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+
+        Raises:
+            NotFound: No erasure of the tenant has this reference.
         """
         return await self._acall(erasure_review_to_review, locals())
 

@@ -1,4 +1,4 @@
-"""What an erasure gives back. It names nobody: it holds ids, counts and the caller's own reference."""
+"""The erasure receipt. It names nobody: it holds ids, counts and the caller's own reference."""
 
 from collections import Counter
 from datetime import datetime
@@ -20,7 +20,10 @@ _SIGNED_IF_SET = ("to_review", "project_id", "actor_id", "resumes")  # format 1'
 
 
 class Erasure(Struct, frozen=True):
-    """Keep it outside the store: restoring an older backup applies it again."""
+    """An erasure receipt: the signed proof of what one erasure destroyed, and of what it left.
+
+    Keep it outside the store, since restoring an older backup applies it again.
+    """
 
     id: str | None
     """None for a dry run."""
@@ -34,7 +37,7 @@ class Erasure(Struct, frozen=True):
     items: tuple[str, ...]
     """The messages, records, steps and so on that went, those that were derived from others included."""
     kept: dict[str, tuple[str, ...]]
-    """For each hold that stood in the way, the items that it kept."""
+    """For each legal hold that stood in the way, the items that it kept."""
     finished_at: datetime | None = None
     key: str | None = None
     signature: str | None = None
@@ -47,24 +50,37 @@ class Erasure(Struct, frozen=True):
     actor_id: str | None = None
     """Who asked for it. The `erased` report gives their name."""
     resumes: str | None = None
-    """The id of the erasure that a hold blocked, if this one ran when that hold was released."""
+    """The id of the erasure that a legal hold blocked, if this one ran when that hold was released."""
 
     def signed_bytes(self) -> bytes:
+        """Return the bytes that the signature covers."""
         unsigned = asdict(replace(self, finished_at=None, key=None, signature=None))
         del unsigned["unconfirmed"]
         unsigned = {name: value for name, value in unsigned.items() if value or name not in _SIGNED_IF_SET}
         return _DOMAIN + sha256(msgspec.json.encode(unsigned, order="sorted")).digest()
 
     def verify(self, key: str | None = None) -> bool:
-        """Whether it is as it was signed. Give the store's public key to also know by whom."""
-        signature = Signature(key or self.key or "", self.signature or "")
-        return is_signed(self.signed_bytes(), signature)
+        """Check that the receipt is as it was signed.
+
+        Args:
+            key: The store's public key. With it, the check also shows who signed. By default the receipt's own is used.
+        """
+        return is_signed(self.signed_bytes(), Signature(key or self.key or "", self.signature or ""))
 
     def to_json(self) -> str:
+        """Return the receipt as one line of JSON, which `from_json` and `mnemolog.restore` read."""
         return msgspec.json.encode(self).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Erasure":
+        """Read a receipt back.
+
+        Args:
+            text: What `to_json` returned.
+
+        Raises:
+            Invalid: The text is not an erasure receipt.
+        """
         try:
             return msgspec.json.decode(text, type=cls)
         except (msgspec.DecodeError, UnicodeError) as error:

@@ -1,4 +1,4 @@
-"""Erasing, and finding an erasure's receipt again."""
+"""The operations that ask for an erasure, and that list erasure receipts. `eraser.py` carries an erasure out."""
 
 import re
 from collections.abc import Sequence
@@ -27,12 +27,20 @@ from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.erasure.history import erasures_of
 from mnemolog.operations.erasure.speakers import recognise_speaker
 from mnemolog.operations.erasure.text_search import Found
-from mnemolog.operations.governance.arguments import Name, acting, attributed, optional_reason, selection
+from mnemolog.operations.governance.arguments import (
+    Name,
+    acting,
+    attributed,
+    optional_reason,
+    read_whole_tenant,
+    selection,
+    spans_tenants,
+)
 
 _SHORTEST_NAME = 3
 
 
-@operation("memory.erase", "govern", rights=("erase",), also="store")
+@operation("memory.erase", "govern", rights=("erase",), sweep="none", also="store")
 def erase(
     handle: Handle,
     /,
@@ -52,18 +60,38 @@ def erase(
 ) -> Erasure:
     """Destroy a user, a session, a run, some items or the whole tenant, and all that was derived from them.
 
-    Give one of `user`, `session`, `run`, `items` and `everything`. With a session or a run, `user` and `project`
-    say whose it is. A user is erased in every project, unless the call, its handle or its token names a `project`.
-    `reason` is the request's reference, and is kept. `actor` is who asks for it. A `dry_run` changes nothing.
-    `wait` is how long a reader may keep the files from being cleared.
+    Give exactly one of `user`, `session`, `run`, `items` and `everything`. When the call returns, no file of the store
+    holds what was erased.
 
-    It returns the signed receipt. Its `kept` and `to_review` name what is still stored.
+    Args:
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+        session: The name of the session to erase.
+        run: The name of the run to erase, with its forks and children.
+        items: The items or steps to erase, as ids or as results of `find` or `to_review`.
+        everything: Whether to erase the whole tenant.
+        project: The project that the session or the run is in, or the only one to erase the user from. A user is
+            erased in every project unless the call, its handle or its token names one.
+        reason: The request's reference. It is kept for good, without the erased user's name.
+        dry_run: Whether to only report what would go, and destroy nothing.
+        actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
+            operating system's account.
+        wait: How long a reader in another connection may keep the files from being cleared.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+            result.
+
+    Returns:
+        The signed erasure receipt. Its `kept` and `to_review` name what is still stored.
+
+    Raises:
+        NotFound: The selector matches nothing. Erasing a user again with the same `reason` gives the earlier receipt.
+        Unavailable: The files could not be cleared in time. `Store.finish_erasures` completes the erasure.
     """
     chosen = selection(user, session, run, items, everything)
     reference, seconds = _unnamed(optional_reason(reason), chosen), duration_micros(wait, "wait") / 1e6
     handle = attributed(acting(handle, tenant, actor, project))
     if chosen.selector == "user" and chosen.user:
-        recognise_speaker(handle, "erase", chosen.user)
+        recognise_speaker(handle, chosen.user)
     if dry_run:
         return _dry_run(handle, chosen, reference)
     erasure, check = new_id(), _name_check(handle, chosen)
@@ -92,20 +120,25 @@ def erase(
     return receipt
 
 
-@operation("memory.erasures", "inspect", rights=("audit",), also="store")
+@operation("memory.erasures", "inspect", rights=("audit",), sweep="none", also="store")
 def list_erasures(handle: Handle, /, reason: str | None = None, *, tenant: Name = OMITTED) -> list[Erasure]:
-    """Receipts, oldest first: all, or those with this reference or id. A store looks in every tenant by default."""
-    log, wanted = handle.engine.log, optional_reason(reason)
+    """List the erasure receipts, oldest first, those of retention and pruning included.
 
-    def under(parent: str) -> list[Erasure]:
-        receipts = (receipt_of(log, event.envelope.stream) for event in erasures_of(handle.engine, parent))
-        return Eraser(handle.engine).with_unconfirmed([r for r in receipts if wanted in (None, r.reason, r.id)])
+    A token needs the `audit` right for the whole tenant.
 
-    def query(access: Access) -> Reading[list[Erasure]]:
-        targets.require_whole_tenant(access)
-        return Reading(under(access.place.tenant) if access.place.tenant else [])
+    Args:
+        reason: The reference or the id of the only erasures to list.
+        tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+    """
+    wanted = optional_reason(reason)
 
-    return under("") if handle.is_store and tenant is OMITTED else acting(handle, tenant).read(query)[0]
+    def receipts(tenant_id: str) -> list[Erasure]:
+        found = (receipt_of(handle.log, event.envelope.stream) for event in erasures_of(handle.engine, tenant_id))
+        return Eraser(handle.engine).with_unconfirmed([r for r in found if wanted in (None, r.reason, r.id)])
+
+    if spans_tenants(handle, tenant):
+        return receipts("")
+    return read_whole_tenant(acting(handle, tenant), lambda access: receipts(access.place.tenant))
 
 
 def _request(streams: Streams, access: Access, chosen: Selection) -> ErasureStarted:
@@ -127,7 +160,7 @@ def _name_check(handle: Handle, chosen: Selection) -> str:
 
 def _same_user(handle: Handle, request: Request) -> str | None:
     """The latest erasure of this user with this reference, so that repeating a request gives its receipt again."""
-    access = handle.under("erase").admitted()
+    access = handle.admitted()
     if not request.name_check or not access.place.tenant or (access.origin.grant and not access.is_tenant_wide):
         return None
     same = (event.envelope for event in erasures_of(handle.engine, access.place.tenant) if body_of(event) == request)
@@ -161,7 +194,7 @@ def _dry_run(handle: Handle, chosen: Selection, reason: str | None) -> Erasure:
         plan = Erasure(*head, to_datetime(access.now), counts, items, kept, project_id=facts.project or None)
         return Reading(replace(plan, to_review=tuple(entry.item for entry in closure.to_review())))
 
-    return handle.under("erase").read(query)[0]
+    return handle.read(query)[0]
 
 
 def _names_to_bind(access: Access) -> int:
@@ -176,7 +209,7 @@ def _unfinished(handle: Handle, chosen: Selection, reason: str | None) -> str | 
 
     Only its reference says that it is the same. Without one, a mistyped name would get someone else's receipt.
     """
-    access = handle.under("erase").admitted()
+    access = handle.admitted()
     for erasure in erasures.open_erasures(handle.log) if reason else ():
         receipt, started = receipt_of(handle.log, erasure), handle.log.event(erasure, 1)
         same = (receipt.selector, receipt.reason) == (chosen.selector, reason)

@@ -23,18 +23,24 @@ from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.excerpts import Excerpts
 from mnemolog.operations.erasure.history import erasures_of, with_reference
-from mnemolog.operations.erasure.text_search import Found, found_item, is_visible
+from mnemolog.operations.erasure.text_search import FIND, Found, found_item, is_visible
 from mnemolog.operations.governance.arguments import Name, acting, attributed, item_ids
 from mnemolog.projections.lineage.projector import links_to
 
 
-@operation("memory.to_review", "inspect", action="find", rights=("erase", "read"), also="store")
+@operation("memory.to_review", "inspect", action=FIND, also="store")
 def to_review(handle: Handle, /, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
     """List the items that an erasure left to review and that still wait for a decision, oldest first.
 
-    `reference` is the erasure's reason or its id. Each item's `doubt` says how it is linked to what was erased.
-    Pass items to `erase(items=...)` or to `keep`. A token must be for the whole tenant, and is shown only what its
-    clearance and purposes allow. It raises `NotFound` if no erasure of `tenant` has this reference.
+    Each item's `doubt` says how it is linked to what was erased. Pass items on to `erase(items=...)` or to `keep`. A
+    token needs the `erase` and `read` rights for the whole tenant, and sees only what its clearance and purposes allow.
+
+    Args:
+        reference: The erasure's reason, or its id.
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+
+    Raises:
+        NotFound: No erasure of the tenant has this reference.
     """
     handle, wanted = acting(handle, tenant), check_name(reference, "reference")
 
@@ -51,7 +57,7 @@ def to_review(handle: Handle, /, reference: str, *, tenant: Name = OMITTED) -> l
     return handle.read(query)[0]
 
 
-@operation("memory.keep", "govern", rights=("erase",), also="store")
+@operation("memory.keep", "govern", rights=("erase",), sweep="none", also="store")
 def keep(
     handle: Handle,
     /,
@@ -65,9 +71,19 @@ def keep(
 ) -> None:
     """Record that some of the items which an erasure left to review may stay.
 
-    `reference` is the erasure's reason or its id, and `items` are ids or results of `to_review`. `reason` says why
-    they stay. It is kept for good, so it must not repeat what was erased. `actor` is who decided. If one of the
-    items was not left to review, the call raises `NotFound` and records nothing.
+    A token needs the `erase` right for the whole tenant.
+
+    Args:
+        reference: The erasure's reason, or its id.
+        items: The items that may stay, as ids or as results of `to_review`.
+        reason: Why they may stay. It is kept for good, so it must not repeat what was erased.
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        actor: Who decided. By default that is the token's holder, the handle's user or agent, or else the operating
+            system's account.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+
+    Raises:
+        NotFound: One of the items was not left to review. Nothing is recorded.
     """
     if not reason:
         raise Invalid("Say why the items may stay, with reason=.")

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import Action
 from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE
 from mnemolog.domain.erasure.text_scan import Match, Terms, matches
@@ -19,7 +20,7 @@ from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt, item_of
 from mnemolog.domain.ids import spans_of
-from mnemolog.domain.labels import LEVEL, Classification, strictest
+from mnemolog.domain.labels import Classification, strictest
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.runs.steps import StepEvent
@@ -35,12 +36,15 @@ from mnemolog.operations.artifacts.blobs import open_blob
 from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.sessions import old_threads
 
+FIND = Action("find", ("erase", "read"), sweep="tenant")
 _KINDS = {"items.read": "query", "board.noted": "note"}
 
 
 class Found(Struct, frozen=True):
+    """An item or a step that `find` or `to_review` lists, with its owner and an excerpt."""
+
     id: str
-    """For `erase(items=...)` and `hold(items=...)`."""
+    """Pass it, or the whole item, to `erase(items=...)` and `hold(items=...)`."""
     kind: str
     project: str | None
     user: str | None
@@ -52,17 +56,23 @@ class Found(Struct, frozen=True):
     recorded_at: datetime
     excerpt: str
     doubt: Doubt | None = None
-    """From `to_review`: how the item is linked to what was erased."""
+    """How the item is linked to what was erased. Only `to_review` sets it."""
 
 
-@operation("memory.find", "inspect", rights=("erase", "read"), also="store")
+@operation("memory.find", "inspect", action=FIND, also="store")
 def find(
     handle: Handle, /, terms: str | Sequence[str], *, tenant: Name = OMITTED, whole_words: bool = False
 ) -> list[Found]:
-    """Every item and step that holds all the terms, in any order and any case, current or not. Oldest first.
+    """List every item and step that holds all the terms, in any order and any case, oldest first.
 
-    A string is split at spaces, and a list may hold phrases. It reads the whole log, and stores no query.
-    A `UserWarning` names any other item that it could not read whole.
+    It reads the whole log, so it also finds what has been superseded, forgotten or popped. Its read receipt doesn't
+    store the terms. A `UserWarning` names any other item that it could not read whole. A token needs the `erase` and
+    `read` rights.
+
+    Args:
+        terms: The words to look for. A string is split at spaces, and a list may hold phrases.
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        whole_words: Whether a term must stand as a word of its own. By default it also matches inside a longer word.
     """
     wanted, handle = Terms(_checked(terms), whole_words), acting(handle, tenant)
 
@@ -130,7 +140,7 @@ def is_visible(access: Access, envelope: Envelope[Any]) -> bool:
     return (
         envelope.tenant == access.place.tenant
         and (whole or envelope.partition in access.partitions)
-        and LEVEL[_classification(envelope)] <= LEVEL[access.clearance]
+        and access.clears(_classification(envelope))
         and access.serves(getattr(envelope.facts, "purposes", ()))
     )
 

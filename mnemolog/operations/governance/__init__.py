@@ -1,1 +1,1 @@
-"""Grants, policy, holds and erasure. Each call is written once, and is a method of both `Store` and `Memory`."""
+"""Grants, legal holds and policy. Each operation is a method of both `Store` and `Memory`."""

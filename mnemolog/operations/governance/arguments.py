@@ -1,22 +1,31 @@
-"""How a governance call finds the handle that it acts through."""
+"""The arguments that governance operations share: whose tenant to act in, who acts, and what is selected.
+
+A `Memory` is bound to one tenant. A `Store` is bound to none, so a call on it names its tenant in an argument. These
+functions are the only ones that tell the two apart. The handles that they return are never a store's.
+"""
 
 import getpass
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from mnemolog.domain import limits
+from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Denied, Invalid
+from mnemolog.domain.governance import targets
 from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.names import name_of
 from mnemolog.domain.values import check_name, check_text
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
-from mnemolog.engine.handle import Handle
+from mnemolog.engine.handle import Handle, Reading
 
+T = TypeVar("T")
 Name = str | Omitted
 
 
 def acting(handle: Handle, tenant: Name, actor: Name = OMITTED, project: Name = OMITTED) -> Handle:
-    """The handle for a call's `tenant=`, `actor=` and `project=`. Only a store can name any tenant."""
+    """Return the handle for a call's `tenant=`, `actor=` and `project=`. Only a store may name any tenant."""
     given: dict[str, Any] = {"tenant": tenant, "actor": actor, "project": project}
     names: dict[str, Any] = {key: name for key, value in given.items() if (name := optional_name(value, key))}
     own = handle.address
@@ -27,8 +36,36 @@ def acting(handle: Handle, tenant: Name, actor: Name = OMITTED, project: Name = 
     return handle.for_scope(replace(own, **names))
 
 
+def spans_tenants(handle: Handle, tenant: Name) -> bool:
+    """Whether the call was made on a store and names no tenant."""
+    return handle.is_store and tenant is OMITTED
+
+
+def acting_in_each_tenant(handle: Handle, tenant: Name, actor: Name = OMITTED) -> list[Handle]:
+    """Like `acting`, but a store that names no tenant gets a handle for each of its tenants."""
+    names: list[Name] = [*sorted(handle.log.named("", "tenant"))] if spans_tenants(handle, tenant) else [tenant]
+    return [acting(handle, name, actor) for name in names]
+
+
+def acting_on(handle: Handle, stream: str, tenant: Name, actor: Name) -> Handle:
+    """Like `acting`, but a store that names no tenant acts in the one that has this grant or legal hold."""
+    if spans_tenants(handle, tenant) and (first := handle.log.event(stream, 1)):
+        tenant = name_of(handle.log, first.envelope.tenant) or OMITTED
+    return acting(handle, tenant, actor)
+
+
+def read_whole_tenant(handle: Handle, listing: Callable[[Access], list[T]]) -> list[T]:
+    """Return a list that only someone who governs the whole tenant may read. A tenant that doesn't exist has none."""
+
+    def query(access: Access) -> Reading[list[T]]:
+        targets.require_whole_tenant(access)
+        return Reading(listing(access) if access.place.tenant else [])
+
+    return handle.read(query)[0]
+
+
 def attributed(handle: Handle) -> Handle:
-    """The same handle, acting as the operating system's account if it names nobody who could be the actor."""
+    """Return the handle, acting as the operating system's account if it names nobody who could be the actor."""
     address = handle.address
     if address.grant or address.actor or address.user or address.agent:
         return handle
@@ -40,7 +77,10 @@ def attributed(handle: Handle) -> Handle:
 
 
 def selection(user: Name, session: Name, run: Name, items: Any, everything: object) -> Selection:
-    """Only an explicit `everything=True` selects a tenant: an unset variable must never do that."""
+    """Check the selectors of an erasure or a legal hold.
+
+    Only an explicit `everything=True` selects the whole tenant, so that an unset variable can never do that.
+    """
     whose, chat, job = optional_name(user, "user"), optional_name(session, "session"), optional_name(run, "run")
     chosen = [Selection("session", whose, chat)] if chat else []
     chosen += [Selection("run", whose, job)] if job else []

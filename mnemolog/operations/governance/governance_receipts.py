@@ -1,6 +1,6 @@
-"""Signed receipts for revocations, holds and policy, from which a restore can apply them again.
+"""Signed receipts for revocations, legal holds and changes of policy, from which a restore can apply them again.
 
-A receipt is made from its event and signed whenever it is asked for, so events of any age have one.
+A governance receipt is made from its event and signed whenever it is asked for, so events of any age have one.
 """
 
 from collections.abc import Iterable
@@ -12,12 +12,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.domain.access import Access
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Conflict, Corrupt, Invalid, Unavailable
 from mnemolog.domain.events import Event, Facts
-from mnemolog.domain.governance import targets
 from mnemolog.domain.governance.control import PolicySet, Rules
 from mnemolog.domain.governance.grants import GrantRevoked
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
@@ -25,15 +23,15 @@ from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.keys import Signature, is_signed
-from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting, read_whole_tenant, spans_tenants
 from mnemolog.operations.seals import signers
 
-Change = Literal["revocation", "hold", "release", "policy"]
-CHANGES: dict[type[Facts], Change] = {
+ChangeKind = Literal["revocation", "hold", "release", "policy"]
+CHANGES: dict[type[Facts], ChangeKind] = {
     GrantRevoked: "revocation",
     HoldPlaced: "hold",
     HoldReleased: "release",
@@ -48,7 +46,7 @@ class GovernanceReceipt(Struct, frozen=True, omit_defaults=True):
     Keep it outside the store: restoring an older backup applies it again.
     """
 
-    change: Change
+    change: ChangeKind
     id: str
     """The id of the grant or of the hold. For a policy, the id of the tenant."""
     version: int
@@ -67,46 +65,56 @@ class GovernanceReceipt(Struct, frozen=True, omit_defaults=True):
     """None if this process could not use the signing key. `governance_receipts()` gives it where the key is."""
 
     def signed_bytes(self) -> bytes:
-        """The bytes that the signature covers."""
+        """Return the bytes that the signature covers."""
         unsigned = replace(self, key=None, signature=None)
         return _DOMAIN + sha256(msgspec.json.encode(unsigned, order="sorted")).digest()
 
     def verify(self, key: str | None = None) -> bool:
-        """Whether the receipt is as it was signed. Give the store's public key as `key` to also know by whom."""
+        """Check that the receipt is as it was signed.
+
+        Args:
+            key: The store's public key. With it, the check also shows who signed. By default the receipt's own is used.
+        """
         return is_signed(self.signed_bytes(), Signature(key or self.key or "", self.signature or ""))
 
     def to_json(self) -> str:
-        """The receipt as one line of JSON, which `from_json` and `mnemolog.restore` read."""
+        """Return the receipt as one line of JSON, which `from_json` and `mnemolog.restore` read."""
         return msgspec.json.encode(self).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "GovernanceReceipt":
-        """Read what `to_json` wrote. Raises `Invalid` for anything else."""
+        """Read a receipt back.
+
+        Args:
+            text: What `to_json` returned.
+
+        Raises:
+            Invalid: The text is not a governance receipt.
+        """
         try:
             return msgspec.json.decode(text, type=cls)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise Invalid(f"This is not the receipt of a revocation, a hold or a policy: {error}.") from None
 
 
-@operation("memory.governance_receipts", "inspect", rights=("audit",), also="store")
+@operation("memory.governance_receipts", "inspect", rights=("audit",), sweep="none", also="store")
 def governance_receipts(handle: Handle, /, *, tenant: Name = OMITTED) -> list[GovernanceReceipt]:
-    """The signed receipt of every revocation, hold, release and change of policy, oldest first.
+    """List the signed receipt of every revocation, legal hold, release and change of policy, oldest first.
 
-    A store looks in every tenant unless `tenant` names one. A token needs the `audit` right for the whole tenant.
+    A token needs the `audit` right for the whole tenant.
+
+    Args:
+        tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
     """
-    log = handle.engine.log
-
-    def query(access: Access) -> Reading[list[GovernanceReceipt]]:
-        targets.require_whole_tenant(access)
-        return Reading([receipt for receipt in receipts_in(log) if receipt.tenant_id == access.place.tenant])
-
-    if handle.is_store and tenant is OMITTED:
-        return signed(handle.engine, receipts_in(log))
-    return signed(handle.engine, acting(handle, tenant).read(query)[0])
+    if spans_tenants(handle, tenant):
+        return signed(handle.engine, receipts_in(handle.log))
+    handle = acting(handle, tenant)
+    own = read_whole_tenant(handle, lambda a: [r for r in receipts_in(handle.log) if r.tenant_id == a.place.tenant])
+    return signed(handle.engine, own)
 
 
 def receipts_in(log: Log) -> list[GovernanceReceipt]:
-    """The unsigned receipts of all that a log records, oldest first."""
+    """Return the unsigned governance receipts of all the tenants of a log, oldest first."""
     pages = log.between(0, log.end().position, topics_other_than(CHANGES))
     return [unsigned_receipt(log.id, event) for page in pages for event in page]
 
@@ -128,13 +136,13 @@ def unsigned_receipt(log_id: str, event: Event) -> GovernanceReceipt:
 
 
 def receipt_for_last_event(engine: Engine, stream: str) -> GovernanceReceipt:
-    """The signed receipt of a revoked grant or a released hold. Nothing follows either event in its stream."""
+    """Return the signed receipt of a revocation or a release. Either is the last event of its stream."""
     event = engine.log.read(stream, after=engine.log.version(stream) - 1)[0]
     return signed(engine, [unsigned_receipt(engine.log.id, event)])[0]
 
 
 def signed(engine: Engine, receipts: Iterable[GovernanceReceipt]) -> list[GovernanceReceipt]:
-    """Sign the receipts. Without a usable key they stay unsigned: that must never stop a revocation or a hold."""
+    """Sign the receipts. Without a usable key they stay unsigned, since that must never stop a revocation or a hold."""
     if not (unsigned := list(receipts)):
         return []
     try:

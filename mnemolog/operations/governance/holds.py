@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,15 +13,14 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Event
-from mnemolog.domain.governance import holds, targets
+from mnemolog.domain.governance import holds
 from mnemolog.domain.governance.erasures import Selector
 from mnemolog.domain.governance.holds import HoldPlaced
-from mnemolog.domain.names import name_of
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_name
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption
@@ -28,17 +28,21 @@ from mnemolog.operations.erasure.erasure_receipts import receipt_of
 from mnemolog.operations.erasure.history import erasures_of
 from mnemolog.operations.erasure.speakers import recognise_speaker
 from mnemolog.operations.erasure.text_search import Found
-from mnemolog.operations.governance.arguments import Name, acting, optional_reason, selection
-from mnemolog.operations.governance.governance_receipts import (
-    GovernanceReceipt,
-    receipt_for_last_event,
-    signed,
-    unsigned_receipt,
+from mnemolog.operations.governance import governance_receipts
+from mnemolog.operations.governance.arguments import (
+    Name,
+    acting,
+    acting_in_each_tenant,
+    acting_on,
+    optional_reason,
+    read_whole_tenant,
+    selection,
 )
+from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 
 
 class Blocked(Struct, frozen=True):
-    """What a hold kept from one erasure, or from one batch of retention."""
+    """What a legal hold kept from one erasure, or from one batch of retention."""
 
     erasure: str
     selector: Selector
@@ -48,11 +52,13 @@ class Blocked(Struct, frozen=True):
 
 
 class Hold(Struct, frozen=True):
+    """A legal hold, in force or released, and all that it has kept from being destroyed."""
+
     id: str
     tenant: str
     selector: Selector
     name: str | None
-    """Of the user, session, run or tenant. None for items, and once erased."""
+    """The name of the held user, session, run or tenant. It is None for items, and once the name is erased."""
     targets: tuple[str, ...]
     reason: str | None
     placed_by: str | None
@@ -63,10 +69,10 @@ class Hold(Struct, frozen=True):
     release_reason: str | None
     blocked: tuple[Blocked, ...]
     receipt: GovernanceReceipt
-    """The signed receipt of its placing, which a restore of an older backup needs."""
+    """The signed receipt for placing it, which a restore of an older backup needs."""
 
 
-@operation("memory.hold", "govern", rights=("erase",), also="store")
+@operation("memory.hold", "govern", rights=("erase",), sweep="none", also="store")
 def hold(
     handle: Handle,
     /,
@@ -82,19 +88,42 @@ def hold(
     actor: Name = OMITTED,
     idempotency_key: str | None = None,
 ) -> Hold:
-    """Keep something, and whatever is added to it, from erasure and retention. It is selected as for `erase`."""
+    """Place a legal hold, which keeps its targets and whatever is added to them from erasure and retention.
+
+    Give exactly one of `user`, `session`, `run`, `items` and `everything`. The hold applies to the erasures that start
+    after it.
+
+    Args:
+        reason: Why it is placed, such as the matter's reference.
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
+        session: The name of the session to hold.
+        run: The name of the run to hold, with its forks and children.
+        items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
+        everything: Whether to hold the whole tenant.
+        project: The project that the session or the run is in.
+        actor: Who places it, for the audit tables. Under a token the actor comes from the grant.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+            result.
+
+    Returns:
+        The hold. Keep its signed `receipt` outside the store, for a restore of an older backup.
+
+    Raises:
+        NotFound: The selector matches nothing.
+    """
     if not reason:
         raise Invalid("A hold needs a reason, such as the matter's reference.")
-    inputs = (selection(user, session, run, items, everything), check_name(reason, "reason"))
+    chosen, why = inputs = (selection(user, session, run, items, everything), check_name(reason, "reason"))
     handle = acting(handle, tenant, actor, project)
-    if inputs[0].selector == "user" and inputs[0].user:
-        recognise_speaker(handle, "hold", inputs[0].user)
-    events, present = handle.write(lambda b, a: holds.place(b, a, *inputs), idempotency_key, inputs)
+    if chosen.selector == "user" and chosen.user:
+        recognise_speaker(handle, chosen.user)
+    events, present = handle.write(lambda b, a: holds.place(b, a, chosen, why), idempotency_key, inputs)
     placed = next(event for event in events if isinstance(event.envelope.facts, HoldPlaced))
     return _with_signed_receipts(handle, [_presented(handle, present, placed, [])])[0]
 
 
-@operation("memory.release", "govern", rights=("erase",), also="store")
+@operation("memory.release", "govern", rights=("erase",), sweep="next_call", also="store")
 def release(
     handle: Handle,
     /,
@@ -105,37 +134,56 @@ def release(
     reason: str | None = None,
     idempotency_key: str | None = None,
 ) -> GovernanceReceipt:
-    """End a hold, and return the signed receipt. Each erasure that it blocked is completed before this returns.
+    """End a legal hold, and complete each erasure that it blocked before returning.
 
-    `hold` is a `Hold` or its id. `actor` is who releases it, and `reason` says why. `erasures()` lists the receipts
-    of the completed erasures, under their first references.
+    `erasures()` lists the receipts of the completed erasures, under their first references. A token needs the `erase`
+    right for the whole tenant.
+
+    Args:
+        hold: The `Hold`, or its id.
+        tenant: The hold's tenant. A store finds it by itself, and a `Memory` uses its own.
+        actor: Who releases it, for the audit tables. Under a token the actor comes from the grant.
+        reason: Why it is released. The receipt repeats this.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+            result.
+
+    Returns:
+        The signed receipt of the release, which a restore of an older backup needs.
+
+    Raises:
+        Conflict: The hold has already been released.
+        NotFound: There is no such hold.
     """
-    log, inputs = handle.engine.log, (check_name(getattr(hold, "id", hold), "hold"), optional_reason(reason))
-    if handle.is_store and tenant is OMITTED and (placed := log.event(inputs[0], 1)):
-        tenant = name_of(log, placed.envelope.tenant) or OMITTED
-    handle = acting(handle, tenant, actor)
+    hold_id, why = inputs = (check_name(getattr(hold, "id", hold), "hold"), optional_reason(reason))
+    handle = acting_on(handle, hold_id, tenant, actor)
     tenant_id = handle.admitted().place.tenant
 
     def decide(batch: Batch, access: Access) -> None:
-        holds.release(batch, access, *inputs)
-        resumption.fence(batch, due, releasing=inputs[0])
+        holds.release(batch, access, hold_id, why)
+        resumption.fence(batch, due, releasing=hold_id)
 
-    with resumption.resuming(handle.engine, tenant_id, releasing=inputs[0]) as due:
+    with resumption.resuming(handle.engine, tenant_id, releasing=hold_id) as due:
         handle.write(decide, idempotency_key, inputs)
         resumption.finish(handle.engine, due)
-    return receipt_for_last_event(handle.engine, inputs[0])
+    return governance_receipts.receipt_for_last_event(handle.engine, hold_id)
 
 
-@operation("memory.holds", "inspect", also="store")
+@operation("memory.holds", "inspect", rights=("audit",), sweep="none", also="store")
 def list_holds(handle: Handle, /, *, tenant: Name = OMITTED) -> list[Hold]:
-    """Oldest first, released ones too. A store looks in every tenant by default."""
-    everywhere = handle.is_store and tenant is OMITTED
-    names: list[Name] = [*handle.engine.log.named("", "tenant")] if everywhere else [tenant]
-    return sorted((hold for name in names for hold in _listed(acting(handle, name))), key=lambda h: h.placed_at)
+    """List the legal holds, oldest first, released ones included.
+
+    A token needs the `audit` right for the whole tenant.
+
+    Args:
+        tenant: The one tenant to look in. Without it, a store looks in every tenant, and a `Memory` in its own.
+    """
+    handles = acting_in_each_tenant(handle, tenant)
+    found = [hold for each in handles for hold in read_whole_tenant(each, partial(_holds_of, each))]
+    return _with_signed_receipts(handle, sorted(found, key=lambda hold: hold.placed_at))
 
 
 def blocked_by(engine: Engine, tenant: str) -> dict[str, list[Blocked]]:
-    """For each hold of a tenant, given by its id, what it has kept, oldest first."""
+    """Return what each legal hold of a tenant has kept, oldest first. `tenant` is an id."""
     blocked: dict[str, list[Blocked]] = defaultdict(list)
     for event in (event for event in erasures_of(engine, tenant) if event.envelope.facts.holds):
         receipt = receipt_of(engine.log, event.envelope.stream)
@@ -145,39 +193,35 @@ def blocked_by(engine: Engine, tenant: str) -> dict[str, list[Blocked]]:
     return dict(blocked)
 
 
-def _listed(handle: Handle) -> list[Hold]:
-    def query(access: Access) -> Reading[list[Hold]]:
-        targets.require_whole_tenant(access)
-        if not (tenant := access.place.tenant):
-            return Reading([])
-        # A released hold loses its name when its user is erased, and what it blocked must still be told.
-        blocked, present = blocked_by(handle.engine, tenant), handle.present(access)
-        placed = (handle.log.event(hold, 1) for hold in {*handle.log.named(tenant, "hold").values(), *blocked})
-        ordered = sorted(filter(None, placed), key=_position)
-        return Reading([_presented(handle, present, e, blocked.get(e.envelope.stream, [])) for e in ordered])
-
-    return _with_signed_receipts(handle, handle.under("holds").read(query)[0])
+def _holds_of(handle: Handle, access: Access) -> list[Hold]:
+    blocked, present = blocked_by(handle.engine, access.place.tenant), handle.present(access)
+    # A released hold leaves the name index when its user is erased, but what it blocked must still be listed.
+    ids = {*handle.log.named(access.place.tenant, "hold").values(), *blocked}
+    placed = sorted(filter(None, (handle.log.event(hold, 1) for hold in ids)), key=lambda e: e.envelope.position)
+    return [_presented(handle, present, event, blocked.get(event.envelope.stream, [])) for event in placed]
 
 
 def _with_signed_receipts(handle: Handle, found: list[Hold]) -> list[Hold]:
-    receipts = signed(handle.engine, (hold.receipt for hold in found))
+    receipts = governance_receipts.signed(handle.engine, (hold.receipt for hold in found))
     return [replace(hold, receipt=receipt) for hold, receipt in zip(found, receipts, strict=True)]
-
-
-def _position(event: Event) -> int:
-    return event.envelope.position
 
 
 def _presented(handle: Handle, present: Presenter, placed: Event, blocked: list[Blocked]) -> Hold:
     envelope, facts, end = placed.envelope, placed.envelope.facts, handle.log.event(placed.envelope.stream, 2)
+    receipt = governance_receipts.unsigned_receipt(handle.log.id, placed)
     return Hold(
-        envelope.stream, handle.address.tenant, facts.selector,
-        None if facts.selector == "items" else present.name(facts.targets[0]), facts.targets, _reason(placed),
-        present.name(envelope.actor), to_datetime(envelope.recorded_at), end is None,
-        present.name(end.envelope.actor) if end else None, to_datetime(end.envelope.recorded_at) if end else None,
-        _reason(end) if end else None, tuple(blocked), unsigned_receipt(handle.log.id, placed),
-    )  # fmt: skip
-
-
-def _reason(event: Event) -> str | None:
-    return getattr(body_of(event), "reason", None)
+        envelope.stream,
+        handle.address.tenant,
+        facts.selector,
+        name=None if facts.selector == "items" else present.name(facts.targets[0]),
+        targets=facts.targets,
+        reason=receipt.reason,
+        placed_by=present.name(envelope.actor),
+        placed_at=to_datetime(envelope.recorded_at),
+        active=end is None,
+        released_by=present.name(end.envelope.actor) if end else None,
+        released_at=to_datetime(end.envelope.recorded_at) if end else None,
+        release_reason=getattr(body_of(end), "reason", None) if end else None,
+        blocked=tuple(blocked),
+        receipt=receipt,
+    )

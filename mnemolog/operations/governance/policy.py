@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import Action
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import control, targets
@@ -22,13 +23,21 @@ from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.governance.arguments import Name, acting, optional_reason
 
-_MOST_RULES = 200  # more than there are different ones
+POLICY = Action("policy", (), sweep="none")
+_MOST_RULES = 200  # there are fewer combinations of kind, scope and classification than this
 _LONGEST_DAYS = 365_000
 _DESTRUCTIVE = frozenset({"retention", "floor_micros", "ceiling_micros"})
 
 
 class RetentionRule(Struct, frozen=True):
-    """How long to keep what matches. None matches anything."""
+    """How long to keep the items that match. Of the rules that match an item, the one with most conditions decides.
+
+    Args:
+        keep: How long an item is kept after it was last written to.
+        kind: The kind that matches: `message`, `record`, `run`, `artifact` or `query`. None matches any.
+        scope: The scope that matches. None matches any.
+        classification: The classification that matches. None matches any.
+    """
 
     keep: timedelta
     kind: RetainedKind | None = None
@@ -37,6 +46,8 @@ class RetentionRule(Struct, frozen=True):
 
 
 class Policy(Struct, frozen=True):
+    """A tenant's policy. `set_policy` explains each setting."""
+
     promotion_needs_approval: bool
     secrets: Secrets
     retention: tuple[RetentionRule, ...]
@@ -47,13 +58,17 @@ class Policy(Struct, frozen=True):
     refinement_needs_approval: bool = False
 
 
-@operation("memory.policy", "inspect", rights=(), also="store")
+@operation("memory.policy", "inspect", action=POLICY, also="store")
 def policy(handle: Handle, /, *, tenant: Name = OMITTED) -> Policy:
-    """The tenant's policy as it stands."""
-    return policy_of(acting(handle, tenant).admitted().rules)
+    """Return the tenant's policy as it stands.
+
+    Args:
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+    """
+    return _presented(acting(handle, tenant).admitted().rules)
 
 
-@operation("memory.set_policy", "govern", rights=("grant",), also="store")
+@operation("memory.set_policy", "govern", rights=("grant",), sweep="none", also="store")
 def set_policy(
     handle: Handle,
     /,
@@ -69,12 +84,28 @@ def set_policy(
     actor: Name = OMITTED,
     idempotency_key: str | None = None,
 ) -> Policy:
-    """Change what is given, and nothing else. `retention` replaces all rules; None removes a floor or a ceiling."""
-    changes = _changes(
-        promotion_needs_approval=promotion_needs_approval, secrets=secrets, retention=retention, floor=floor,
-        ceiling=ceiling, refinement_needs_approval=refinement_needs_approval,
-    )  # fmt: skip
-    why = optional_reason(reason)
+    """Change the settings of the tenant's policy that are given, and leave the others as they are.
+
+    A token needs the `grant` right for the whole tenant, and `erase` too to change `retention`, `floor` or `ceiling`.
+
+    Args:
+        tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
+        promotion_needs_approval: Whether a promotion waits until a second actor approves it.
+        refinement_needs_approval: Whether a refinement is adopted only by a second actor.
+        secrets: What happens to keys, tokens and card numbers before they reach the log: `allow`, `redact` or `refuse`.
+        retention: The rules for how long items are kept, which replace all the present ones. Each is a `RetentionRule`
+            or a dict of its fields. They also cover what is already stored.
+        floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
+        ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
+        reason: Why the policy changes. The governance receipt repeats this.
+        actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
+            result.
+
+    Returns:
+        The whole policy after the change.
+    """
+    changes, why = _changes(locals()), optional_reason(reason)
 
     def decide(batch: Batch, access: Access) -> None:
         targets.require_whole_tenant(access)
@@ -83,10 +114,10 @@ def set_policy(
         control.set_rules(batch, access.origin, replace(access.rules, **changes), why)
 
     events, _ = acting(handle, tenant, actor).write(decide, idempotency_key, (changes, why))
-    return policy_of(next(e.envelope.facts.rules for e in events if isinstance(e.envelope.facts, PolicySet)))
+    return _presented(next(e.envelope.facts.rules for e in events if isinstance(e.envelope.facts, PolicySet)))
 
 
-def policy_of(rules: Rules) -> Policy:
+def _presented(rules: Rules) -> Policy:
     retention = tuple(
         RetentionRule(timedelta(microseconds=rule.keep_micros), rule.kind, rule.scope, rule.classification)
         for rule in rules.retention
@@ -97,8 +128,9 @@ def policy_of(rules: Rules) -> Policy:
     )
 
 
-def _changes(**given: object) -> dict[str, Any]:
-    changes = {_FIELDS[key][0]: _FIELDS[key][1](value, key) for key, value in given.items() if value is not OMITTED}
+def _changes(given: Mapping[str, object]) -> dict[str, Any]:
+    """Check the settings among the arguments of `set_policy`, and return them as fields of `Rules`."""
+    changes = {field: check(given[key], key) for key, (field, check) in _FIELDS.items() if given[key] is not OMITTED}
     if not changes:
         raise Invalid(f"Say what to change: any of {', '.join(_FIELDS)}.")
     return changes

@@ -48,7 +48,7 @@ def run(handle: Handle, name: str, given: Mapping[str, Any]) -> Report:
     arguments = _checked(report, given)
     handle = handle if report.sweeps and report.appends else handle.inspecting()
     if name in ("person", "export"):
-        recognise_speaker(handle, "report", arguments["user"])
+        recognise_speaker(handle.under("report"), arguments["user"])
 
     def query(access: Access) -> Reading[Findings]:
         targets.require_whole_tenant(access)

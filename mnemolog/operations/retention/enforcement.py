@@ -30,7 +30,7 @@ from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.governance.arguments import Name, acting_in_each_tenant
 from mnemolog.operations.governance.holds import blocked_by
 from mnemolog.operations.retention.expired_versions import Expired
 from mnemolog.operations.retention.overdue_items import Due, Obstacle, Search
@@ -57,19 +57,22 @@ class Overdue(Struct, frozen=True):
 def apply_retention(
     handle: Handle, /, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED
 ) -> list[Erasure]:
-    """Destroy what is past its ttl or its retention now, and give a receipt for each batch.
+    """Destroy at once whatever is past its `ttl`, a retention rule or a contract.
 
-    A store that is in use does this by itself; call it to have it done at once, or with `dry_run=True` to see what
-    is due and destroy nothing. A store does every tenant unless `tenant` names one.
+    A store that is in use does this by itself. It is safe to repeat, and to run from two processes at once. With
+    nothing new to do, it writes nothing. A token needs the `erase` right for the whole tenant.
 
-    It is safe to repeat, and to run from two processes at once. With nothing new to do, it writes nothing.
+    Args:
+        tenant: The one tenant to sweep. Without it, a store sweeps every tenant, and a `Memory` its own.
+        dry_run: Whether to only report what is due, and destroy nothing.
+        actor: Who asks for it, for the audit tables. Under a token the actor comes from the grant.
+
+    Returns:
+        An erasure receipt for each batch. Those of a dry run have no id and no signature.
     """
     if not isinstance(dry_run, bool):
         raise Invalid("dry_run must be True or False.")
-    everywhere = handle.is_store and tenant is OMITTED
-    names: list[Name] = [*sorted(handle.engine.log.named("", "tenant"))] if everywhere else [tenant]
-    handles = (acting(handle, name, actor) for name in names)
-    return [receipt for handle in handles for receipt in _apply(handle, dry_run)]
+    return [receipt for each in acting_in_each_tenant(handle, tenant, actor) for receipt in _apply(each, dry_run)]
 
 
 def overdue(engine: Engine, access: Access) -> Iterator[Overdue]:
