@@ -4,25 +4,24 @@ import os
 import random
 import re
 import ssl
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
 
 import httpx2
 import msgspec
+import tenacity
 
 from mnemolog.client import problems
-from mnemolog.client.remote_runs import RunPort
+from mnemolog.client.run_header import run_headers
 from mnemolog.domain.access import dead_token
 from mnemolog.domain.errors import Denied, Error, Invalid, LimitExceeded, Unavailable
 from mnemolog.domain.values import encode
-from mnemolog.engine.runs.port import inside
-from mnemolog.engine.runs.step_calls import current_driver
 
 T = TypeVar("T")
 Body = bytes | Callable[[], Iterable[bytes]]
-"""A function gives the chunks afresh for each attempt."""
+"""A body that is streamed is a function, so that each attempt gets its chunks from the start."""
 
 _ATTEMPTS = 5
 _FIRST_PAUSE_SECONDS = 0.05
@@ -33,11 +32,32 @@ _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _TOKEN = re.compile(r"[!-~]{1,1024}")
 
 
-class Connection(RunPort):
-    """Safe to share among threads, and to inherit through a fork."""
+class _TransientError(Exception):
+    """An attempt failed in a way that another attempt may not."""
+
+    def __init__(self, error: Error, asked_pause_seconds: float = 0) -> None:
+        self.error, self.asked_pause_seconds = error, asked_pause_seconds
+
+
+def _pause_seconds(state: Any) -> float:
+    back_off = _FIRST_PAUSE_SECONDS * 2 ** (state.attempt_number - 1) * random.uniform(1, 2)
+    return float(max(back_off, state.outcome.exception().asked_pause_seconds))
+
+
+_with_retries = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(_TransientError),
+    stop=tenacity.stop_after_attempt(_ATTEMPTS),
+    wait=_pause_seconds,
+    reraise=True,
+)
+
+
+class Connection:
+    """It is safe to share among threads, and to inherit through a fork of the process."""
 
     def __init__(self, url: str, token: str, names: Mapping[str, str], timeout_seconds: float) -> None:
-        super().__init__()
+        self.on_headers: Callable[[Mapping[str, str]], None] = lambda headers: None
+        """It is shown the headers of each response."""
         self.url = _checked_url(url)
         if not isinstance(token, str) or not _TOKEN.fullmatch(token.strip()):
             raise dead_token()
@@ -64,7 +84,7 @@ class Connection(RunPort):
         repeatable: bool = True,
         query: Mapping[str, str] | None = None,
     ) -> T:
-        content = self._answer(path, body, repeatable, query, stream=False).content
+        content = self._answer(partial(self._request, path, body, query), repeatable, stream=False).content
         try:
             return msgspec.json.decode(content, type=response_type)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -73,66 +93,66 @@ class Connection(RunPort):
             ) from None
 
     def download(self, path: str, body: object) -> httpx2.Response:
-        """A response whose content is still to be read. The caller closes it."""
-        return self._answer(path, encode(body, "The request"), True, None, stream=True)
+        """Return a response whose content is still to be read. The caller must close it."""
+        return self._answer(partial(self._request, path, encode(body, "The request")), True, stream=True)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Report a failure while a download is read as `Unavailable`."""
         try:
             yield
         except httpx2.RequestError as error:
             raise self._unreachable(error) from None
 
-    def beside_a_step(self) -> AbstractContextManager[None]:
-        """For fetching what a step has only referred to. A fork must still see what it wrote."""
-        driver = current_driver()
-        return inside(driver.within) if driver and self.shares_tenant_with(driver.transport) else nullcontext()
-
     @property
     def _client(self) -> httpx2.Client:
-        """This process's own. Two processes that shared a socket would read each other's answers."""
+        """Each process has its own pool. Two processes that shared a socket would read each other's answers."""
         if self._pid != os.getpid() and not self._pool.is_closed:
-            # The parent's is dropped, not closed: one of its threads may have held the pool's lock at the fork.
+            # The parent's pool is dropped, not closed: one of its threads may have held the pool's lock at the fork.
             self._pool, self._pid = self._new_pool(), os.getpid()
         return self._pool
 
     def _new_pool(self) -> httpx2.Client:
-        # Loading the certificates takes longer than many requests do.
-        transport = None if self.url.startswith("https") else httpx2.HTTPTransport(verify=_no_trust())
+        # Plain HTTP gets a context that trusts nobody, since loading the certificates takes longer than many requests.
+        transport = (
+            None
+            if self.url.startswith("https")
+            else httpx2.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        )
         return httpx2.Client(timeout=self._timeout, follow_redirects=False, transport=transport)
 
-    def _answer(
-        self, path: str, body: Body, repeatable: bool, query: Mapping[str, str] | None, *, stream: bool
-    ) -> httpx2.Response:
-        for attempt in range(_ATTEMPTS):
-            pause = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(1, 2)
-            try:
-                response = self._client.send(self._request(path, body, query), stream=stream)
-                self.saw(response.headers)
-                if response.is_success:
-                    return response
-                failure, is_ours = self._refusal(response)
-                status, pause = response.status_code, max(pause, _asked_pause(response))
-                again = status == 429 or (repeatable and not is_ours and status in (502, 503, 504))
-            except httpx2.RequestError as error:
-                failure = self._unreachable(error)
-                again = isinstance(error, _NEVER_SENT) or (repeatable and not isinstance(error, httpx2.ReadTimeout))
-            if not again or attempt + 1 == _ATTEMPTS or pause > _LONGEST_PAUSE_SECONDS:
-                break
-            time.sleep(pause)
-        raise failure
+    def _answer(self, request: Callable[[], httpx2.Request], repeatable: bool, *, stream: bool) -> httpx2.Response:
+        try:
+            return _with_retries(self._attempt, request, repeatable, stream)
+        except _TransientError as last:
+            raise last.error from None
 
-    def _request(self, path: str, body: Body, query: Mapping[str, str] | None) -> httpx2.Request:
+    def _attempt(self, request: Callable[[], httpx2.Request], repeatable: bool, stream: bool) -> httpx2.Response:
+        try:
+            response = self._client.send(request(), stream=stream)
+            self.on_headers(response.headers)
+            if response.is_success:
+                return response
+            failure, is_ours = self._refusal(response)
+        except httpx2.RequestError as error:
+            failure = self._unreachable(error)
+            again = isinstance(error, _NEVER_SENT) or (repeatable and not isinstance(error, httpx2.ReadTimeout))
+            raise (_TransientError(failure) if again else failure) from None
+        status, pause = response.status_code, _asked_pause(response)
+        again = status == 429 or (repeatable and not is_ours and status in (502, 503, 504))
+        raise _TransientError(failure, pause) if again and pause <= _LONGEST_PAUSE_SECONDS else failure
+
+    def _request(self, path: str, body: Body, query: Mapping[str, str] | None = None) -> httpx2.Request:
         if self._client.is_closed:
             raise Unavailable(f"The connection to {self.url} is closed. Call mnemolog.connect again.")
         media_type = "application/json" if isinstance(body, bytes) else "application/octet-stream"
-        headers = {**self.run_headers(), "authorization": f"Bearer {self._token}", "content-type": media_type}
+        headers = {**run_headers(), "authorization": f"Bearer {self._token}", "content-type": media_type}
         content = body if isinstance(body, bytes) else body()
         params = {**self._names, **(query or {})}
         return self._client.build_request("POST", self.url + path, content=content, headers=headers, params=params)
 
     def _refusal(self, response: httpx2.Response) -> tuple[Error, bool]:
-        """The error, and whether it came from Mnemolog and not from something in between."""
+        """Return the error, and whether it came from Mnemolog and not from a proxy in between."""
         try:
             content = next(response.iter_bytes(_PROBLEM_BYTES), b"")
         finally:
@@ -153,10 +173,6 @@ class Connection(RunPort):
     def _safe(self, text: object) -> str:
         # Masking something as short as "a" would only garble the words.
         return str(text).replace(self._token, "<token>") if len(self._token) >= 16 else str(text)
-
-
-def _no_trust() -> ssl.SSLContext:
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _asked_pause(response: httpx2.Response) -> float:

@@ -1,81 +1,21 @@
-"""Arguments that hold times or durations inside mappings, where no annotation says to restore them."""
+"""Shapes that are still to be declared on their operations."""
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
-from itertools import islice
 from typing import Any
 
-import msgspec
-
-from mnemolog.client.shapes import Shape, period_from_sent
-from mnemolog.client.worker import STEP_RESULT
-from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid, LimitExceeded
-from mnemolog.domain.messages import as_fields, new_message
-from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_json
+from mnemolog.engine import wire
+from mnemolog.engine.runs import values
+from mnemolog.engine.shared_shapes import RETENTION_RULES
+from mnemolog.operations.governance.policy import set_policy
+from mnemolog.operations.runs.decisions import approve
+from mnemolog.operations.runs.info import StepDetail, StepInfo
+from mnemolog.operations.runs.whole_run import checked_text
 
 
-def message_to_sent(message: object) -> dict[str, Any]:
-    fields = as_fields(message)
-    checked = new_message(dict(fields))
-    if checked.at is not None:
-        fields["at"] = to_datetime(checked.at)
-    return fields | {name: list(fields[name]) for name in ("subjects", "purposes") if fields.get(name) is not None}
+def _encoded(tree: Any) -> values.Encoded | None:
+    checked_text(tree, "result")
+    return None if tree is None else values.Encoded(tree)
 
 
-def message_from_sent(fields: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return fields if fields.get("at") is None else fields | {"at": msgspec.convert(fields["at"], datetime)}
-    except msgspec.ValidationError:
-        raise Invalid("A message's 'at' must be a time such as 2026-01-31T09:00:00Z.") from None
-
-
-def _batch_to_sent(messages: Any) -> list[dict[str, Any]]:
-    if isinstance(messages, Mapping | str) or not isinstance(messages, Iterable):
-        raise Invalid("extend() takes a list of messages. For one message, put it in a list.")
-    given, sent = list(islice(messages, limits.BATCH_MESSAGES + 1)), []
-    if len(given) > limits.BATCH_MESSAGES:
-        raise LimitExceeded(f"A batch holds up to {limits.BATCH_MESSAGES:,} messages. Use import_messages().")
-    for index, message in enumerate(given):
-        try:
-            sent.append(message_to_sent(message))
-        except (Invalid, LimitExceeded) as error:
-            raise type(error)(f"messages[{index}]: {error}") from None
-    return sent
-
-
-def _keep_to_sent(keep: object) -> object:
-    if keep is not None and not isinstance(keep, timedelta | str):
-        raise Invalid(f"keep must be a timedelta, not {type(keep).__name__}.")
-    return keep
-
-
-def _rules_to_sent(rules: Any) -> list[dict[str, Any]]:
-    if not isinstance(rules, list | tuple):
-        raise Invalid(f"The rules must be a list, not {type(rules).__name__}.")
-    sent = []
-    for rule in rules:
-        fields = msgspec.structs.asdict(rule) if isinstance(rule, msgspec.Struct) else rule
-        if not isinstance(fields, Mapping):
-            raise Invalid(f"A rule must be a dict, not {type(rule).__name__}.")
-        _keep_to_sent(fields.get("keep"))
-        check_json({**fields, "keep": None}, "A rule")
-        sent.append(dict(fields))
-    return sent
-
-
-def _rules_from_sent(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [rule | {"keep": period_from_sent(rule["keep"])} if "keep" in rule else rule for rule in rules]
-
-
-_MESSAGES = Shape(list[dict[str, Any]], _batch_to_sent, lambda sent: [*map(message_from_sent, sent)])
-_RULES = Shape(list[dict[str, Any]], _rules_to_sent, _rules_from_sent)
-ARGUMENTS: dict[str, dict[str, Shape]] = {
-    "session.extend": {"messages": _MESSAGES},
-    "memory.import_messages": {"messages": _MESSAGES},
-    "memory.set_policy": {"retention": _RULES},
-    "runs.approve": {"result": STEP_RESULT},
-    "contracts.replace": {"contracts": _RULES},
-    "contracts.set": {"keep": Shape(str | None, _keep_to_sent, period_from_sent)},
-}
+set_policy.shapes = {"retention": RETENTION_RULES}
+approve.shapes = {"result": wire.Shape(Any, lambda value: values.encoder("result").tree(value), _encoded)}
+wire.IDS[StepInfo] = wire.IDS[StepDetail] = lambda step: step.number

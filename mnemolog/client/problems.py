@@ -23,14 +23,23 @@ class RateLimited(errors.Unavailable):
         self.retry_after_seconds = retry_after_seconds
 
 
-# A class stands before its base.
+# The first class that matches is used, so a subclass comes before its base.
 _STATUS: dict[type[Error], int] = {
-    errors.Invalid: 400, errors.Denied: 403, errors.NotFound: 404, LeaseLost: 409, errors.Conflict: 409,
-    errors.Diverged: 409, errors.Paused: 409, errors.Erased: 410, errors.LimitExceeded: 413, errors.Corrupt: 500,
-    RateLimited: 429, errors.Unavailable: 503,
-}  # fmt: skip
+    errors.Invalid: 400,
+    errors.Denied: 403,
+    errors.NotFound: 404,
+    LeaseLost: 409,
+    errors.Conflict: 409,
+    errors.Diverged: 409,
+    errors.Paused: 409,
+    errors.Erased: 410,
+    errors.LimitExceeded: 413,
+    errors.Corrupt: 500,
+    RateLimited: 429,
+    errors.Unavailable: 503,
+}
 _CLASSES = {_TYPE + kind.__name__: kind for kind in _STATUS}
-# The library's own words for these name the server's files, and may be about another tenant's events.
+# The library's own messages for these errors name the server's files, and may be about another tenant's events.
 _VAGUE = {
     errors.Corrupt: "The store is damaged. Its operator should run `mnemolog verify`.",
     errors.Unavailable: "Storage or a model failed, or stayed busy. Try again; for a write, with an idempotency key.",

@@ -1,28 +1,23 @@
-"""The client's side of `context` and `search`: the server chooses, and what a replay needs is laid out here."""
+"""Chooses what goes into a prompt. The server does that, unless the caller counts tokens with its own function."""
 
 from contextlib import suppress
-from typing import Any
-
-from msgspec.structs import astuple, replace
 
 from mnemolog.client.connection import Connection
 from mnemolog.client.requests import ask
 from mnemolog.domain.errors import Conflict
-from mnemolog.domain.ids import reference
 from mnemolog.domain.prompts.budget import fit
 from mnemolog.domain.prompts.layout import Layout
 from mnemolog.domain.prompts.material import Given, Material, Request
 from mnemolog.domain.prompts.tokens import Counter
-from mnemolog.domain.results import Hit, Passage
 from mnemolog.domain.values import check_json
-from mnemolog.engine.operation import Call
 from mnemolog.projections.search.passages import best_passage
 
 _ATTEMPTS = 5
 
 
-def choose(connection: Connection, call: Call[Any]) -> tuple[Material, int, str | None]:
-    request, given, counter = call.arguments.values()
+def choose(
+    connection: Connection, /, request: Request, given: Given, counter: Counter
+) -> tuple[Material, int, str | None]:
     check_json(request.where, "where")
     if counter.is_estimate:
         found = ask(connection, "client.choose", request=request, given=given)
@@ -39,10 +34,3 @@ def _counted_here(
     candidates = ask(connection, "client.candidates", request=request)
     material, tokens = fit(candidates, request, Layout(given, request.query, best_passage), counter)
     return material, tokens, ask(connection, "client.cite", request=request, items=material.references())
-
-
-def passage(connection: Connection, call: Call[Any]) -> Hit:
-    hit, query = call.arguments.values()
-    with connection.beside_a_step():
-        text = ask(connection, "client.passage", artifact=reference(hit.item.id, hit.item.version), query=query)
-    return replace(Passage(*astuple(hit)), text=text)

@@ -1,49 +1,66 @@
 """The HTTP route of each operation, derived from its signature, so that the server and the client can't drift apart."""
 
-from functools import cache
-from typing import Any, NamedTuple, get_origin, get_type_hints
+import collections.abc as abc
+import operator
+import os
+from datetime import datetime
+from functools import cache, reduce
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-from msgspec import UNSET, Struct, UnsetType, defstruct
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
-from mnemolog.client.inputs import ARGUMENTS
-from mnemolog.client.shapes import RESULTS, Shape, argument_type, cursor_of
+from mnemolog.client import inputs  # noqa: F401
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.values import check_name
 from mnemolog.engine import pipeline
+from mnemolog.engine.arguments import Omitted
 from mnemolog.engine.operation import Call, Operation
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.engine.transport import Transport
+from mnemolog.engine.wire import RESULTS, Shape, id_of
 
 PREFIX = "/v1"
+LISTS = (abc.Sequence, abc.Iterable, abc.Collection, list)
 
 
 class Route(NamedTuple):
     operation: Operation[..., Any]
     request: type[Struct]
-    response: type[Struct]  # `result`, and for a list that is paged, `next`
-    result: Any  # the type that the operation returns
+    response: type[Struct]
+    """It has `result` and, if the route is paged, `next`."""
+    result: Shape
     is_paged: bool
-    shapes: dict[str, Shape]  # of the arguments whose annotations don't say how they are sent
+    """True if the operation takes `after` and `limit`, and returns a list."""
 
     @property
     def path(self) -> str:
         return f"{PREFIX}/{self.operation.group}/{self.operation.method}"
 
     def invoke(self, transport: Transport, request: Struct) -> Any:
-        operation = self.operation
-        given = {name: value for name in request.__struct_fields__ if (value := getattr(request, name)) is not UNSET}
+        """Carry out a decoded request, and return the response."""
+        call = self._call_of(request)
+        result = pipeline.run(transport, call)
+        if not self.is_paged:
+            return self.response(self.result.to_sent(result))
+        last = call.arguments.get("last")  # with `last`, the pages go backwards
+        size, edge = (call.arguments["limit"], -1) if last is None else (last, 0)
+        following = id_of(result[edge]) if result and len(result) == size else None
+        return self.response(self.result.to_sent(result), following)
+
+    def _call_of(self, request: Struct) -> Call[Any]:
+        operation, given = self.operation, given_in(request)
         target = check_name(given.pop(operation.target), operation.target) if operation.target else None
         extra = given.pop(operation.extra or "", {})
-        if clash := extra.keys() & {"self", *operation.parameters}:
+        if extra and (clash := extra.keys() & {"self", *operation.parameters}):
             raise Invalid(f"{min(clash)!r} can't be a key of `{operation.extra}`. Send it beside `{operation.extra}`.")
-        given |= {name: shape.from_sent(given[name]) for name, shape in self.shapes.items() if name in given}
-        result = pipeline.run(transport, Call(operation, target, operation.defaults | given | extra))
-        sent = RESULTS[self.result].to_sent(result) if self.result in RESULTS else result
-        if self.is_paged and given.get("last") is not None:  # these pages go backwards
-            return self.response(sent, cursor_of(result[0]) if result and len(result) == given["last"] else None)
-        if self.is_paged:
-            return self.response(sent, cursor_of(result[-1]) if result and len(result) == given.get("limit") else None)
-        return self.response(sent)
+        given |= {name: shape.from_sent(given[name]) for name, shape in operation.shapes.items() if name in given}
+        return Call(operation, target, operation.defaults | given | extra)
+
+
+def given_in(request: Struct) -> dict[str, Any]:
+    """The fields of a request that its sender set."""
+    return {name: value for name in request.__struct_fields__ if (value := getattr(request, name)) is not UNSET}
 
 
 def routes() -> list[Route]:
@@ -51,24 +68,64 @@ def routes() -> list[Route]:
 
 
 @cache
+def route_of(operation: Operation[..., Any]) -> Route:
+    returned, title = hints_of(operation)["return"], operation.name.title().replace("_", "").replace(".", "")
+    result = RESULTS.get(returned) or Shape(returned)
+    is_paged = get_origin(returned) is list and {"after", "limit"} <= operation.parameters.keys()
+    answer: list[Any] = [("result", result.sent), ("next", str | int | None)]
+    response = defstruct(f"{title}Response", answer if is_paged else answer[:1])
+    return Route(operation, request_type(operation, f"{title}Request"), response, result, is_paged)
+
+
+@cache
 def hints_of(operation: Operation[..., Any]) -> dict[str, Any]:
     return get_type_hints(operation.function)
 
 
-@cache
-def route_of(operation: Operation[..., Any]) -> Route:
-    hints, shapes = hints_of(operation), ARGUMENTS.get(operation.name, {})
-    fields: list[Any] = [(operation.target, str)] if operation.target else []
-    for name, parameter in operation.parameters.items():
-        sent = shapes[name].sent if name in shapes else argument_type(hints[name])
-        if parameter.default is parameter.empty:
-            fields.append((name, sent))
-        elif sent is not None:
-            fields.append((name, sent if sent is Any else sent | UnsetType, UNSET))
-    fields += [(operation.extra, dict[str, Any] | UnsetType, UNSET)] if operation.extra else []
-    result, title = hints["return"], f"{operation.group}_{operation.method}".title().replace("_", "")
-    is_paged = get_origin(result) is list and {"after", "limit"} <= hints.keys()
-    answer: list[Any] = [("result", RESULTS[result].sent if result in RESULTS else result)]
-    request = defstruct(f"{title}Request", fields, kw_only=True, forbid_unknown_fields=True)
-    response = defstruct(f"{title}Response", answer + [("next", str | int | None)] * is_paged)
-    return Route(operation, request, response, result, is_paged, shapes)
+def request_type(operation: Operation[..., Any], title: str, without: abc.Collection[str] = ()) -> type[Struct]:
+    """Make a struct with a field for each parameter that can be sent, described by the operation's docstring."""
+    hints, described = get_type_hints(operation.function, include_extras=True), operation.help
+    types = {
+        name: operation.shapes[name].sent if name in operation.shapes else sent_type(hints[name])
+        for name in operation.parameters
+        if name not in without
+    }
+    if operation.target:
+        types = {operation.target: str} | types
+        described = described | {operation.target: f"The name of the {operation.target}."}
+    if operation.extra:
+        types[operation.extra] = dict[str, Any]
+    optional = {*operation.defaults, operation.extra}
+    fields = [_field(name, kind, described.get(name), name in optional) for name, kind in types.items() if kind]
+    return defstruct(title, fields, kw_only=True, forbid_unknown_fields=True)
+
+
+def _field(name: str, kind: Any, description: str | None, is_optional: bool) -> Any:
+    if not is_optional:
+        return name, Annotated[kind, Meta(description=description)]
+    return name, Annotated[kind if kind is Any else kind | UnsetType, Meta(description=description)], UNSET
+
+
+def sent_type(annotation: Any) -> Any:
+    """The type that an argument has in JSON, or None for a function, which can't be sent.
+
+    Where a parameter takes either a result or its id, only the id is sent.
+    """
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is os.PathLike:
+        raise TypeError("A request never names a file for the server to open.")
+    if origin is abc.Callable or annotation is Omitted:
+        return None
+    if origin in (Union, UnionType):
+        by_id = any(part in (str, int) or get_origin(part) is abc.Mapping for part in parts)
+        kept = [kind for part in parts if not (by_id and is_struct(part)) and (kind := sent_type(part))]
+        return None if kept in ([], [NoneType]) else Any if Any in kept else reduce(operator.or_, kept)
+    if origin in LISTS:
+        return list[sent_type(parts[0])]  # type: ignore[misc]
+    if origin is abc.Mapping:
+        return dict[parts[0], sent_type(parts[1])]  # type: ignore[valid-type,misc]
+    return Annotated[datetime, Meta(tz=True)] if annotation is datetime else annotation
+
+
+def is_struct(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Struct)

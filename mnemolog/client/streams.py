@@ -13,28 +13,24 @@ import httpx2
 import msgspec
 
 from mnemolog.client import transfers
-from mnemolog.client.arguments import sendable
+from mnemolog.client.arguments import body_of
 from mnemolog.client.connection import Connection
-from mnemolog.client.inputs import message_to_sent
-from mnemolog.client.requests import given_arguments, key_or_new
+from mnemolog.client.requests import key_or_new
 from mnemolog.client.routes import hints_of
 from mnemolog.domain.errors import Error, Invalid, Unavailable
-from mnemolog.domain.ids import reference
 from mnemolog.domain.owners import Owners
 from mnemolog.domain.results import Artifact, Imported
 from mnemolog.domain.values import check_metadata, check_name, encode
-from mnemolog.engine import pipeline
-from mnemolog.engine.operation import Call
-from mnemolog.engine.runs.step_calls import current_driver
+from mnemolog.engine.shared_shapes import message_to_sent
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.infrastructure import byte_streams
-from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import _new_file
+from mnemolog.replay.loop import Progress
 
 
-def put(connection: Connection, call: Call[Any]) -> Artifact:
-    check_name(call.arguments["name"], "An artifact's name")
-    given, content = _options(call), call.arguments["content"]
+def put(connection: Connection, /, content: object, **options: Any) -> Artifact:
+    check_name(options["name"], "An artifact's name")
+    given = body_of(OPERATIONS["artifacts.put"], options)
     check_metadata(given.get("metadata"))
     given |= {"idempotency_key": key_or_new(given.get("idempotency_key")), "is_text": isinstance(content, str)}
     head = encode(given, "The artifact's description")
@@ -47,20 +43,18 @@ def put(connection: Connection, call: Call[Any]) -> Artifact:
         return sent.result
 
 
-def open_artifact(connection: Connection, call: Call[Any]) -> BinaryIO:
-    if current_driver():  # the run's step is which version it was given
-        found = pipeline.run(connection, OPERATIONS["artifacts.get"].bind(**call.arguments))
-        call = call.changed(name=reference(found.id, found.version), version=None)
-    with connection.beside_a_step():
-        response = connection.download(transfers.READ, _options(call))
+def open_artifact(connection: Connection, /, **wanted: Any) -> BinaryIO:
+    response = connection.download(transfers.READ, body_of(OPERATIONS["artifacts.open"], wanted))
     size, sha256 = _promised(connection, response)
     source = cast(BinaryIO, _Download(connection, response))
     return io.BufferedReader(byte_streams.CheckedReader(source, size, sha256, "The artifact that was downloaded"))
 
 
 class _Download:
-    def __init__(self, handle: Connection, response: httpx2.Response) -> None:
-        self._handle, self._chunks, self._ready = handle, response.iter_bytes(), io.BytesIO()
+    """A response as a file. After a failure, every read fails, so that a cut download never looks complete."""
+
+    def __init__(self, connection: Connection, response: httpx2.Response) -> None:
+        self._connection, self._chunks, self._ready = connection, response.iter_bytes(), io.BytesIO()
         self._failure: Error | None = None
         self.close = response.close
 
@@ -68,7 +62,7 @@ class _Download:
         if self._failure:
             raise self._failure
         try:
-            with self._handle.reading():
+            with self._connection.reading():
                 while not (data := self._ready.read(size)) and (chunk := next(self._chunks, None)) is not None:
                     self._ready = io.BytesIO(chunk)
         except Error as error:
@@ -77,20 +71,33 @@ class _Download:
         return data
 
 
-def evidence(handle: Connection, call: Call[Any]) -> Evidence:
-    path, given, digest = call.arguments["path"], _options(call), hashlib.sha256()
-    with _new_file(path) as file, closing(handle.download(transfers.EVIDENCE, given)) as response, handle.reading():
-        sha256 = _promised(handle, response)[1]
+def evidence(connection: Connection, /, path: object, **wanted: Any) -> Any:
+    operation, digest = OPERATIONS["memory.evidence"], hashlib.sha256()
+    given = body_of(operation, wanted)
+    with (
+        _new_file(path) as file,
+        closing(connection.download(transfers.EVIDENCE, given)) as response,
+        connection.reading(),
+    ):
+        sha256 = _promised(connection, response)[1]
         for chunk in response.iter_bytes():
             digest.update(chunk)
             file.write(chunk)
         if digest.hexdigest() != sha256:
             raise Unavailable("The bundle was altered on its way from the server. Ask for it again.")
-        return msgspec.json.decode(response.headers[transfers.EVIDENCE_HEADER], type=Evidence)
+        return msgspec.json.decode(response.headers[transfers.EVIDENCE_HEADER], type=hints_of(operation)["return"])
 
 
-def import_messages(handle: Connection, call: Call[Any]) -> Imported:
-    messages, user_field, shared, locate, progress, idempotency_key = call.arguments.values()
+def import_messages(
+    connection: Connection,
+    /,
+    messages: Iterable[object],
+    user_field: str | None,
+    shared: bool,
+    locate: Callable[[], str] | None,
+    progress: Progress,
+    idempotency_key: str | None,
+) -> Imported:
     if idempotency_key is not None:
         check_name(idempotency_key, "idempotency_key")
     if isinstance(messages, Mapping | str | bytes) or not isinstance(messages, Iterable):
@@ -98,7 +105,7 @@ def import_messages(handle: Connection, call: Call[Any]) -> Imported:
     Owners(None, user_field, shared)  # checks the two options, which a query would turn into text
     query = {"shared": "true" if shared else "false", **({"user_field": user_field} if user_field else {})}
     with _spooled(_lines(messages, locate)) as chunks:
-        done = handle.post_bytes(transfers.IMPORT, chunks, transfers.ImportDone, query=query).result
+        done = connection.post_bytes(transfers.IMPORT, chunks, transfers.ImportDone, query=query).result
     if done.stored:
         progress("Importing", done.stored, done.stored)
     return done
@@ -113,24 +120,17 @@ def _lines(messages: Iterable[object], locate: Callable[[], str] | None) -> Iter
             raise type(error)(f"{where or f'Message {number}'}: {error} Nothing was imported.") from None
 
 
-def _options(call: Call[Any]) -> dict[str, Any]:
-    hints, given = hints_of(call.operation), given_arguments(call)
-    return {
-        name: sendable(value, hints[name], name) for name, value in given.items() if name not in ("content", "path")
-    }
-
-
-def _promised(handle: Connection, response: httpx2.Response) -> tuple[int, str]:
+def _promised(connection: Connection, response: httpx2.Response) -> tuple[int, str]:
     try:
         return int(response.headers[transfers.SIZE_HEADER]), response.headers[transfers.SHA256_HEADER]
     except (KeyError, ValueError):
         response.close()
-        raise Unavailable(f"{handle.url} sent a file without its size and hash. Check any proxy between.") from None
+        raise Unavailable(f"{connection.url} sent a file without its size and hash. Check any proxy between.") from None
 
 
 @contextmanager
 def _spooled(chunks: Iterable[bytes]) -> Iterator[Callable[[], Iterator[bytes]]]:
-    """A source may fail, change, or be readable only once, so all of it is taken before any is sent."""
+    """A source may fail, change, or be readable only once, so all of it is copied before any is sent."""
     with tempfile.SpooledTemporaryFile(byte_streams.CHUNK_BYTES) as spool:
         for chunk in chunks:
             try:

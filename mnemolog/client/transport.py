@@ -1,47 +1,93 @@
 """The transport to a store behind `mnemolog serve`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
+from typing import Any, BinaryIO, TypeVar
 
-from mnemolog.client import prompts, remote_runs, streams
+from msgspec.structs import astuple, replace
+
+from mnemolog.client import prompts, remote_runs, run_header, streams
 from mnemolog.client.connection import Connection
-from mnemolog.client.requests import ask, needs_the_store, request
+from mnemolog.client.requests import ask, request
+from mnemolog.domain.results import Artifact, Hit, Passage
+from mnemolog.engine import pipeline
 from mnemolog.engine.operation import Call
+from mnemolog.engine.runs.port import RunStore, inside
+from mnemolog.engine.runs.step_calls import current_driver
+from mnemolog.engine.table import OPERATIONS
+from mnemolog.engine.transport import Transport
+from mnemolog.engine.wire import id_of
 
 R = TypeVar("R")
 
-# The operations that are more than one plain JSON request.
-_SENDERS: dict[str, Callable[[Connection, Call[Any]], Any]] = {
-    "artifacts.put": streams.put,
-    "artifacts.open": streams.open_artifact,
-    "memory.evidence": streams.evidence,
-    "memory.import_messages": streams.import_messages,
-    "context.choose": prompts.choose,
-    "search.passage": prompts.passage,
-    "runs.add": remote_runs.add,
-    "runs.add_all": remote_runs.add_all,
-    "runs.dump": remote_runs.dump,
-}
 
-
-class HttpTransport(Connection):
+class HttpTransport(Transport):
     def __init__(self, url: str, token: str, names: Mapping[str, str], timeout_seconds: float) -> None:
-        super().__init__(url, token, names, timeout_seconds)
+        self.connection = connection = Connection(url, token, names, timeout_seconds)
+        connection.on_headers = partial(run_header.note_seen, self)
+        self.senders: dict[str, Callable[..., Any]] = {
+            "artifacts.put": partial(streams.put, connection),
+            "artifacts.open": self._open_artifact,
+            "memory.evidence": partial(streams.evidence, connection),
+            "memory.import_messages": partial(streams.import_messages, connection),
+            "context.choose": partial(prompts.choose, connection),
+            "search.passage": self._passage,
+            "runs.add": partial(remote_runs.add, connection),
+            "runs.add_all": partial(remote_runs.add_all, connection),
+            "runs.dump": partial(remote_runs.dump, connection),
+        }
+        """For each operation that is more than one plain JSON request, a function of its arguments, by name."""
         try:
-            self.address = ask(self, "client.scope")
+            super().__init__(ask(connection, "client.scope"))
         except BaseException:
-            self.close()
+            connection.close()
             raise
 
     def send(self, call: Call[R]) -> R:
-        operation = call.operation
-        if operation.name not in _SENDERS:
-            if operation.effect is None:
-                return call.execute(self)
-            if not operation.served:
-                raise needs_the_store(f"{operation.method}(model=...)")
-        result: R = _SENDERS.get(operation.name, request)(self, call)
+        result: R
+        if sender := self.senders.get(call.operation.name):
+            result = sender(**call.arguments)
+        else:
+            result = call.execute(self) if call.operation.effect is None else request(self.connection, call)
         return result
 
+    def close(self) -> None:
+        self.connection.close()
+
     def describe(self) -> str:
-        return f"{super().describe()} at {self.url}"
+        return f"{super().describe()} at {self.connection.url}"
+
+    @property
+    def run_store(self) -> RunStore:
+        return remote_runs.RemoteRuns(self.connection)
+
+    @cached_property
+    def tenant_key(self) -> tuple[str, str]:
+        here = remote_runs.whereabouts(self.connection)
+        return here.store, here.tenant
+
+    def now(self) -> int:
+        return remote_runs.whereabouts(self.connection).now
+
+    def can_see(self, stream: str) -> bool:
+        return remote_runs.whereabouts(self.connection, stream).sees_run
+
+    def message_keep_micros(self) -> int | None:
+        return remote_runs.whereabouts(self.connection).message_keep_micros
+
+    def _open_artifact(self, name: str | Artifact, version: int | None) -> BinaryIO:
+        if current_driver():  # the run records which version it was given, and not the content
+            name, version = pipeline.run(self, OPERATIONS["artifacts.get"].bind(name, version=version)), None
+        with self._beside_a_step():
+            return streams.open_artifact(self.connection, name=name, version=version)
+
+    def _passage(self, hit: Hit, query: str) -> Hit:
+        with self._beside_a_step():
+            text = ask(self.connection, "client.passage", artifact=id_of(hit.item), query=query)
+        return replace(Passage(*astuple(hit)), text=text)
+
+    def _beside_a_step(self) -> AbstractContextManager[None]:
+        """Fetch content that a step has only referred to. A fork must still see what it wrote."""
+        driver = current_driver()
+        return inside(driver.within) if driver and self.shares_tenant_with(driver.transport) else nullcontext()

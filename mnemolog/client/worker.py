@@ -5,16 +5,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from mnemolog.client.shapes import Shape
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Envelope, Event, Facts
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.runs.lifecycle import RunDecided, Status
 from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.domain.runs.steps import CheckpointTaken, Entry, StepFinished, StepRetried, StepStarted
-from mnemolog.engine.runs import values
 from mnemolog.engine.runs.port import Plan
-from mnemolog.operations.runs.whole_run import checked_text
 
 PREFIX = "/v1/worker"
 RUN_HEADER = "Mnemolog-Run"  # `<run>` in a replay, `<run>:<holder>`, `NO_RUN:<classification>`, `NO_STEP:<run>`
@@ -25,15 +22,6 @@ NO_STEP = "unrecorded"  # the call is made inside a run, but is not one of its s
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 _ENTRIES: dict[str, Any] = {kind.TYPE: kind for kind in (StepStarted, StepRetried, StepFinished, CheckpointTaken)}
 _EVENTS = {**_ENTRIES, RunDecided.TYPE: RunDecided}
-
-
-def _encoded(tree: Any) -> values.Encoded | None:
-    checked_text(tree, "result")
-    return None if tree is None else values.Encoded(tree)
-
-
-# Whatever a step can return, for `runs.approve(result=)`. Plain JSON is its own tree.
-STEP_RESULT = Shape(Any, lambda value: values.encoder("result").tree(value), _encoded)
 
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True):

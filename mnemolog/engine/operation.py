@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 from mnemolog.domain.actions import Action
 from mnemolog.engine.docstrings import docstring_of
 from mnemolog.engine.handle import Handle
+from mnemolog.engine.wire import Shape
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,6 +37,9 @@ class Operation(Generic[P, R]):
         unrecorded: tuple[str, ...] = (),
         around: Callable[..., R] | None = None,
         served: bool = True,
+        shapes: Mapping[str, Shape] | None = None,
+        always_commits: bool = False,
+        destructive: bool = False,
     ) -> None:
         self.function = function
         self.name = name
@@ -48,6 +52,9 @@ class Operation(Generic[P, R]):
         self.unrecorded = unrecorded
         self.around = around
         self.served = served
+        self.shapes = shapes or {}
+        self.always_commits = always_commits
+        self.destructive = destructive
         after_the_handle = list(inspect.signature(function).parameters.values())[1:]
         self.signature = inspect.Signature(after_the_handle)
         self.target = next((p.name for p in after_the_handle if p.kind is p.POSITIONAL_ONLY), None)

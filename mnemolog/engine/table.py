@@ -1,6 +1,6 @@
 """The table of operations. The public methods, HTTP routes, client, MCP tools and command line all come from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from mnemolog.domain.actions import Action, Sweep
@@ -8,6 +8,7 @@ from mnemolog.domain.governance.grants import Right
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.operation import Effect, Operation
 from mnemolog.engine.transport import Transport
+from mnemolog.engine.wire import Shape
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,6 +30,9 @@ def operation(
     unrecorded: tuple[str, ...] = (),
     around: Callable[..., Any] | None = None,
     served: bool = True,
+    shapes: Mapping[str, Shape] | None = None,
+    always_commits: bool = False,
+    destructive: bool = False,
 ) -> Callable[[Callable[Concatenate[Handle, P], R]], Operation[P, R]]:
     """Declare a function as an operation. It takes a `Handle`, and the rest of its signature is its schema.
 
@@ -48,6 +52,11 @@ def operation(
             function that goes on with the call, to which it can pass changed arguments as keywords.
         served: False if it has no plain JSON route, because it takes a function or a stream, or relies on its
             caller for the gate. It then works through `connect()` only if the client has a sender for it.
+        shapes: How each argument travels over HTTP, for those whose annotations don't say.
+        always_commits: True if it never returns without calling `handle.write`. That checks the grant, so the server
+            can skip its own check of the token, which saves a read.
+        destructive: True if it replaces or retracts what is stored. A model's tool says so, and its host may then ask
+            a person first.
     """
     own = action if isinstance(action, Action) else Action(action or name.partition(".")[2], rights, sweep)
     served = served and name.partition(".")[0] not in _OPERATOR_GROUPS
@@ -62,6 +71,9 @@ def operation(
             unrecorded=unrecorded,
             around=around,
             served=served,
+            shapes=shapes,
+            always_commits=always_commits,
+            destructive=destructive,
         )
     )
 

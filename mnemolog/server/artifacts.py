@@ -19,20 +19,22 @@ from litestar.response import Stream
 
 from mnemolog.api.generated.memory import Memory
 from mnemolog.client import transfers
-from mnemolog.client.inputs import message_from_sent
-from mnemolog.client.transfers import Download, EvidenceWanted, ImportLine, Upload, keywords
+from mnemolog.client.routes import given_in
+from mnemolog.client.transfers import ImportLine
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.results import Artifact, Imported
 from mnemolog.domain.values import check_choice
 from mnemolog.engine.local_transport import local_handle
+from mnemolog.engine.shared_shapes import message_from_sent
 from mnemolog.infrastructure.byte_streams import CHUNK_BYTES
 from mnemolog.operations.artifacts.contents import TextStream
 from mnemolog.operations.artifacts.versions import open_verified
 from mnemolog.server import requests
 from mnemolog.server import streamed_operations as operations
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
+from mnemolog.server.streamed_operations import Download, EvidenceWanted, Upload
 
 UPLOAD_BYTES = 16 * 2**30
 _LINE_BYTES = 2 * limits.MESSAGE_BYTES
@@ -95,7 +97,7 @@ def _enforce(size: int) -> None:
     limits.enforce("The upload", size, UPLOAD_BYTES, "bytes", "Split it.")
 
 
-def _upload(request: AnyRequest, spool: IO[bytes]) -> Upload:
+def _upload(request: AnyRequest, spool: IO[bytes]) -> Any:
     """A description too long for a URL stands before the content."""
     query = request.query_params
     given: dict[str, Any] = {name: query[name] for name in operations.UPLOAD_QUERY if name in query}
@@ -112,19 +114,19 @@ def _upload(request: AnyRequest, spool: IO[bytes]) -> Upload:
     return upload
 
 
-def _put(memory: Memory, upload: Upload, spool: IO[bytes]) -> Artifact:
-    options = keywords(upload)
-    return memory.artifacts.put(content=TextStream(spool) if options.pop("is_text") else spool, **options)
+def _put(memory: Memory, upload: Any, spool: IO[bytes]) -> Artifact:
+    options = given_in(upload)
+    return memory.artifacts.put(content=TextStream(spool) if options.pop("is_text", False) else spool, **options)
 
 
-def _artifact(memory: Memory, wanted: Download) -> Stream:
-    found = memory.artifacts.get(wanted.name, version=wanted.version)
+def _artifact(memory: Memory, wanted: Any) -> Stream:
+    found = memory.artifacts.get(**given_in(wanted))
     return _attachment(open_verified(local_handle(memory.transport), found), found.name, found.size, found.sha256, {})
 
 
-def _evidence(memory: Memory, wanted: EvidenceWanted) -> Stream:
+def _evidence(memory: Memory, wanted: Any) -> Stream:
     with ExitStack() as on_failure, tempfile.TemporaryDirectory(prefix="mnemolog-") as folder:
-        made = memory.evidence(path := Path(folder, "evidence.jsonl"), **keywords(wanted))
+        made = memory.evidence(path := Path(folder, "evidence.jsonl"), **given_in(wanted))
         # The response outlives the folder, and Windows can't remove a folder that holds an open file.
         file = on_failure.enter_context(tempfile.TemporaryFile())
         with path.open("rb") as whole:

@@ -1,6 +1,5 @@
 """A route for each of the library's plain calls."""
 
-import inspect
 from typing import Any
 
 from litestar import Response, post
@@ -12,8 +11,6 @@ from mnemolog.server import requests
 from mnemolog.server.gateway import AnyRequest, Gateway, json_response
 from mnemolog.server.openapi import operation
 
-_BUSIEST_WRITES = ("session.append", "memory.remember")
-
 
 def routes(gateway: Gateway) -> list[Any]:
     return [_route(gateway, call) for call in operation_routes()]
@@ -21,7 +18,7 @@ def routes(gateway: Gateway) -> list[Any]:
 
 def _route(gateway: Gateway, call: Route) -> Any:
     is_keyed = "idempotency_key" in call.request.__struct_fields__
-    perform = gateway.write if call.operation.name in _BUSIEST_WRITES else gateway.call
+    perform = gateway.write if call.operation.always_commits else gateway.call
 
     async def handle(request: AnyRequest) -> Response[bytes]:
         given: Any = await gateway.body(request, call.request)
@@ -33,5 +30,5 @@ def _route(gateway: Gateway, call: Route) -> Any:
             given.last = gateway.limits.page(given.last)
         return json_response(await perform(request, lambda memory: call.invoke(memory.transport, given)))
 
-    described = operation(inspect.getdoc(call.operation.function) or call.operation.name, call.request, call.response)
+    described = operation(call.operation.description or call.operation.name, call.request, call.response)
     return post(call.path, name=call.operation.name, status_code=200, opt={"openapi": described})(handle)

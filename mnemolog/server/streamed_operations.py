@@ -2,7 +2,20 @@
 
 from typing import Any
 
+from msgspec import defstruct
+
 from mnemolog.client import transfers
+from mnemolog.client.routes import request_type
+from mnemolog.engine.table import OPERATIONS
+
+Upload: Any = defstruct(
+    "Upload",
+    [("is_text", bool, False)],
+    bases=(request_type(OPERATIONS["artifacts.put"], "Put", ["content"]),),
+    kw_only=True,
+)
+Download: Any = request_type(OPERATIONS["artifacts.read"], "Download")
+EvidenceWanted: Any = request_type(OPERATIONS["memory.evidence"], "EvidenceWanted", ["path"])
 
 UPLOAD_QUERY = ("name", "media_type", "session", "classification", "trust", "idempotency_key")
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -33,11 +46,11 @@ PUT = _operation(
     ],
 )  # fmt: skip
 READ = _operation(
-    "artifacts.read", "An artifact's content, by name or id.", _json(transfers.Download), _BYTES,
+    "artifacts.read", "An artifact's content, by name or id.", _json(Download), _BYTES,
     description=f"The header `{transfers.SHA256_HEADER}` holds its hash.",
 )  # fmt: skip
 EVIDENCE = _operation(
-    "memory.evidence", "An evidence bundle for a run, a user or a period.", _json(transfers.EvidenceWanted), _BYTES,
+    "memory.evidence", "An evidence bundle for a run, a user or a period.", _json(EvidenceWanted), _BYTES,
     description=f"The header `{transfers.EVIDENCE_HEADER}` says what it holds, in JSON.",
 )  # fmt: skip
 IMPORT = _operation(

@@ -12,7 +12,6 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Corrupt, Denied, Invalid, Unavailable, aconnect, connect
-from mnemolog.client import transport
 from mnemolog.client.routes import routes
 from mnemolog.engine.table import OPERATIONS
 from tests.serving import ALL_RIGHTS, served
@@ -43,9 +42,9 @@ def local(home, token):
     return home[0].authorize(token, user="ada")
 
 
-def test_every_operation_has_a_route_or_a_sender_unless_it_needs_a_model():
+def test_every_operation_has_a_route_or_a_sender_unless_it_needs_a_model(remote):
     mine = (one for one in OPERATIONS.values() if one.effect and one.group not in ("store", "audit"))
-    unreachable = {one.name for one in mine if not one.served and one.name not in transport._SENDERS}
+    unreachable = {one.name for one in mine if not one.served and one.name not in remote.transport.senders}
     assert unreachable == {"memory.extract", "memory.consolidate", "memory.summarize"}
 
 

@@ -101,7 +101,7 @@ def test_a_killed_worker_is_alive_until_its_lease_ends_and_is_then_resumed(url, 
 
 
 def test_every_request_writes_once_though_its_first_answer_is_lost(remote, mem, monkeypatch):
-    client, sent = remote.transport.handle._client, []
+    client, sent = remote.transport.connection._client, []
     send = client.send
 
     def lossy(request, **options):

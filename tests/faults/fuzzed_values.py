@@ -108,7 +108,7 @@ def _exchanges(bench):
     bench.store.authorize(token).runs.add("own", [mnemolog.StepData("one", result=1)])
     with served(bench.store) as url:
         remote = bench.cleanup.enter_context(mnemolog.connect(url, token))
-        remote.transport.handle._client.event_hooks = {"response": [seen.append]}
+        remote.transport.connection._client.event_hooks = {"response": [seen.append]}
         last = [(call(remote), seen[-1])[1] for call in REMOTE_CALLS]
     return remote, [(answer.request.url.path, answer.request.content, answer.content) for answer in last]
 
@@ -121,7 +121,7 @@ def wire_requests(bench):
         path, request, _ = random.choice(exchanges)
         body = json.dumps({key: one for key, one in json.loads(request).items() if key != "idempotency_key"}).encode()
         call = by_path[path]
-        msgspec.json.encode(call.invoke(memory, decoded(bench.damaged(random, body), call.request)))
+        msgspec.json.encode(call.invoke(memory.transport, decoded(bench.damaged(random, body), call.request)))
 
     return attempt
 
@@ -129,7 +129,7 @@ def wire_requests(bench):
 def wire_answers(bench):
     remote, exchanges = _exchanges(bench)
     problem = msgspec.json.encode(problems.problem_of(mnemolog.Invalid("No.")))
-    remote.transport.handle._client.close()
+    remote.transport.connection._client.close()
 
     def attempt(random):
         number = random.randrange(len(exchanges))
@@ -137,7 +137,7 @@ def wire_answers(bench):
         # The damaged answer comes once. After it the server is as if gone, or a `next` could be followed for ever.
         answers = [httpx2.Response(status, content=bench.damaged(random, body))]
         transport = httpx2.MockTransport(lambda _: answers.pop() if answers else httpx2.Response(404))
-        remote.transport.handle._pool = httpx2.Client(transport=transport)
+        remote.transport.connection._pool = httpx2.Client(transport=transport)
         REMOTE_CALLS[number](remote)
 
     return attempt

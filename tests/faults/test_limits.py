@@ -31,6 +31,6 @@ def test_a_server_gives_the_last_messages_a_page_at_a_time(tmp_path, last):
         sent = store.memory(tenant="acme").session("s").extend({"role": "user", "content": n} for n in "abcdefghi")
         with mnemolog.connect(url, store.grant(tenant="acme", rights=["read"])) as remote:
             answers = []
-            remote.transport.handle._client.event_hooks = {"response": [answers.append]}
+            remote.transport.connection._client.event_hooks = {"response": [answers.append]}
             assert remote.session("s").messages(last=last) == sent[-last:]
             assert max(len(answer.json()["result"]) for answer in answers) == 3

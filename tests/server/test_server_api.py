@@ -12,7 +12,7 @@ from starlette.routing import Mount
 
 import mnemolog
 import mnemolog.server
-from mnemolog.api.generated.memory import Memory
+from mnemolog.engine.table import OPERATIONS
 from mnemolog.server.limits import Buckets
 from tests.serving import ALL_RIGHTS, running
 
@@ -65,7 +65,7 @@ def test_every_failure_is_a_problem_that_leaks_nothing(serve, token, path, monke
         def fail(*_, error=error):
             raise error
 
-        monkeypatch.setattr(Memory, "pins", fail)
+        monkeypatch.setattr(OPERATIONS["memory.pins"], "function", fail)
         detail = problem(client.post("/v1/memory/pins"), status)
         assert "private" not in detail and str(path) not in detail
     assert "KeyError" in caplog.text and "private" not in caplog.text

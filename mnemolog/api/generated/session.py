@@ -191,8 +191,8 @@ class Session(SessionBase):
         *,
         limit: int | None = None,
         last: int | None = None,
-        after: str | None = None,
-        before: str | None = None,
+        after: Message | str | None = None,
+        before: Message | str | None = None,
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Message]:
@@ -201,8 +201,8 @@ class Session(SessionBase):
         Args:
             limit: Return only this many of the first messages.
             last: Return only this many of the last messages.
-            after: Start after the message with this id.
-            before: Stop before the message with this id.
+            after: The message to start after, or its id.
+            before: The message to stop before, or its id.
             valid_at: Return only the messages that had been said by this time.
             known_at: Return the session as it was stored at this time.
         """
@@ -213,8 +213,8 @@ class Session(SessionBase):
         *,
         limit: int | None = None,
         last: int | None = None,
-        after: str | None = None,
-        before: str | None = None,
+        after: Message | str | None = None,
+        before: Message | str | None = None,
         valid_at: datetime | None = None,
         known_at: datetime | None = None,
     ) -> list[Message]:
@@ -223,8 +223,8 @@ class Session(SessionBase):
         Args:
             limit: Return only this many of the first messages.
             last: Return only this many of the last messages.
-            after: Start after the message with this id.
-            before: Stop before the message with this id.
+            after: The message to start after, or its id.
+            before: The message to stop before, or its id.
             valid_at: Return only the messages that had been said by this time.
             known_at: Return the session as it was stored at this time.
         """

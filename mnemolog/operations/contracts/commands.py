@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
@@ -16,7 +17,9 @@ from mnemolog.domain.learning import clause_checks, contracts
 from mnemolog.domain.learning.contracts import Clause, ContractsSet, ContractsTriggered, Keep, Kind
 from mnemolog.domain.values import check_name
 from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.shared_shapes import PERIOD, RETENTION_RULES, period_from_sent
 from mnemolog.engine.table import operation
+from mnemolog.engine.wire import RESULTS, Shape
 from mnemolog.operations.governance.arguments import optional_reason
 from mnemolog.operations.retention.enforcement import apply_trigger
 
@@ -42,6 +45,33 @@ class Reset(Struct, frozen=True):
     """Items that a hold, the tenant's floor or a run keeps for now. Retention removes them when it may."""
 
 
+class SentContract(Struct, frozen=True):
+    """A period is an ISO 8601 duration, or "forever"."""
+
+    kind: str | None
+    category: str | None
+    keep: str | None
+    reset_on: str | None
+    effective: str | None
+
+
+class SentReset(Struct):
+    contracts: builtins.list[SentContract]
+    removed: tuple[str, ...]
+    waiting: tuple[str, ...]
+
+
+def _from_sent(sent: Iterable[Any]) -> builtins.list[Contract]:
+    """msgspec can encode a period that is either a duration or a word, but it can't decode one."""
+    return [
+        Contract(c.kind, c.category, period_from_sent(c.keep), c.reset_on, period_from_sent(c.effective)) for c in sent
+    ]
+
+
+RESULTS[list[Contract]] = Shape(list[SentContract], from_sent=_from_sent)
+RESULTS[Reset] = Shape(SentReset, from_sent=lambda sent: Reset((*_from_sent(sent.contracts),), *astuple(sent)[1:]))
+
+
 @operation("contracts.list", "read", action="contracts")
 def list_contracts(handle: Handle, /) -> builtins.list[Contract]:
     """The contracts, in the order in which they were made."""
@@ -54,7 +84,7 @@ def list_contracts(handle: Handle, /) -> builtins.list[Contract]:
     return handle.read(query)[0]
 
 
-@operation("contracts.set", "write")
+@operation("contracts.set", "write", shapes={"keep": PERIOD})
 def set_contract(
     handle: Handle,
     /,
@@ -96,7 +126,7 @@ def remove(
     return _change(handle, change, ("remove", gone), reason, idempotency_key)
 
 
-@operation("contracts.replace", "write")
+@operation("contracts.replace", "write", shapes={"contracts": RETENTION_RULES})
 def replace(
     handle: Handle,
     /,

@@ -32,7 +32,7 @@ def write_record(
     return present.proposal(held[0]) if held else present.record(items_of(events)[-1])
 
 
-@operation("memory.remember", "write", around=checking)
+@operation("memory.remember", "write", around=checking, always_commits=True)
 def remember(
     handle: Handle,
     /,
@@ -160,7 +160,7 @@ def remember_in_session(
     return write_record(handle, records.plan_remember, (arguments.change_from(locals()), session), idempotency_key)
 
 
-@operation("memory.revise", "write", action=REVISE)
+@operation("memory.revise", "write", action=REVISE, destructive=True)
 def revise(
     handle: Handle,
     /,
@@ -216,7 +216,7 @@ def revise(
     return write_record(handle, records.plan_revise, (check_name(id, "id"), change), idempotency_key)
 
 
-@operation("memory.forget", "write")
+@operation("memory.forget", "write", destructive=True)
 def forget(
     handle: Handle,
     /,

@@ -1,10 +1,13 @@
 """What every report gives back, and how one is described to whoever serves it."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+
+from mnemolog.engine.wire import RESULTS, Shape
 
 ColumnType = Literal["text", "integer", "boolean", "time", "list", "json"]
 ParameterType = Literal["name", "time", "classification", "seal"]
@@ -52,6 +55,17 @@ class Report(Struct, frozen=True):
     def df(self) -> Any:
         """A pandas DataFrame."""
         return self.arrow().to_pandas()
+
+
+def _with_times(sent: Report) -> Report:
+    """Cells and summaries have no annotations, so over HTTP their times arrive as text."""
+    kinds = [datetime | None if kind == "time" else Any for kind in sent.types]
+    rows = [tuple(map(msgspec.convert, row, kinds)) for row in sent.rows]
+    times = {"at": msgspec.convert(sent.summary["at"], datetime | None)} if "at" in sent.summary else {}
+    return msgspec.structs.replace(sent, rows=rows, summary=sent.summary | times)
+
+
+RESULTS[Report] = Shape(Report, from_sent=_with_times)
 
 
 class Parameter(Struct, frozen=True):

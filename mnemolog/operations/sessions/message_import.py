@@ -25,6 +25,7 @@ from mnemolog.domain.results import Imported
 from mnemolog.domain.values import check_name
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.runs import run_labels
+from mnemolog.engine.shared_shapes import MESSAGES
 from mnemolog.engine.table import operation
 from mnemolog.replay.loop import Progress, quiet
 
@@ -211,7 +212,9 @@ def _fresh(spool: IO[bytes], stale: dict[int, list[bool]]) -> Iterator[list[Stre
             yield stretches
 
 
-@operation("memory.import_messages", "write", action="import", identify=lambda **arguments: None)
+@operation(
+    "memory.import_messages", "write", action="import", identify=lambda **arguments: None, shapes={"messages": MESSAGES}
+)
 def import_messages(
     handle: Handle,
     /,

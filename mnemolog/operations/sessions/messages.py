@@ -18,6 +18,7 @@ from mnemolog.domain.results import Message
 from mnemolog.domain.values import check_name
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
+from mnemolog.engine.shared_shapes import MESSAGES
 from mnemolog.engine.table import operation
 from mnemolog.operations.sessions import old_threads
 from mnemolog.projections.items import queries
@@ -27,7 +28,7 @@ from mnemolog.projections.items.rows import Item, items_of
 _LAST_VERSION = 2**63 - 1
 
 
-@operation("session.append", "write")
+@operation("session.append", "write", always_commits=True)
 def append(
     handle: Handle,
     session: str,
@@ -76,7 +77,7 @@ def append(
     return _append(handle, session, [checked], idempotency_key)[0]
 
 
-@operation("session.extend", "write", action="append")
+@operation("session.extend", "write", action="append", shapes={"messages": MESSAGES})
 def extend(
     handle: Handle,
     session: str,
@@ -127,8 +128,8 @@ def messages(
     *,
     limit: int | None = None,
     last: int | None = None,
-    after: str | None = None,
-    before: str | None = None,
+    after: Message | str | None = None,
+    before: Message | str | None = None,
     valid_at: datetime | None = None,
     known_at: datetime | None = None,
 ) -> list[Message]:
@@ -137,8 +138,8 @@ def messages(
     Args:
         limit: Return only this many of the first messages.
         last: Return only this many of the last messages.
-        after: Start after the message with this id.
-        before: Stop before the message with this id.
+        after: The message to start after, or its id.
+        before: The message to stop before, or its id.
         valid_at: Return only the messages that had been said by this time.
         known_at: Return the session as it was stored at this time.
     """
