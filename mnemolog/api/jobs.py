@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 
 def learning_job(memory: Memory, *, model: Model | None = None, name: str = "learning") -> Job:
-    """A job for `store.maintain` and `store.scheduler`. With `all_users` it learns for each user, and across them."""
+    """Make a job for `store.maintain` and `store.scheduler` that learns patterns, by default every hour.
+
+    Args:
+        memory: A handle from `store.memory(...)`. With `all_users` the job learns for each user, and then across them
+            unless the policy wants approval for that.
+        model: A language model that rewords each pattern once.
+        name: The job's name. Jobs of one name take turns, so give each project's job its own.
+    """
     handle = _checked(memory, name)
     if model is not None:
         name_of(model)
@@ -39,7 +46,14 @@ def learning_job(memory: Memory, *, model: Model | None = None, name: str = "lea
 def pruning_job(
     memory: Memory, *, older_than: timedelta, recalled_within: timedelta = RECALLED_WITHIN, name: str = "pruning"
 ) -> Job:
-    """A job that calls `memory.patterns.prune`, daily unless the scheduler is told otherwise."""
+    """Make a job for `store.maintain` and `store.scheduler` that prunes episodes, by default every day.
+
+    Args:
+        memory: A handle from `store.memory(...)`. With `all_users` the job prunes for every user.
+        older_than: How long ago an episode must have been recorded.
+        recalled_within: Spare the episodes that were recalled, listed or fetched within this period.
+        name: The job's name. Jobs of one name take turns, so give each project's job its own.
+    """
     _checked(memory, name)
     duration_micros(older_than, "older_than")
     duration_micros(recalled_within, "recalled_within")

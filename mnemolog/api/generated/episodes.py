@@ -35,7 +35,21 @@ class Episodes(EpisodesBase):
         failure: str | None = None,
         idempotency_key: str | None = None,
     ) -> Evaluation:
-        """Judge an episode afterwards. It stays as it was recorded, and its latest evaluation gives its outcome."""
+        """Judge an episode afterwards. The episode stays as it was recorded, and its latest evaluation gives its outcome.
+
+        Args:
+            id: The episode's id.
+            outcome: How it really went: `success`, `failure`, `partial` or `unknown`.
+            score: A number on a scale of your own.
+            by: Who judged it: a `person`, an `agent` or a `check`.
+            note: The reason for the verdict. The rules for failure classes read it too.
+            failure: The class of the failure, which may be one of your own.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: This handle can see no episode with this id.
+        """
         return self._call(episodes_commands_evaluate, locals())
 
     async def aevaluate(
@@ -49,15 +63,45 @@ class Episodes(EpisodesBase):
         failure: str | None = None,
         idempotency_key: str | None = None,
     ) -> Evaluation:
-        """Judge an episode afterwards. It stays as it was recorded, and its latest evaluation gives its outcome."""
+        """Judge an episode afterwards. The episode stays as it was recorded, and its latest evaluation gives its outcome.
+
+        Args:
+            id: The episode's id.
+            outcome: How it really went: `success`, `failure`, `partial` or `unknown`.
+            score: A number on a scale of your own.
+            by: Who judged it: a `person`, an `agent` or a `check`.
+            note: The reason for the verdict. The rules for failure classes read it too.
+            failure: The class of the failure, which may be one of your own.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: This handle can see no episode with this id.
+        """
         return await self._acall(episodes_commands_evaluate, locals())
 
     def get(self, id: str, *, known_at: datetime | None = None) -> Episode:
-        """An episode, with its evaluations."""
+        """Get an episode, with its evaluations.
+
+        Args:
+            id: The episode's id.
+            known_at: Answer as the store would have at this time, without later evaluations.
+
+        Raises:
+            NotFound: This handle can see no episode with this id, or it has been forgotten, pruned or erased.
+        """
         return self._call(episodes_queries_get, locals())
 
     async def aget(self, id: str, *, known_at: datetime | None = None) -> Episode:
-        """An episode, with its evaluations."""
+        """Get an episode, with its evaluations.
+
+        Args:
+            id: The episode's id.
+            known_at: Answer as the store would have at this time, without later evaluations.
+
+        Raises:
+            NotFound: This handle can see no episode with this id, or it has been forgotten, pruned or erased.
+        """
         return await self._acall(episodes_queries_get, locals())
 
     def list(
@@ -75,7 +119,21 @@ class Episodes(EpisodesBase):
         limit: int | None = None,
         after: Episode | str | None = None,
     ) -> builtins.list[Episode]:
-        """Episodes, newest first. For the next page, pass this page's last as `after`."""
+        """List episodes, newest first.
+
+        Args:
+            outcome: Only episodes whose present outcome is this.
+            failure: Only episodes with this class of failure.
+            task_type: Only episodes of this task type.
+            domain: Only episodes in this domain.
+            role: Only episodes in this role.
+            where: A filter on an episode's fields and its metadata, written as for a search.
+            since: Only episodes that happened at this time or later.
+            until: Only episodes that happened before this time.
+            known_at: Answer as the store would have at this time, without later episodes and evaluations.
+            limit: The most episodes to return. By default there is no limit.
+            after: The last episode of the previous page, or its id.
+        """
         return self._call(episodes_queries_list_episodes, locals())
 
     async def alist(
@@ -93,15 +151,49 @@ class Episodes(EpisodesBase):
         limit: int | None = None,
         after: Episode | str | None = None,
     ) -> builtins.list[Episode]:
-        """Episodes, newest first. For the next page, pass this page's last as `after`."""
+        """List episodes, newest first.
+
+        Args:
+            outcome: Only episodes whose present outcome is this.
+            failure: Only episodes with this class of failure.
+            task_type: Only episodes of this task type.
+            domain: Only episodes in this domain.
+            role: Only episodes in this role.
+            where: A filter on an episode's fields and its metadata, written as for a search.
+            since: Only episodes that happened at this time or later.
+            until: Only episodes that happened before this time.
+            known_at: Answer as the store would have at this time, without later episodes and evaluations.
+            limit: The most episodes to return. By default there is no limit.
+            after: The last episode of the previous page, or its id.
+        """
         return await self._acall(episodes_queries_list_episodes, locals())
 
     def prefetch(self, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
-        """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
+        """Start `recall` on another thread. In a run it is a recorded read, so take its result before the run ends.
+
+        Args:
+            query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+                it is empty, the answer is the newest episodes.
+            k: The most episodes to return. A number in a request replaces it.
+            **options: The other arguments of `recall`.
+
+        Returns:
+            A future whose `result()` returns what `recall` found, or raises its error.
+        """
         return self._call(episodes_queries_prefetch, locals())
 
     async def aprefetch(self, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
-        """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
+        """Start `recall` on another thread. In a run it is a recorded read, so take its result before the run ends.
+
+        Args:
+            query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+                it is empty, the answer is the newest episodes.
+            k: The most episodes to return. A number in a request replaces it.
+            **options: The other arguments of `recall`.
+
+        Returns:
+            A future whose `result()` returns what `recall` found, or raises its error.
+        """
         return await self._acall(episodes_queries_prefetch, locals())
 
     def recall(
@@ -124,9 +216,29 @@ class Episodes(EpisodesBase):
         min_score: float = 0.1,
         patterns: int = 3,
     ) -> Recall:
-        """The episodes most like a task, and the patterns that match it. With no query, the newest episodes.
+        """Find the episodes that are most like a task, and the patterns that match it.
 
-        The query may be a request, such as "the last five failures with ambiguous requirements".
+        Args:
+            query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+                it is empty, the answer is the newest episodes.
+            k: The most episodes to return. A number in a request replaces it.
+            outcome: Only episodes whose present outcome is this.
+            failure: Only episodes with this class of failure.
+            task_type: Only episodes of this task type.
+            domain: Only episodes in this domain.
+            role: Only episodes in this role.
+            where: A filter on an episode's fields and its metadata, written as for a search.
+            since: Only episodes that happened at this time or later.
+            until: Only episodes that happened before this time.
+            known_at: Answer as the store would have at this time, without later episodes and evaluations.
+            min_trust: Only episodes and patterns that are trusted at least this much.
+            exclude: The ids of episodes to leave out.
+            recency: The part of a score, from 0 to 1, that halves every 30 days.
+            min_score: Ranked episodes that score less than this are dropped.
+            patterns: The most patterns to return.
+
+        Returns:
+            A sequence of episodes, best first, that also has `scores`, `patterns`, `receipt` and `warning`.
         """
         return self._call(episodes_queries_recall, locals())
 
@@ -150,9 +262,29 @@ class Episodes(EpisodesBase):
         min_score: float = 0.1,
         patterns: int = 3,
     ) -> Recall:
-        """The episodes most like a task, and the patterns that match it. With no query, the newest episodes.
+        """Find the episodes that are most like a task, and the patterns that match it.
 
-        The query may be a request, such as "the last five failures with ambiguous requirements".
+        Args:
+            query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+                it is empty, the answer is the newest episodes.
+            k: The most episodes to return. A number in a request replaces it.
+            outcome: Only episodes whose present outcome is this.
+            failure: Only episodes with this class of failure.
+            task_type: Only episodes of this task type.
+            domain: Only episodes in this domain.
+            role: Only episodes in this role.
+            where: A filter on an episode's fields and its metadata, written as for a search.
+            since: Only episodes that happened at this time or later.
+            until: Only episodes that happened before this time.
+            known_at: Answer as the store would have at this time, without later episodes and evaluations.
+            min_trust: Only episodes and patterns that are trusted at least this much.
+            exclude: The ids of episodes to leave out.
+            recency: The part of a score, from 0 to 1, that halves every 30 days.
+            min_score: Ranked episodes that score less than this are dropped.
+            patterns: The most patterns to return.
+
+        Returns:
+            A sequence of episodes, best first, that also has `scores`, `patterns`, `receipt` and `warning`.
         """
         return await self._acall(episodes_queries_recall, locals())
 
@@ -188,7 +320,46 @@ class Episodes(EpisodesBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Episode:
-        """Store one attempt at a task. A failure's class is `failure`, or else comes from `model`, or from rules."""
+        """Store one attempt at a task, and return it as an episode.
+
+        Args:
+            task: What the agent was asked to do.
+            outcome: How it went: `success`, `failure`, `partial` or `unknown`.
+            errors: The error messages that the agent met, oldest first.
+            task_type: Your own name for this kind of task. Learning compares steps only within one task type.
+            domain: Your own name for the field that the task belongs to.
+            role: Your own name for the part that the agent played.
+            input: What the agent was given, as any JSON value.
+            output: What the agent produced, as any JSON value.
+            decisions: The choices that the agent made, each as a text.
+            reasoning: Why the agent acted as it did.
+            surprises: What turned out otherwise than the agent expected, each as a text.
+            steps: What the agent did, in order. Each is a name, or a dict with a `name`, an `error` if it failed, and any
+                other keys.
+            failure: The class of a failure or a partial success, which may be one of your own. By default `model` chooses
+                it, or else rules do, from the words of the errors.
+            model: A language model that chooses the failure's class. Nothing is stored if it fails.
+            input_tokens: How many tokens the attempt sent to models.
+            output_tokens: How many tokens the attempt received from models.
+            latency: How long the attempt took.
+            cost: What the attempt cost, in a unit of your choice.
+            assignment: The id of the assignment that the task ran under. Its outcome then counts for the trials in it.
+            at: When it happened. By default, or if the time is in the future, that is now.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its sources and the calling
+                run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its sources and the
+                calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on. No key may be the name of an episode's field.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Erased: The episode that this `idempotency_key` recorded has since been pruned or erased.
+        """
         return self._call(episodes_commands_record, locals())
 
     async def arecord(
@@ -223,5 +394,44 @@ class Episodes(EpisodesBase):
         metadata: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Episode:
-        """Store one attempt at a task. A failure's class is `failure`, or else comes from `model`, or from rules."""
+        """Store one attempt at a task, and return it as an episode.
+
+        Args:
+            task: What the agent was asked to do.
+            outcome: How it went: `success`, `failure`, `partial` or `unknown`.
+            errors: The error messages that the agent met, oldest first.
+            task_type: Your own name for this kind of task. Learning compares steps only within one task type.
+            domain: Your own name for the field that the task belongs to.
+            role: Your own name for the part that the agent played.
+            input: What the agent was given, as any JSON value.
+            output: What the agent produced, as any JSON value.
+            decisions: The choices that the agent made, each as a text.
+            reasoning: Why the agent acted as it did.
+            surprises: What turned out otherwise than the agent expected, each as a text.
+            steps: What the agent did, in order. Each is a name, or a dict with a `name`, an `error` if it failed, and any
+                other keys.
+            failure: The class of a failure or a partial success, which may be one of your own. By default `model` chooses
+                it, or else rules do, from the words of the errors.
+            model: A language model that chooses the failure's class. Nothing is stored if it fails.
+            input_tokens: How many tokens the attempt sent to models.
+            output_tokens: How many tokens the attempt received from models.
+            latency: How long the attempt took.
+            cost: What the attempt cost, in a unit of your choice.
+            assignment: The id of the assignment that the task ran under. Its outcome then counts for the trials in it.
+            at: When it happened. By default, or if the time is in the future, that is now.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its sources and the calling
+                run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its sources and the
+                calling run.
+            trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            metadata: JSON values of your own, which `where=` can filter on. No key may be the name of an episode's field.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Erased: The episode that this `idempotency_key` recorded has since been pruned or erased.
+        """
         return await self._acall(episodes_commands_record, locals())

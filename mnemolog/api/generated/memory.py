@@ -164,13 +164,43 @@ class Memory(MemoryBase):
     def consolidate(
         self, *, model: Model, review: bool = False, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Formed:
-        """Retract the records of this handle's own scope that another repeats or has made out of date."""
+        """Retract the records of this handle's own scope that another record repeats or has made out of date.
+
+        Args:
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            review: Make proposals for a person to approve, instead of changing records.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The records that were retracted, the proposals that wait for review, and how many records stayed.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
+        """
         return self._call(forming_commands_consolidate, locals())
 
     async def aconsolidate(
         self, *, model: Model, review: bool = False, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Formed:
-        """Retract the records of this handle's own scope that another repeats or has made out of date."""
+        """Retract the records of this handle's own scope that another record repeats or has made out of date.
+
+        Args:
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            review: Make proposals for a person to approve, instead of changing records.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The records that were retracted, the proposals that wait for review, and how many records stayed.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
+        """
         return await self._acall(forming_commands_consolidate, locals())
 
     def context(
@@ -198,12 +228,40 @@ class Memory(MemoryBase):
         assignment: str | None = None,
         tokenizer: Tokenizer | None = None,
     ) -> Context:
-        """This turn's messages, in at most `budget` tokens. It stores nothing but a receipt for what went in.
+        """Build the prompt for one turn, within a budget of tokens. It calls no model, and stores only a read receipt.
 
-        The query is the last message, unless the session has it already and has not answered it.
+        Args:
+            query: The user's question. Memory is searched for it. It is also the last message, unless the session already
+                has it and has not answered it.
+            session: The name of the session whose history and summary go in.
+            budget: The most tokens that the prompt may have.
+            instructions: Your own text for the start of the system message.
+            scratchpad: Working notes for this turn, which are not stored.
+            inputs: Other values for this turn by name, such as a handoff or a tool's state. They are quoted as notes, and
+                are not stored.
+            include_query: Whether to add the query as the last message. Memory is searched for it either way.
+            last: Take at most this many messages from the end of the session. By default it takes as many as fit.
+            head: Also keep this many messages from the start of the session.
+            history_tokens: The most tokens that the history may take.
+            k: The most search hits to quote. 0 turns off patterns and episodes too.
+            min_score: Nothing is recalled if the best hit scores less than this. The other hits need half of it.
+            kinds: Recall only items of these kinds.
+            where: Recall only items whose metadata passes this filter, written as for a search.
+            min_trust: Take only recalled items and adopted instructions that are trusted at least this much.
+            run: The name of the run whose blackboard goes in. By default it is the current run.
+            shares: The part of the room that each section keeps, however long the history is. The sections are
+                `instructions`, `summary`, `board`, `recalled` and `episodes`, and 0 turns one off.
+            task_type: The task's type, which chooses among the adopted instructions.
+            domain: The task's domain, which chooses among the adopted instructions.
+            assignment: The id of the task's assignment, whose withheld instructions are left out. By default it is the
+                run's, or else the newest that this scope drew in the last hour, until that one has an episode.
+            tokenizer: A function that returns a text's tokens, or their number. The default is an estimate that errs high.
 
-        Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
-        is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
+        Returns:
+            The prompt in OpenAI's and in Anthropic's form, with its size and its read receipt.
+
+        Raises:
+            LimitExceeded: The instructions, pinned blocks, notes and question alone don't fit the budget.
         """
         return self._call(context_prompt_context, locals())
 
@@ -232,12 +290,40 @@ class Memory(MemoryBase):
         assignment: str | None = None,
         tokenizer: Tokenizer | None = None,
     ) -> Context:
-        """This turn's messages, in at most `budget` tokens. It stores nothing but a receipt for what went in.
+        """Build the prompt for one turn, within a budget of tokens. It calls no model, and stores only a read receipt.
 
-        The query is the last message, unless the session has it already and has not answered it.
+        Args:
+            query: The user's question. Memory is searched for it. It is also the last message, unless the session already
+                has it and has not answered it.
+            session: The name of the session whose history and summary go in.
+            budget: The most tokens that the prompt may have.
+            instructions: Your own text for the start of the system message.
+            scratchpad: Working notes for this turn, which are not stored.
+            inputs: Other values for this turn by name, such as a handoff or a tool's state. They are quoted as notes, and
+                are not stored.
+            include_query: Whether to add the query as the last message. Memory is searched for it either way.
+            last: Take at most this many messages from the end of the session. By default it takes as many as fit.
+            head: Also keep this many messages from the start of the session.
+            history_tokens: The most tokens that the history may take.
+            k: The most search hits to quote. 0 turns off patterns and episodes too.
+            min_score: Nothing is recalled if the best hit scores less than this. The other hits need half of it.
+            kinds: Recall only items of these kinds.
+            where: Recall only items whose metadata passes this filter, written as for a search.
+            min_trust: Take only recalled items and adopted instructions that are trusted at least this much.
+            run: The name of the run whose blackboard goes in. By default it is the current run.
+            shares: The part of the room that each section keeps, however long the history is. The sections are
+                `instructions`, `summary`, `board`, `recalled` and `episodes`, and 0 turns one off.
+            task_type: The task's type, which chooses among the adopted instructions.
+            domain: The task's domain, which chooses among the adopted instructions.
+            assignment: The id of the task's assignment, whose withheld instructions are left out. By default it is the
+                run's, or else the newest that this scope drew in the last hour, until that one has an episode.
+            tokenizer: A function that returns a text's tokens, or their number. The default is an estimate that errs high.
 
-        Adopted instructions that the task's assignment withheld are left out. `assignment` is its id. By default it
-        is the run's, or else the newest that this scope drew in the last hour, until that one has an episode.
+        Returns:
+            The prompt in OpenAI's and in Anthropic's form, with its size and its read receipt.
+
+        Raises:
+            LimitExceeded: The instructions, pinned blocks, notes and question alone don't fit the budget.
         """
         return await self._acall(context_prompt_context, locals())
 
@@ -476,9 +562,22 @@ class Memory(MemoryBase):
         progress: Progress = quiet,
         idempotency_key: str | None = None,
     ) -> Formed:
-        """Turn the messages that no extraction has read into records, or with `review` into proposals.
+        """Turn the messages of a session that no extraction has read yet into records.
 
-        After any failure, call it again: it goes on from the last window that it finished.
+        Args:
+            session: The session's name.
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            review: Make proposals for a person to approve, instead of changing records.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The records that changed, the proposals that wait for review, and how many facts changed nothing.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
         """
         return self._call(forming_commands_extract, locals())
 
@@ -491,9 +590,22 @@ class Memory(MemoryBase):
         progress: Progress = quiet,
         idempotency_key: str | None = None,
     ) -> Formed:
-        """Turn the messages that no extraction has read into records, or with `review` into proposals.
+        """Turn the messages of a session that no extraction has read yet into records.
 
-        After any failure, call it again: it goes on from the last window that it finished.
+        Args:
+            session: The session's name.
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            review: Make proposals for a person to approve, instead of changing records.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The records that changed, the proposals that wait for review, and how many facts changed nothing.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
         """
         return await self._acall(forming_commands_extract, locals())
 
@@ -968,13 +1080,29 @@ class Memory(MemoryBase):
     def instructions(
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
     ) -> list[str]:
-        """What to add to the prompt of such a task: the adopted refinements, oldest first, now or at a past time."""
+        """List the adopted instructions that belong in a task's prompt, oldest first.
+
+        In a run, it leaves out those that the run's assignment withheld.
+
+        Args:
+            domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+            task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+            known_at: List those that stood adopted at this time.
+        """
         return self._call(refinements_instructions_instructions, locals())
 
     async def ainstructions(
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
     ) -> list[str]:
-        """What to add to the prompt of such a task: the adopted refinements, oldest first, now or at a past time."""
+        """List the adopted instructions that belong in a task's prompt, oldest first.
+
+        In a run, it leaves out those that the run's assignment withheld.
+
+        Args:
+            domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+            task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+            known_at: List those that stood adopted at this time.
+        """
         return await self._acall(refinements_instructions_instructions, locals())
 
     def keep(
@@ -1169,7 +1297,29 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Put a block, such as a profile or a persona, in every context. Pinning a name again replaces its text."""
+        """Put a block of text, such as a profile or a persona, in the system message of every prompt.
+
+        Args:
+            name: The block's name. Pinning a name again replaces its text, and a narrower scope's block hides a wider
+                one's.
+            text: The block's text.
+            scope: Who shares it: `user`, `agent`, `project` or `global`. By default it is the narrowest of user, agent and
+                project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            expected_version: The version that the block must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The block's record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+        """
         return self._call(context_prompt_pin, locals())
 
     async def apin(
@@ -1186,15 +1336,37 @@ class Memory(MemoryBase):
         expected_version: int | None = None,
         idempotency_key: str | None = None,
     ) -> Record:
-        """Put a block, such as a profile or a persona, in every context. Pinning a name again replaces its text."""
+        """Put a block of text, such as a profile or a persona, in the system message of every prompt.
+
+        Args:
+            name: The block's name. Pinning a name again replaces its text, and a narrower scope's block hides a wider
+                one's.
+            text: The block's text.
+            scope: Who shares it: `user`, `agent`, `project` or `global`. By default it is the narrowest of user, agent and
+                project that the handle names.
+            classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
+                sources and the calling run.
+            purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
+                sources and the calling run.
+            subjects: The users whom it is about. Erasing one of them erases it too.
+            sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+            ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+            expected_version: The version that the block must be at, or else the call raises `Conflict`. 0 means that it
+                must not exist yet.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The block's record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+        """
         return await self._acall(context_prompt_pin, locals())
 
     def pins(self) -> list[Record]:
-        """The blocks that a context would hold, in its order. A block's name is its `key`."""
+        """List the pinned blocks that a prompt would hold, in its order. A block's name is its `key`."""
         return self._call(context_prompt_pins, locals())
 
     async def apins(self) -> list[Record]:
-        """The blocks that a context would hold, in its order. A block's name is its `key`."""
+        """List the pinned blocks that a prompt would hold, in its order. A block's name is its `key`."""
         return await self._acall(context_prompt_pins, locals())
 
     def policy(self, *, tenant: Name = OMITTED) -> Policy:
@@ -2210,13 +2382,43 @@ class Memory(MemoryBase):
     def summarize(
         self, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Record | None:
-        """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
+        """Bring a session's rolling summary up to date.
+
+        Args:
+            session: The session's name.
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The summary, or None if there is nothing to summarize.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
+        """
         return self._call(forming_commands_summarize, locals())
 
     async def asummarize(
         self, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
     ) -> Record | None:
-        """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
+        """Bring a session's rolling summary up to date.
+
+        Args:
+            session: The session's name.
+            model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+            progress: A function that is called before each round, with the task's name, the rounds done and one more.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The summary, or None if there is nothing to summarize.
+
+        Raises:
+            Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+                and the next call goes on from there.
+        """
         return await self._acall(forming_commands_summarize, locals())
 
     def sync(self, *, progress: Progress = quiet) -> None:
@@ -2296,11 +2498,33 @@ class Memory(MemoryBase):
         return await self._acall(records_graph_unlink, locals())
 
     def unpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
-        """Retract the block of this name, at this handle's own scope unless another is given."""
+        """Retract a pinned block.
+
+        Args:
+            name: The block's name.
+            scope: The scope at which it is pinned. By default it is the narrowest of user, agent and project that the
+                handle names.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: No block of this name is pinned at this scope.
+        """
         return self._call(context_prompt_unpin, locals())
 
     async def aunpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
-        """Retract the block of this name, at this handle's own scope unless another is given."""
+        """Retract a pinned block.
+
+        Args:
+            name: The block's name.
+            scope: The scope at which it is pinned. By default it is the narrowest of user, agent and project that the
+                handle names.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            NotFound: No block of this name is pinned at this scope.
+        """
         return await self._acall(context_prompt_unpin, locals())
 
     async def asession(self, name: str) -> Session:

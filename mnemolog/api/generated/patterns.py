@@ -22,53 +22,131 @@ class Patterns(PatternsBase):
     """`mem.patterns`: what recurs in the episodes that a handle can see."""
 
     def get(self, id: str) -> Pattern:
+        """Get a pattern, with the ids of the episodes behind it.
 
+        Args:
+            id: The pattern's id.
+
+        Raises:
+            NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
+        """
         return self._call(patterns_commands_get, locals())
 
     async def aget(self, id: str) -> Pattern:
+        """Get a pattern, with the ids of the episodes behind it.
 
+        Args:
+            id: The pattern's id.
+
+        Raises:
+            NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
+        """
         return await self._acall(patterns_commands_get, locals())
 
     def learn(self, *, model: Model | None = None, idempotency_key: str | None = None) -> builtins.list[Pattern]:
-        """Find patterns in this scope's own episodes, bring the known ones up to date, and list them all.
+        """Find the patterns in this scope's own episodes, and bring the known ones up to date.
 
-        With `all_users` it also publishes to the project those that three users share. A `model` only rewords them.
+        A handle with `all_users` also publishes to the project the patterns that at least three users share.
+
+        Args:
+            model: A language model that rewords each pattern once. It sees only the pattern's masked text, and finds
+                nothing itself.
+            idempotency_key: A name for this call. Repeating the call with the same key writes no patterns again.
+
+        Returns:
+            All the patterns that this handle can see, best supported first.
+
+        Raises:
+            Denied: The handle has `all_users`, and the tenant's policy wants approval for whatever is shared.
         """
         return self._call(patterns_commands_learn, locals())
 
     async def alearn(self, *, model: Model | None = None, idempotency_key: str | None = None) -> builtins.list[Pattern]:
-        """Find patterns in this scope's own episodes, bring the known ones up to date, and list them all.
+        """Find the patterns in this scope's own episodes, and bring the known ones up to date.
 
-        With `all_users` it also publishes to the project those that three users share. A `model` only rewords them.
+        A handle with `all_users` also publishes to the project the patterns that at least three users share.
+
+        Args:
+            model: A language model that rewords each pattern once. It sees only the pattern's masked text, and finds
+                nothing itself.
+            idempotency_key: A name for this call. Repeating the call with the same key writes no patterns again.
+
+        Returns:
+            All the patterns that this handle can see, best supported first.
+
+        Raises:
+            Denied: The handle has `all_users`, and the tenant's policy wants approval for whatever is shared.
         """
         return await self._acall(patterns_commands_learn, locals())
 
     def list(
         self, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
     ) -> builtins.list[Pattern]:
-        """The patterns that this handle can see, best supported first."""
+        """List the patterns that this handle can see, best supported first.
+
+        Args:
+            kind: Only patterns of this kind: `error`, `blind_spot`, `strategy` or `risky_step`.
+            task_type: Only patterns of this task type.
+            limit: The most patterns to return. By default there is no limit.
+        """
         return self._call(patterns_commands_list_patterns, locals())
 
     async def alist(
         self, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
     ) -> builtins.list[Pattern]:
-        """The patterns that this handle can see, best supported first."""
+        """List the patterns that this handle can see, best supported first.
+
+        Args:
+            kind: Only patterns of this kind: `error`, `blind_spot`, `strategy` or `risky_step`.
+            task_type: Only patterns of this task type.
+            limit: The most patterns to return. By default there is no limit.
+        """
         return await self._acall(patterns_commands_list_patterns, locals())
 
     def match(self, query: str, k: int = 5) -> builtins.list[Pattern]:
-        """The patterns that bear on a task or an error, best first. It gives none rather than irrelevant ones."""
+        """Find the patterns that share words with a task or an error, best first. There may be none.
+
+        Args:
+            query: A description of the task, or the text of the error.
+            k: The most patterns to return.
+        """
         return self._call(patterns_commands_match, locals())
 
     async def amatch(self, query: str, k: int = 5) -> builtins.list[Pattern]:
-        """The patterns that bear on a task or an error, best first. It gives none rather than irrelevant ones."""
+        """Find the patterns that share words with a task or an error, best first. There may be none.
+
+        Args:
+            query: A description of the task, or the text of the error.
+            k: The most patterns to return.
+        """
         return await self._acall(patterns_commands_match, locals())
 
     def promote(self, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
-        """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
+        """Copy a pattern to a wider scope. The copy shows the original's counts, and is erased with it.
+
+        Args:
+            id: The pattern's id.
+            scope: Where the copy goes: `agent`, `project` or `global`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The copy or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+        """
         return self._call(patterns_commands_promote, locals())
 
     async def apromote(self, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
-        """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
+        """Copy a pattern to a wider scope. The copy shows the original's counts, and is erased with it.
+
+        Args:
+            id: The pattern's id.
+            scope: Where the copy goes: `agent`, `project` or `global`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The copy or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+        """
         return await self._acall(patterns_commands_promote, locals())
 
     def prune(
@@ -81,7 +159,17 @@ class Patterns(PatternsBase):
     ) -> Pruning:
         """Learn, and then destroy the content of old episodes that repeat a newer one. This can't be undone.
 
-        It is safe to repeat as it is, so the key is accepted and not stored.
+        Patterns keep their support. Episodes that a hold, a contract or the tenant's floor protects are spared. It takes
+        the `erase` right, and a handle with `all_users` prunes for every user.
+
+        Args:
+            older_than: How long ago an episode must have been recorded.
+            recalled_within: Spare the episodes that were recalled, listed or fetched within this period.
+            dry_run: Only count what would be pruned.
+            idempotency_key: A name for this call. It is not stored, because pruning is safe to repeat without one.
+
+        Returns:
+            How many episodes were pruned and how many were spared, with the ids of the erasure receipts.
         """
         return self._call(patterns_commands_prune, locals())
 
@@ -95,6 +183,16 @@ class Patterns(PatternsBase):
     ) -> Pruning:
         """Learn, and then destroy the content of old episodes that repeat a newer one. This can't be undone.
 
-        It is safe to repeat as it is, so the key is accepted and not stored.
+        Patterns keep their support. Episodes that a hold, a contract or the tenant's floor protects are spared. It takes
+        the `erase` right, and a handle with `all_users` prunes for every user.
+
+        Args:
+            older_than: How long ago an episode must have been recorded.
+            recalled_within: Spare the episodes that were recalled, listed or fetched within this period.
+            dry_run: Only count what would be pruned.
+            idempotency_key: A name for this call. It is not stored, because pruning is safe to repeat without one.
+
+        Returns:
+            How many episodes were pruned and how many were spared, with the ids of the erasure receipts.
         """
         return await self._acall(patterns_commands_prune, locals())

@@ -24,29 +24,93 @@ class Refinements(RefinementsBase):
     """`mem.refinements`: changes to an agent's instructions, kept only when a randomised trial shows that they help."""
 
     def adopt(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """Adopt by hand. It is watched like any other, and marked as untested unless it has just passed its trial."""
+        """Adopt a refinement by hand, which takes the `approve` right.
+
+        It is watched like any other, and is marked as untested unless it has just passed its trial.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is adopted already.
+        """
         return self._call(refinements_trials_adopt, locals())
 
     async def aadopt(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """Adopt by hand. It is watched like any other, and marked as untested unless it has just passed its trial."""
+        """Adopt a refinement by hand, which takes the `approve` right.
+
+        It is watched like any other, and is marked as untested unless it has just passed its trial.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is adopted already.
+        """
         return await self._acall(refinements_trials_adopt, locals())
 
     def apply(self, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None) -> Refinement:
-        """Carry an adopted refinement to another domain: as untested and watched, or with a `trial` of its own."""
+        """Copy an adopted refinement to another domain.
+
+        Args:
+            id: The id of the adopted refinement.
+            domain: The domain that the copy is for.
+            trial: Give the copy a trial of its own. Otherwise it is adopted as untested, which takes the `approve` right,
+                or it waits for approval if the policy asks for that.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The refinement is not adopted, or it already applies in this domain.
+        """
         return self._call(refinements_proposals_apply, locals())
 
     async def aapply(
         self, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None
     ) -> Refinement:
-        """Carry an adopted refinement to another domain: as untested and watched, or with a `trial` of its own."""
+        """Copy an adopted refinement to another domain.
+
+        Args:
+            id: The id of the adopted refinement.
+            domain: The domain that the copy is for.
+            trial: Give the copy a trial of its own. Otherwise it is adopted as untested, which takes the `approve` right,
+                or it waits for approval if the policy asks for that.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The refinement is not adopted, or it already applies in this domain.
+        """
         return await self._acall(refinements_proposals_apply, locals())
 
     def approve(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """Adopt a refinement that the policy is holding. The approver must be named, and not its proposer."""
+        """Adopt a refinement that is waiting for approval. The approver must be named, and must not be its proposer.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is not waiting for approval.
+        """
         return self._call(refinements_trials_approve, locals())
 
     async def aapprove(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """Adopt a refinement that the policy is holding. The approver must be named, and not its proposer."""
+        """Adopt a refinement that is waiting for approval. The approver must be named, and must not be its proposer.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is not waiting for approval.
+        """
         return await self._acall(refinements_trials_approve, locals())
 
     def assign(
@@ -57,9 +121,16 @@ class Refinements(RefinementsBase):
         seed: int | None = None,
         idempotency_key: str | None = None,
     ) -> Assignment:
-        """Draw and record one task's instructions, before it starts. Pass the `id` on to its episode.
+        """Draw and record the instructions for one task, before it starts.
 
-        In a run, the run's episode counts by itself. `seed` makes the draw repeatable, and must differ for each task.
+        Pass the assignment's `id` on to `episodes.record`. In a run, the run's own episode counts for it by itself.
+
+        Args:
+            task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+            domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+            seed: A number that makes the draw repeatable, for simulations. It must differ for each task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
         return self._call(refinements_trials_assign, locals())
 
@@ -71,38 +142,81 @@ class Refinements(RefinementsBase):
         seed: int | None = None,
         idempotency_key: str | None = None,
     ) -> Assignment:
-        """Draw and record one task's instructions, before it starts. Pass the `id` on to its episode.
+        """Draw and record the instructions for one task, before it starts.
 
-        In a run, the run's episode counts by itself. `seed` makes the draw repeatable, and must differ for each task.
+        Pass the assignment's `id` on to `episodes.record`. In a run, the run's own episode counts for it by itself.
+
+        Args:
+            task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+            domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+            seed: A number that makes the draw repeatable, for simulations. It must differ for each task.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
         """
         return await self._acall(refinements_trials_assign, locals())
 
     def get(self, id: str) -> Refinement:
-        """One refinement as it stands."""
+        """Get a refinement, with its status and evidence.
+
+        Args:
+            id: The refinement's id.
+
+        Raises:
+            NotFound: This handle can see no refinement with this id.
+            Conflict: The record that holds its wording has been revised.
+        """
         return self._call(refinements_trials_get, locals())
 
     async def aget(self, id: str) -> Refinement:
-        """One refinement as it stands."""
+        """Get a refinement, with its status and evidence.
+
+        Args:
+            id: The refinement's id.
+
+        Raises:
+            NotFound: This handle can see no refinement with this id.
+            Conflict: The record that holds its wording has been revised.
+        """
         return await self._acall(refinements_trials_get, locals())
 
     def history(self, id: str | None = None) -> builtins.list[Refinement]:
-        """One refinement, or all, after each change of status, oldest first, with the evidence at that moment."""
+        """List each change of a refinement's status, oldest first, with the evidence at that moment.
+
+        Args:
+            id: The refinement's id. By default the history is that of all refinements.
+        """
         return self._call(refinements_trials_history, locals())
 
     async def ahistory(self, id: str | None = None) -> builtins.list[Refinement]:
-        """One refinement, or all, after each change of status, oldest first, with the evidence at that moment."""
+        """List each change of a refinement's status, oldest first, with the evidence at that moment.
+
+        Args:
+            id: The refinement's id. By default the history is that of all refinements.
+        """
         return await self._acall(refinements_trials_history, locals())
 
     def list(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
     ) -> builtins.list[Refinement]:
-        """Refinements as they stand, oldest first."""
+        """List refinements with their status and evidence, oldest first.
+
+        Args:
+            status: Only refinements that have this status.
+            task_type: Only refinements that name this task type.
+            domain: Only refinements that name this domain.
+        """
         return self._call(refinements_trials_list_refinements, locals())
 
     async def alist(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
     ) -> builtins.list[Refinement]:
-        """Refinements as they stand, oldest first."""
+        """List refinements with their status and evidence, oldest first.
+
+        Args:
+            status: Only refinements that have this status.
+            task_type: Only refinements that name this task type.
+            domain: Only refinements that name this domain.
+        """
         return await self._acall(refinements_trials_list_refinements, locals())
 
     def propose(
@@ -118,9 +232,29 @@ class Refinements(RefinementsBase):
         max_episodes: int = DEFAULT_EPISODES,
         idempotency_key: str | None = None,
     ) -> Refinement:
-        """Put an instruction on trial: your own words, or a pattern's, given as itself or by its id.
+        """Put an instruction on trial, in your own words or in those of a pattern.
 
-        For a pattern, the wording is `text`, or else the model's, or else the pattern's strategy.
+        Args:
+            source: The instruction's text, or a pattern, or a pattern's id.
+            text: For a pattern, the instruction's wording. By default `model` writes it, or else it is the pattern's
+                strategy.
+            model: For a pattern, a language model that writes the wording. It is shown the wordings that have failed.
+            task_type: Give it only to tasks of this type. By default it is the pattern's, if that has one.
+            domain: Give it only to tasks in this domain. By default it is the pattern's, if that has one.
+            scope: Whose tasks take part: `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive the wording is. By default it is `internal`, or as strict as the pattern and the
+                calling run.
+            max_episodes: After this many outcomes without a verdict, the trial ends as `undecided`. It must be at least 10.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new refinement, or the one with the same words for the same tasks that is already on trial, waiting or
+                adopted.
+
+        Raises:
+            Conflict: The same words have already had their trial for the same tasks, and were not withdrawn.
         """
         return self._call(refinements_proposals_propose, locals())
 
@@ -137,24 +271,70 @@ class Refinements(RefinementsBase):
         max_episodes: int = DEFAULT_EPISODES,
         idempotency_key: str | None = None,
     ) -> Refinement:
-        """Put an instruction on trial: your own words, or a pattern's, given as itself or by its id.
+        """Put an instruction on trial, in your own words or in those of a pattern.
 
-        For a pattern, the wording is `text`, or else the model's, or else the pattern's strategy.
+        Args:
+            source: The instruction's text, or a pattern, or a pattern's id.
+            text: For a pattern, the instruction's wording. By default `model` writes it, or else it is the pattern's
+                strategy.
+            model: For a pattern, a language model that writes the wording. It is shown the wordings that have failed.
+            task_type: Give it only to tasks of this type. By default it is the pattern's, if that has one.
+            domain: Give it only to tasks in this domain. By default it is the pattern's, if that has one.
+            scope: Whose tasks take part: `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+                agent and project that the handle names.
+            classification: How sensitive the wording is. By default it is `internal`, or as strict as the pattern and the
+                calling run.
+            max_episodes: After this many outcomes without a verdict, the trial ends as `undecided`. It must be at least 10.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            The new refinement, or the one with the same words for the same tasks that is already on trial, waiting or
+                adopted.
+
+        Raises:
+            Conflict: The same words have already had their trial for the same tasks, and were not withdrawn.
         """
         return await self._acall(refinements_proposals_propose, locals())
 
     def review(self) -> builtins.list[Refinement]:
-        """Count every outcome, however long the backlog. Gives the refinements on trial, waiting or adopted."""
+        """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
+        adopted.
+        """
         return self._call(refinements_trials_review, locals())
 
     async def areview(self) -> builtins.list[Refinement]:
-        """Count every outcome, however long the backlog. Gives the refinements on trial, waiting or adopted."""
+        """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
+        adopted.
+        """
         return await self._acall(refinements_trials_review, locals())
 
     def withdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """End a trial, refuse an approval, or take an adopted refinement out of the instructions."""
+        """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
+
+        It takes the `approve` right.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is not on trial, waiting or adopted.
+        """
         return self._call(refinements_trials_withdraw, locals())
 
     async def awithdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
-        """End a trial, refuse an approval, or take an adopted refinement out of the instructions."""
+        """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
+
+        It takes the `approve` right.
+
+        Args:
+            id: The refinement's id.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: It is not on trial, waiting or adopted.
+        """
         return await self._acall(refinements_trials_withdraw, locals())

@@ -1,4 +1,4 @@
-"""`mem.episodes`: what an agent tried, and how it went."""
+"""The operations that record an episode and evaluate it."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -58,7 +58,46 @@ def record(
     metadata: dict[str, Any] | None = None,
     idempotency_key: str | None = None,
 ) -> Episode:
-    """Store one attempt at a task. A failure's class is `failure`, or else comes from `model`, or from rules."""
+    """Store one attempt at a task, and return it as an episode.
+
+    Args:
+        task: What the agent was asked to do.
+        outcome: How it went: `success`, `failure`, `partial` or `unknown`.
+        errors: The error messages that the agent met, oldest first.
+        task_type: Your own name for this kind of task. Learning compares steps only within one task type.
+        domain: Your own name for the field that the task belongs to.
+        role: Your own name for the part that the agent played.
+        input: What the agent was given, as any JSON value.
+        output: What the agent produced, as any JSON value.
+        decisions: The choices that the agent made, each as a text.
+        reasoning: Why the agent acted as it did.
+        surprises: What turned out otherwise than the agent expected, each as a text.
+        steps: What the agent did, in order. Each is a name, or a dict with a `name`, an `error` if it failed, and any
+            other keys.
+        failure: The class of a failure or a partial success, which may be one of your own. By default `model` chooses
+            it, or else rules do, from the words of the errors.
+        model: A language model that chooses the failure's class. Nothing is stored if it fails.
+        input_tokens: How many tokens the attempt sent to models.
+        output_tokens: How many tokens the attempt received from models.
+        latency: How long the attempt took.
+        cost: What the attempt cost, in a unit of your choice.
+        assignment: The id of the assignment that the task ran under. Its outcome then counts for the trials in it.
+        at: When it happened. By default, or if the time is in the future, that is now.
+        classification: How sensitive it is. By default it is `internal`, or as strict as its sources and the calling
+            run.
+        purposes: The only purposes for which it may be read. By default it inherits those of its sources and the
+            calling run.
+        trust: How far it can be relied on. By default it is `stated`, or as weak as its weakest source.
+        subjects: The users whom it is about. Erasing one of them erases it too.
+        sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
+        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
+        metadata: JSON values of your own, which `where=` can filter on. No key may be the name of an episode's field.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Erased: The episode that this `idempotency_key` recorded has since been pruned or erased.
+    """
     told = checks.story(
         task, task_type=task_type, domain=domain, role=role, input=input, output=output, decisions=decisions,
         reasoning=reasoning, errors=errors, surprises=surprises, steps=steps, failure=failure,
@@ -96,7 +135,21 @@ def evaluate(
     failure: str | None = None,
     idempotency_key: str | None = None,
 ) -> Evaluation:
-    """Judge an episode afterwards. It stays as it was recorded, and its latest evaluation gives its outcome."""
+    """Judge an episode afterwards. The episode stays as it was recorded, and its latest evaluation gives its outcome.
+
+    Args:
+        id: The episode's id.
+        outcome: How it really went: `success`, `failure`, `partial` or `unknown`.
+        score: A number on a scale of your own.
+        by: Who judged it: a `person`, an `agent` or a `check`.
+        note: The reason for the verdict. The rules for failure classes read it too.
+        failure: The class of the failure, which may be one of your own.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        NotFound: This handle can see no episode with this id.
+    """
     episode = check_name(id, "id")
     verdict = EpisodeEvaluated(
         outcome=check_choice(outcome, "outcome", episodes.OUTCOMES),

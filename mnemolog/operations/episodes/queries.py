@@ -1,4 +1,4 @@
-"""The methods of `mem.episodes` that read."""
+"""The operations that read episodes."""
 
 import builtins
 import contextvars
@@ -35,7 +35,7 @@ _PREFETCHING_THREADS = 4
 
 
 class Recall(Struct, frozen=True):
-    """A sequence of its episodes, best first."""
+    """What `recall` found. It is a sequence of the episodes, best first."""
 
     episodes: list[Episode]
     scores: list[float]
@@ -56,7 +56,15 @@ class Recall(Struct, frozen=True):
 
 @operation("episodes.get", "read", action="episodes")
 def get(handle: Handle, /, id: str, *, known_at: datetime | None = None) -> Episode:
-    """An episode, with its evaluations."""
+    """Get an episode, with its evaluations.
+
+    Args:
+        id: The episode's id.
+        known_at: Answer as the store would have at this time, without later evaluations.
+
+    Raises:
+        NotFound: This handle can see no episode with this id, or it has been forgotten, pruned or erased.
+    """
     criteria = Criteria(arguments.selection(known_at=known_at))
 
     def query(access: Access) -> Reading[Episode]:
@@ -85,7 +93,21 @@ def list_episodes(
     limit: int | None = None,
     after: Episode | str | None = None,
 ) -> builtins.list[Episode]:
-    """Episodes, newest first. For the next page, pass this page's last as `after`."""
+    """List episodes, newest first.
+
+    Args:
+        outcome: Only episodes whose present outcome is this.
+        failure: Only episodes with this class of failure.
+        task_type: Only episodes of this task type.
+        domain: Only episodes in this domain.
+        role: Only episodes in this role.
+        where: A filter on an episode's fields and its metadata, written as for a search.
+        since: Only episodes that happened at this time or later.
+        until: Only episodes that happened before this time.
+        known_at: Answer as the store would have at this time, without later episodes and evaluations.
+        limit: The most episodes to return. By default there is no limit.
+        after: The last episode of the previous page, or its id.
+    """
     criteria = _criteria(outcome, where, failure=failure, task_type=task_type, domain=domain, role=role)
     criteria = criteria._replace(selection=arguments.selection(since=since, until=until, known_at=known_at))
     most = arguments.optional_count(limit, "limit")
@@ -120,9 +142,29 @@ def recall(
     min_score: float = 0.1,
     patterns: int = 3,
 ) -> Recall:
-    """The episodes most like a task, and the patterns that match it. With no query, the newest episodes.
+    """Find the episodes that are most like a task, and the patterns that match it.
 
-    The query may be a request, such as "the last five failures with ambiguous requirements".
+    Args:
+        query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+            it is empty, the answer is the newest episodes.
+        k: The most episodes to return. A number in a request replaces it.
+        outcome: Only episodes whose present outcome is this.
+        failure: Only episodes with this class of failure.
+        task_type: Only episodes of this task type.
+        domain: Only episodes in this domain.
+        role: Only episodes in this role.
+        where: A filter on an episode's fields and its metadata, written as for a search.
+        since: Only episodes that happened at this time or later.
+        until: Only episodes that happened before this time.
+        known_at: Answer as the store would have at this time, without later episodes and evaluations.
+        min_trust: Only episodes and patterns that are trusted at least this much.
+        exclude: The ids of episodes to leave out.
+        recency: The part of a score, from 0 to 1, that halves every 30 days.
+        min_score: Ranked episodes that score less than this are dropped.
+        patterns: The most patterns to return.
+
+    Returns:
+        A sequence of episodes, best first, that also has `scores`, `patterns`, `receipt` and `warning`.
     """
     asked = understood(retrieval.check_query(query))
     most, most_patterns = asked.most or check_count(k, "k", 1), check_count(patterns, "patterns")
@@ -148,7 +190,17 @@ def recall(
 
 @composite("episodes.prefetch")
 def prefetch(transport: Transport, /, query: str = "", k: int = 5, **options: Any) -> "Future[Recall]":
-    """Start `recall` on another thread. `.result()` gives its answer, or raises its error."""
+    """Start `recall` on another thread. In a run it is a recorded read, so take its result before the run ends.
+
+    Args:
+        query: A description of the task, or a request such as "the last five failures with ambiguous requirements". If
+            it is empty, the answer is the newest episodes.
+        k: The most episodes to return. A number in a request replaces it.
+        **options: The other arguments of `recall`.
+
+    Returns:
+        A future whose `result()` returns what `recall` found, or raises its error.
+    """
     call = recall.bind(query, k, **options)
     return _workers(os.getpid()).submit(contextvars.copy_context().run, pipeline.run, transport, call)
 

@@ -1,4 +1,4 @@
-"""The methods of `Memory` that call a language model."""
+"""The operations that form memories with a language model."""
 
 from typing import Any
 
@@ -38,9 +38,22 @@ def extract(
     progress: Progress = quiet,
     idempotency_key: str | None = None,
 ) -> Formed:
-    """Turn the messages that no extraction has read into records, or with `review` into proposals.
+    """Turn the messages of a session that no extraction has read yet into records.
 
-    After any failure, call it again: it goes on from the last window that it finished.
+    Args:
+        session: The session's name.
+        model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+        review: Make proposals for a person to approve, instead of changing records.
+        progress: A function that is called before each round, with the task's name, the rounds done and one more.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The records that changed, the proposals that wait for review, and how many facts changed nothing.
+
+    Raises:
+        Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+            and the next call goes on from there.
     """
     task = Extraction(handle, check_name(session, "session"), model, check_flag(review, "review"))
     return rounds.run(handle, task, idempotency_key, progress)
@@ -56,7 +69,22 @@ def consolidate(
     progress: Progress = quiet,
     idempotency_key: str | None = None,
 ) -> Formed:
-    """Retract the records of this handle's own scope that another repeats or has made out of date."""
+    """Retract the records of this handle's own scope that another record repeats or has made out of date.
+
+    Args:
+        model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+        review: Make proposals for a person to approve, instead of changing records.
+        progress: A function that is called before each round, with the task's name, the rounds done and one more.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The records that were retracted, the proposals that wait for review, and how many records stayed.
+
+    Raises:
+        Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+            and the next call goes on from there.
+    """
     task = Consolidation(handle, model, check_flag(review, "review"))
     return rounds.run(handle, task, idempotency_key, progress)
 
@@ -65,7 +93,22 @@ def consolidate(
 def summarize(
     handle: Handle, /, session: str, *, model: Model, progress: Progress = quiet, idempotency_key: str | None = None
 ) -> Record | None:
-    """Bring the session's summary up to date, and give it. None if there is nothing to summarize."""
+    """Bring a session's rolling summary up to date.
+
+    Args:
+        session: The session's name.
+        model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+        progress: A function that is called before each round, with the task's name, the rounds done and one more.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The summary, or None if there is nothing to summarize.
+
+    Raises:
+        Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
+            and the next call goes on from there.
+    """
     task = Summary(handle, check_name(session, "session"), model)
     written = rounds.run(handle, task, idempotency_key, progress).records
     if written and written[-1].text is not None:

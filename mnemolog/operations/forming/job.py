@@ -38,9 +38,18 @@ def forming_job(
     consolidate: bool = False,
     name: str = "forming",
 ) -> Job:
-    """A job for `store.maintain` and `store.scheduler`, that extracts from each of a handle's sessions.
+    """Make a job for `store.maintain` and `store.scheduler` that extracts facts from each of a handle's sessions.
 
-    With `all_users=True` that is every user's, each into their own memory. Jobs of one name take turns.
+    It runs every 10 minutes unless the scheduler is told otherwise.
+
+    Args:
+        memory: A handle from `store.memory(...)`. With `all_users` the job reads every user's sessions, and writes to
+            that user's own memory.
+        model: The language model: a `ChatModel`, or a function from a list of messages to the answer's text.
+        review: Make proposals for a person to approve, instead of changing records.
+        summarize: Also bring each session's summary up to date.
+        consolidate: Also consolidate the records of each scope.
+        name: The job's name. Jobs of one name take turns, so give each project's job its own.
     """
     if not isinstance(memory, Memory) or not isinstance(
         memory.transport, LocalTransport

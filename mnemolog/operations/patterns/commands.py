@@ -34,9 +34,20 @@ def _model_named(*, model: Model | None = None, **others: Any) -> Any:
 def learn(
     handle: Handle, /, *, model: Model | None = None, idempotency_key: str | None = None
 ) -> builtins.list[Pattern]:
-    """Find patterns in this scope's own episodes, bring the known ones up to date, and list them all.
+    """Find the patterns in this scope's own episodes, and bring the known ones up to date.
 
-    With `all_users` it also publishes to the project those that three users share. A `model` only rewords them.
+    A handle with `all_users` also publishes to the project the patterns that at least three users share.
+
+    Args:
+        model: A language model that rewords each pattern once. It sees only the pattern's masked text, and finds
+            nothing itself.
+        idempotency_key: A name for this call. Repeating the call with the same key writes no patterns again.
+
+    Returns:
+        All the patterns that this handle can see, best supported first.
+
+    Raises:
+        Denied: The handle has `all_users`, and the tenant's policy wants approval for whatever is shared.
     """
     _model_named(model=model)
     key = None if idempotency_key is None else check_name(idempotency_key, "idempotency_key")
@@ -48,7 +59,13 @@ def learn(
 def list_patterns(
     handle: Handle, /, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
 ) -> builtins.list[Pattern]:
-    """The patterns that this handle can see, best supported first."""
+    """List the patterns that this handle can see, best supported first.
+
+    Args:
+        kind: Only patterns of this kind: `error`, `blind_spot`, `strategy` or `risky_step`.
+        task_type: Only patterns of this task type.
+        limit: The most patterns to return. By default there is no limit.
+    """
     kinds = get_args(Kind) if kind is None else (check_choice(kind, "kind", get_args(Kind)),)
     wanted = None if task_type is None else check_name(task_type, "task_type")
     most = arguments.optional_count(limit, "limit")
@@ -63,6 +80,15 @@ def list_patterns(
 
 @operation("patterns.get", "read", action="patterns")
 def get(handle: Handle, /, id: str) -> Pattern:
+    """Get a pattern, with the ids of the episodes behind it.
+
+    Args:
+        id: The pattern's id.
+
+    Raises:
+        NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
+    """
+
     def query(access: Access) -> Reading[Pattern]:
         item, pattern = queries.pattern_by_id(handle, access, id)
         return Reading(pattern, [item])
@@ -72,7 +98,12 @@ def get(handle: Handle, /, id: str) -> Pattern:
 
 @operation("patterns.match", "read", action="patterns")
 def match(handle: Handle, /, query: str, k: int = 5) -> builtins.list[Pattern]:
-    """The patterns that bear on a task or an error, best first. It gives none rather than irrelevant ones."""
+    """Find the patterns that share words with a task or an error, best first. There may be none.
+
+    Args:
+        query: A description of the task, or the text of the error.
+        k: The most patterns to return.
+    """
     text, most = check_query(query), check_count(k, "k", 1)
 
     def read(access: Access) -> Reading[builtins.list[Pattern]]:
@@ -84,7 +115,17 @@ def match(handle: Handle, /, query: str, k: int = 5) -> builtins.list[Pattern]:
 
 @operation("patterns.promote", "write", action=PROMOTE)
 def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
-    """Copy a pattern to a wider scope. Where the policy asks for approval, this gives a `Proposal`."""
+    """Copy a pattern to a wider scope. The copy shows the original's counts, and is erased with it.
+
+    Args:
+        id: The pattern's id.
+        scope: Where the copy goes: `agent`, `project` or `global`.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The copy or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+    """
     change = records.Change(scope=check_choice(scope, "scope", SCOPES))
     return write_record(handle, _plan_promote, (check_name(id, "id"), change), idempotency_key)
 
@@ -101,7 +142,17 @@ def prune(
 ) -> Pruning:
     """Learn, and then destroy the content of old episodes that repeat a newer one. This can't be undone.
 
-    It is safe to repeat as it is, so the key is accepted and not stored.
+    Patterns keep their support. Episodes that a hold, a contract or the tenant's floor protects are spared. It takes
+    the `erase` right, and a handle with `all_users` prunes for every user.
+
+    Args:
+        older_than: How long ago an episode must have been recorded.
+        recalled_within: Spare the episodes that were recalled, listed or fetched within this period.
+        dry_run: Only count what would be pruned.
+        idempotency_key: A name for this call. It is not stored, because pruning is safe to repeat without one.
+
+    Returns:
+        How many episodes were pruned and how many were spared, with the ids of the erasure receipts.
     """
     if not isinstance(dry_run, bool):
         raise Invalid("dry_run must be True or False.")

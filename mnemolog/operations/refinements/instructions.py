@@ -114,7 +114,15 @@ def _is_as_proposed(handle: Handle, item: Item) -> bool:
 def instructions(
     handle: Handle, /, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
 ) -> list[str]:
-    """What to add to the prompt of such a task: the adopted refinements, oldest first, now or at a past time."""
+    """List the adopted instructions that belong in a task's prompt, oldest first.
+
+    In a run, it leaves out those that the run's assignment withheld.
+
+    Args:
+        domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+        task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+        known_at: List those that stood adopted at this time.
+    """
     task = Tasks.checked(task_type, domain)
     selection = None if known_at is None else arguments.selection(known_at=known_at)
 

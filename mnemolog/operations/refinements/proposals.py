@@ -1,4 +1,4 @@
-"""The methods of `mem.refinements` that make a new one."""
+"""The operations that make a new refinement."""
 
 from typing import Any
 
@@ -46,9 +46,29 @@ def propose(
     max_episodes: int = DEFAULT_EPISODES,
     idempotency_key: str | None = None,
 ) -> Refinement:
-    """Put an instruction on trial: your own words, or a pattern's, given as itself or by its id.
+    """Put an instruction on trial, in your own words or in those of a pattern.
 
-    For a pattern, the wording is `text`, or else the model's, or else the pattern's strategy.
+    Args:
+        source: The instruction's text, or a pattern, or a pattern's id.
+        text: For a pattern, the instruction's wording. By default `model` writes it, or else it is the pattern's
+            strategy.
+        model: For a pattern, a language model that writes the wording. It is shown the wordings that have failed.
+        task_type: Give it only to tasks of this type. By default it is the pattern's, if that has one.
+        domain: Give it only to tasks in this domain. By default it is the pattern's, if that has one.
+        scope: Whose tasks take part: `user`, `agent`, `project` or `global`. By default it is the narrowest of user,
+            agent and project that the handle names.
+        classification: How sensitive the wording is. By default it is `internal`, or as strict as the pattern and the
+            calling run.
+        max_episodes: After this many outcomes without a verdict, the trial ends as `undecided`. It must be at least 10.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        The new refinement, or the one with the same words for the same tasks that is already on trial, waiting or
+            adopted.
+
+    Raises:
+        Conflict: The same words have already had their trial for the same tasks, and were not withdrawn.
     """
     tasks, most = Tasks.checked(task_type, domain), check_count(max_episodes, "max_episodes", 10)
     scope = None if scope is None else check_choice(scope, "scope", _SCOPES)
@@ -79,7 +99,19 @@ def propose(
 def apply(
     handle: Handle, /, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None
 ) -> Refinement:
-    """Carry an adopted refinement to another domain: as untested and watched, or with a `trial` of its own."""
+    """Copy an adopted refinement to another domain.
+
+    Args:
+        id: The id of the adopted refinement.
+        domain: The domain that the copy is for.
+        trial: Give the copy a trial of its own. Otherwise it is adopted as untested, which takes the `approve` right,
+            or it waits for approval if the policy asks for that.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Conflict: The refinement is not adopted, or it already applies in this domain.
+    """
     if not isinstance(trial, bool):
         raise Invalid(f"trial must be True or False, not {type(trial).__name__}.")
     inputs = (check_name(id, "id"), check_name(domain, "domain"), trial)

@@ -1,4 +1,4 @@
-"""`mem.refinements`: changes to an agent's instructions, kept only when a randomised trial shows that they help."""
+"""The operations that assign refinements to tasks, show how their trials stand, and decide them by hand."""
 
 import builtins
 import random
@@ -31,9 +31,16 @@ def assign(
     seed: int | None = None,
     idempotency_key: str | None = None,
 ) -> Assignment:
-    """Draw and record one task's instructions, before it starts. Pass the `id` on to its episode.
+    """Draw and record the instructions for one task, before it starts.
 
-    In a run, the run's episode counts by itself. `seed` makes the draw repeatable, and must differ for each task.
+    Pass the assignment's `id` on to `episodes.record`. In a run, the run's own episode counts for it by itself.
+
+    Args:
+        task_type: The task's type. A refinement that names a type is given only to tasks of that type.
+        domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
+        seed: A number that makes the draw repeatable, for simulations. It must differ for each task.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
     """
     task = Tasks.checked(task_type, domain)
     rng = random.SystemRandom() if seed is None else random.Random(f"assignment {check_count(seed, 'seed')}")
@@ -59,7 +66,13 @@ def assign(
 def list_refinements(
     handle: Handle, /, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
 ) -> builtins.list[Refinement]:
-    """Refinements as they stand, oldest first."""
+    """List refinements with their status and evidence, oldest first.
+
+    Args:
+        status: Only refinements that have this status.
+        task_type: Only refinements that name this task type.
+        domain: Only refinements that name this domain.
+    """
     wanted = None if status is None else check_choice(status, "status", get_args(Status))
     tasks = Tasks.checked(task_type, domain)
 
@@ -73,7 +86,15 @@ def list_refinements(
 
 @operation("refinements.get", "read", action="refinements")
 def get(handle: Handle, /, id: str) -> Refinement:
-    """One refinement as it stands."""
+    """Get a refinement, with its status and evidence.
+
+    Args:
+        id: The refinement's id.
+
+    Raises:
+        NotFound: This handle can see no refinement with this id.
+        Conflict: The record that holds its wording has been revised.
+    """
 
     def query(access: Access) -> Reading[builtins.list[Refinement]]:
         tally(handle, access)
@@ -84,7 +105,9 @@ def get(handle: Handle, /, id: str) -> Refinement:
 
 @operation("refinements.review", "read", action="refinements")
 def review(handle: Handle, /) -> builtins.list[Refinement]:
-    """Count every outcome, however long the backlog. Gives the refinements on trial, waiting or adopted."""
+    """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
+    adopted.
+    """
 
     def query(access: Access) -> Reading[builtins.list[Refinement]]:
         tally(handle, access, to_the_end=True)
@@ -95,7 +118,11 @@ def review(handle: Handle, /) -> builtins.list[Refinement]:
 
 @operation("refinements.history", "read", action="refinements")
 def history(handle: Handle, /, id: str | None = None) -> builtins.list[Refinement]:
-    """One refinement, or all, after each change of status, oldest first, with the evidence at that moment."""
+    """List each change of a refinement's status, oldest first, with the evidence at that moment.
+
+    Args:
+        id: The refinement's id. By default the history is that of all refinements.
+    """
     wanted = None if id is None else check_name(id, "id")
 
     def query(access: Access) -> Reading[builtins.list[Refinement]]:
@@ -109,19 +136,50 @@ def history(handle: Handle, /, id: str | None = None) -> builtins.list[Refinemen
 
 @operation("refinements.adopt", "write")
 def adopt(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> Refinement:
-    """Adopt by hand. It is watched like any other, and marked as untested unless it has just passed its trial."""
+    """Adopt a refinement by hand, which takes the `approve` right.
+
+    It is watched like any other, and is marked as untested unless it has just passed its trial.
+
+    Args:
+        id: The refinement's id.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Conflict: It is adopted already.
+    """
     return _decide(handle, id, "adopt", idempotency_key)
 
 
 @operation("refinements.approve", "write")
 def approve(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> Refinement:
-    """Adopt a refinement that the policy is holding. The approver must be named, and not its proposer."""
+    """Adopt a refinement that is waiting for approval. The approver must be named, and must not be its proposer.
+
+    Args:
+        id: The refinement's id.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Conflict: It is not waiting for approval.
+    """
     return _decide(handle, id, "approve", idempotency_key)
 
 
 @operation("refinements.withdraw", "write")
 def withdraw(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> Refinement:
-    """End a trial, refuse an approval, or take an adopted refinement out of the instructions."""
+    """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
+
+    It takes the `approve` right.
+
+    Args:
+        id: The refinement's id.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Raises:
+        Conflict: It is not on trial, waiting or adopted.
+    """
     return _decide(handle, id, "withdraw", idempotency_key)
 
 
