@@ -118,17 +118,20 @@ class Access(Struct, frozen=True):
                     Denied(f"This token lacks the {right!r} right. Ask its issuer for one that has it."), "right"
                 )
 
-    def partition_for(self, scope: Scope) -> str:
-        """Where a write of this scope goes."""
+    def partition_of(self, scope: Scope) -> str:
+        """The partition of this scope. It is empty if the handle doesn't name the scope, or nothing is there yet."""
         place = self.place
-        partition = {
+        return {
             "session": self.home,
             "user": place.member,
             "agent": place.agent,
             "project": place.project,
             "global": place.tenant,
         }[scope]
-        if not partition:
+
+    def partition_for(self, scope: Scope) -> str:
+        """Where a write of this scope goes."""
+        if not (partition := self.partition_of(scope)):
             raise Invalid(f"scope={scope!r} needs a handle that names one: store.memory({scope}=...).")
         return self.home if self.layers else partition
 

@@ -59,6 +59,12 @@ def check_count(value: object, what: str, least: int = 0) -> int:
     return value
 
 
+def check_flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise Invalid(f"{what} must be True or False, not {type(value).__name__}.")
+    return value
+
+
 def check_size(value: object, what: str, limit_bytes: int) -> None:
     """Refuse what can't fit, without writing it out: forty lists that each hold the last twice make a terabyte."""
     if (size := _least_bytes(value, 0, {})) > limit_bytes:
