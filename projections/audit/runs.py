@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from mnemolog.projections.audit.signatures import signature
+from mnemolog.domain.error_signatures import signature
 from mnemolog.projections.runs.queries import Labels
 
 TABLES = ("runs", "steps", "artifacts")

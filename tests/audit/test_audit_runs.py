@@ -4,8 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import mnemolog
+from mnemolog.domain.error_signatures import signature
 from mnemolog.projections.audit import segments
-from mnemolog.projections.audit.signatures import signature
 from mnemolog.projections.runs import queries
 
 

@@ -8,9 +8,9 @@ import pytest
 import mnemolog
 from benchmarks.patterns import record_runs
 from mnemolog.cli import main
+from mnemolog.domain.error_signatures import template
 from mnemolog.domain.learning import findings
 from mnemolog.domain.learning.findings import Case, Split
-from mnemolog.projections.audit.signatures import template
 from tests.public_data import public_data
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.error_signatures import template
 from mnemolog.domain.learning import patterns
 from mnemolog.domain.learning.findings import Case
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.episodes.results import FAILED, Episode, episodes_in
-from mnemolog.projections.audit.signatures import template
 from mnemolog.projections.items.rows import Item
 
 

@@ -12,6 +12,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.erasure.lineage import Relation
+from mnemolog.domain.error_signatures import template
 from mnemolog.domain.errors import Denied, Unavailable
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import erasures, holds
@@ -27,7 +28,6 @@ from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.patterns import learner
 from mnemolog.operations.patterns.population import Studied
 from mnemolog.operations.retention.enforcement import _unsealed
-from mnemolog.projections.audit.signatures import template
 from mnemolog.projections.lineage.projector import links_to
 
 _BATCH_EPISODES = 2000
