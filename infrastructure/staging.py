@@ -20,7 +20,7 @@ _SCRATCH = "new"
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
     """A folder to fill, beside the target. It takes the target's name when the block ends."""
-    with _translated(target):
+    with disk_errors_explained(target):
         _require_vacant(target)
         private_files.make_folder(target.parent, durable=True)
         with scratch_folder(target) as staging:
@@ -43,7 +43,7 @@ def scratch_folder(target: Path) -> Iterator[Path]:
     outer = _outer_for(target)
     private_files.make_folder(outer, durable=True)
     try:
-        with _locked(outer / _LOCK, target):
+        with exclusively(outer / _LOCK, target):
             try:
                 _begin(outer)
                 _begin(outer / _SCRATCH)
@@ -114,7 +114,8 @@ def _require_vacant(target: Path) -> None:
 
 
 @contextmanager
-def _locked(lock_file: Path, target: Path) -> Iterator[None]:
+def exclusively(lock_file: Path, target: Path) -> Iterator[None]:
+    """Hold the lock for the block, or raise `Conflict` if another process is making the target."""
     with locks.holding(lock_file) as is_ours:
         if not is_ours:
             raise Conflict(f"Another process is writing {target}. Wait for it, or name another folder.")
@@ -122,7 +123,7 @@ def _locked(lock_file: Path, target: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _translated(target: Path) -> Iterator[None]:
+def disk_errors_explained(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -6,12 +6,12 @@ from mnemolog.api.generated.board import Board
 from mnemolog.api.generated.memory import Memory
 from mnemolog.api.generated.run import Run
 from mnemolog.api.generated.runs import Runs
+from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.generated.session import Session
 from mnemolog.api.generated.store import Store
 from mnemolog.api.jobs import learning_job, pruning_job
 from mnemolog.api.opening import aopen, open
 from mnemolog.api.run_entry import current_run
-from mnemolog.api.upkeep import JobResult, Scheduler, Upkeep
 from mnemolog.domain.errors import (
     Conflict,
     Corrupt,
@@ -51,7 +51,7 @@ from mnemolog.engine.runs.step_calls import current_step, step
 from mnemolog.formats.contracts import load_contracts
 from mnemolog.formats.documents import ImportedDocuments, aimport_documents, import_documents
 from mnemolog.formats.foreign.importing import ImportedMemories, aimport_memories, import_memories
-from mnemolog.formats.log_transfer import Transferred, aexport_log, aimport_log, export_log, import_log
+from mnemolog.formats.log_transfer import aexport_log, aimport_log, export_log, import_log
 from mnemolog.formats.restore import arestore, restore
 from mnemolog.formats.seals import verify_evidence
 from mnemolog.infrastructure.chat_model import ChatModel
@@ -88,6 +88,8 @@ from mnemolog.operations.storage.backups import Backup
 from mnemolog.operations.storage.health import Status, Verification
 from mnemolog.operations.storage.losses import AcceptedLoss, aaccept_loss, accept_loss
 from mnemolog.operations.storage.membership import NodeStatus
+from mnemolog.operations.storage.transfer import Transferred
+from mnemolog.operations.storage.upkeep import JobResult, Upkeep
 
 __all__ = [
     "REPORTS",

@@ -1,39 +1,30 @@
 """An open store."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Self, cast
+from typing import Self
 
-from mnemolog.api import upkeep
 from mnemolog.api.facade import Facade
 from mnemolog.api.generated.audit import Audit
 from mnemolog.api.generated.memory import Memory
-from mnemolog.domain.errors import Invalid, Unavailable
-from mnemolog.domain.governance.erasures import open_erasures
+from mnemolog.api.generated.scheduler import Scheduler
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.names import DEFAULT, Address
-from mnemolog.domain.values import check_choice
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
-from mnemolog.engine.local_transport import LocalTransport
+from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.engine.twins import in_thread
-from mnemolog.engine.wiring import (
-    folder_at,
-)
-from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.erasure.resumption import resume_all
 from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.grants import authorized
-from mnemolog.operations.storage import backups, health, unfinished_copies
-from mnemolog.replay.loop import Progress, quiet
+from mnemolog.operations.storage.upkeep import Job, JobResult, choose_jobs
 
 
 class StoreBase(Facade):
-    """Safe to share among threads, and to open from many processes at once. Get one from `mnemolog.open`."""
+    """An open store. Get one from `mnemolog.open`.
+
+    It is safe to share among threads, and many processes can have the same store open at once.
+    """
 
     GROUP = "store"
 
@@ -43,7 +34,7 @@ class StoreBase(Facade):
         """The parts of the store. It is for Mnemolog's own server and formats, and may change."""
         self.path = engine.folder
         self.audit = Audit(self.transport)
-        self._schedulers: list[upkeep.Scheduler] = []
+        self._schedulers: list[Scheduler] = []
 
     def __repr__(self) -> str:
         return f"<Store {self.path}>"
@@ -59,7 +50,20 @@ class StoreBase(Facade):
         purpose: str | Omitted = OMITTED,
         all_users: bool = False,
     ) -> Memory:
-        """A handle on one scope. Only leaving an argument out widens it: None or an empty name is `Invalid`."""
+        """Return a handle on one scope of the store.
+
+        Only leaving an argument out widens the scope. None or an empty name is `Invalid`, so that a missing user id
+        can't publish someone's words to everyone.
+
+        Args:
+            tenant: The tenant, whose data no other tenant sees. The default is "default".
+            project: The project within the tenant. The default is "default".
+            user: The user whose sessions, runs and records the handle reads and writes.
+            agent: The agent whose records the handle reads and writes.
+            actor: Who is acting, as the log will record it.
+            purpose: What the handle reads for. It sees an item with purpose labels only if they include this one.
+            all_users: Whether the handle reads across all the users of its project.
+        """
         if not isinstance(all_users, bool):
             raise Invalid("all_users must be True or False.")
         address = Address(
@@ -83,94 +87,62 @@ class StoreBase(Facade):
         purpose: str | Omitted = OMITTED,
         all_users: bool = False,
     ) -> Memory:
-        """A handle limited to a token's grant, and narrowed by the names given. The grant is checked at every call."""
+        """Return a handle that can do only what a token's grant allows. The grant is checked again at every call.
+
+        Args:
+            token: A token from `grant`.
+            project: Narrows the handle to one project, which the grant must allow.
+            user: Narrows the handle to one user, whom the grant must allow.
+            agent: Narrows the handle to one agent, which the grant must allow.
+            purpose: Which of the grant's purposes the handle reads for. If the grant has just one, that is the default.
+            all_users: Whether the handle reads across users, which the grant must allow.
+
+        Raises:
+            Denied: The token is unknown, expired, revoked or suspended, or its grant doesn't allow the names given.
+        """
         if not isinstance(all_users, bool):
             raise Invalid("all_users must be True or False.")
         given = {"project": project, "user": user, "agent": agent, "purpose": purpose}
         names = {key: optional_name(name, key) for key, name in given.items()}
         return Memory(LocalTransport(authorized(self.engine, token, all_users, **names)))
 
-    def finish_erasures(self) -> list[Erasure]:
-        """Complete any erasure that a crash or a long read left open, or whose hold ended without resuming it."""
-        finished = [Eraser(self.engine).finish(erasure) for erasure in open_erasures(self.engine.log)]
-        return finished + resume_all(self.engine)
-
-    def sync(self, *, progress: Progress = quiet) -> None:
-        """Wait until all that has been written is indexed and embedded. `Unavailable` if the embedder fails."""
-        derived = self.engine.derived
-        derived.catch_up(progress)
-        if derived.embedding:
-            derived.embedding.catch_up(None, progress)
-        derived.catch_up_hosted(progress)
-
     def register(self, projector: host_projectors.Projector) -> host_projectors.Projection:
-        """Keep a view of your own, from every tenant's events. Register it each time that the store is opened."""
+        """Keep a view of your own, made from every tenant's events. Register it each time that the store is opened.
+
+        Args:
+            projector: The object that creates the view's tables, and applies each event to them.
+
+        Returns:
+            The view, which you can query.
+
+        Raises:
+            Conflict: The store already has a view with the projector's name.
+        """
         return host_projectors.register(self.engine, projector)
-
-    def rebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
-        """Make the views again from the log, or one of them. Vectors are embedded again only when named."""
-        derived = self.engine.derived
-        costly = derived.vectors.name
-        names = [name for name in derived.names if name != costly]
-        derived.rebuild(names if view is None else [check_choice(view, "view", derived.names)], progress)
-        if view == costly:
-            self.sync(progress=progress)
-
-    def digest(self) -> str:
-        """One hash of the views' content, receipts and vectors aside. The same log always gives the same."""
-        return self.engine.derived.digest()
-
-    def tidy(self, *, other_copies: bool = False) -> int:
-        """Delete blobs that no artifact names, and backups and exports that a crash left unfinished. Returns how many.
-
-        Each restored, imported or copied store keeps its blobs apart from the original's, even in one shared place.
-        `other_copies=True` deletes the blobs of all the others there. Give it once this store has replaced them.
-        """
-        if not isinstance(other_copies, bool):
-            raise Invalid("other_copies must be True or False.")
-        deleted = blobs.sweep(self.engine) + unfinished_copies.drop_abandoned(self.engine)
-        return deleted + (blobs.drop_other_copies(self.engine) if other_copies else 0)
-
-    def status(self) -> health.Status:
-        """Positions, lag, sizes, missing vectors, and any failure to destroy overdue content."""
-        return health.status(self.engine)
-
-    def backup(
-        self, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
-    ) -> backups.Backup:
-        """Copy the log and blobs to a new folder, while writers carry on. `mnemolog.restore` reads it.
-
-        The private signing key is copied only with `include_key=True`. Whoever has it can forge seals and receipts.
-        """
-        with suppress(Unavailable):  # it has been logged, and a store in trouble needs its backup most
-            self.engine.expiry.sweep_all()
-        return backups.take(self.engine, folder_at(folder, "backup"), include_key, progress)
-
-    def maintain(self, jobs: Sequence[str | upkeep.Job] | None = None, *, progress: Progress = quiet) -> upkeep.Upkeep:
-        """Do each job of upkeep once, or those named. One that fails doesn't stop the rest: check `.ok`."""
-        return upkeep.Upkeep(tuple(upkeep.attempt(cast(Any, self), job, progress) for job in upkeep.chosen(jobs)))
 
     def scheduler(
         self,
-        jobs: Sequence[str | upkeep.Job] | None = None,
+        jobs: Sequence[str | Job] | None = None,
         *,
         every: Mapping[str, timedelta] | None = None,
-        on_result: Callable[[upkeep.JobResult], object] | None = None,
-    ) -> upkeep.Scheduler:
-        """Start doing the jobs in the background, until it or the store is closed. `every` changes their intervals."""
-        scheduler = upkeep.Scheduler(cast(Any, self), upkeep.chosen(jobs, every), on_result)
+        on_result: Callable[[JobResult], object] | None = None,
+    ) -> Scheduler:
+        """Start doing the jobs of upkeep in the background, until the scheduler or the store is closed.
+
+        Args:
+            jobs: The jobs to do, as `maintain` takes them. By default the six usual ones are done.
+            every: Other intervals for some of the jobs, by name, such as `{"seal": timedelta(minutes=5)}`.
+            on_result: A function that is called with the result of each turn, on the job's own thread.
+        """
+        scheduler = Scheduler(local_handle(self.transport), choose_jobs(jobs, every), on_result)
         self._schedulers.append(scheduler)
         return scheduler
 
     def close(self) -> None:
+        """Stop the schedulers, and release the store's files and connections."""
         for scheduler in self._schedulers:
             scheduler.close()
-        self.engine.expiry.close()
-        if self.engine.node:
-            self.engine.node.close()
-        self.engine.derived.close()
-        self.engine.presence.close()
-        self.engine.log.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self

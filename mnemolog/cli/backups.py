@@ -12,13 +12,13 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.api.upkeep import JOBS, JobResult, chosen
 from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.options import _duration
 from mnemolog.cli.text import counted
 from mnemolog.formats.log_transfer import export_log, import_log
 from mnemolog.formats.restore import restore as restore_store
+from mnemolog.operations.storage.upkeep import JOBS, JobResult, choose_jobs
 
 commands = Commands()
 _log = Commands("log", "Move a whole log as JSON Lines.", example="log export memory.jsonl")
@@ -180,7 +180,7 @@ def _intervals(jobs: list[str] | None, given: list[str], once: bool) -> dict[str
         raise typer.BadParameter(f"{wrong[0]!r} names no job. Write it like seal=15m.", param_hint="--every")
     intervals = {name: _duration(text) for name, _, text in (pair.partition("=") for pair in given)}
     try:
-        chosen(jobs, intervals)
+        choose_jobs(jobs, intervals)
     except mnemolog.Invalid as error:
         raise typer.BadParameter(str(error)) from None
     return intervals

@@ -45,3 +45,12 @@ class Engine(NamedTuple):
     def parts_of(self, tenant: str) -> TenantParts:
         """Return where a tenant's data is kept. All the tenants of a store share one log."""
         return TenantParts(self.log, self.derived, self.blobs)
+
+    def close(self) -> None:
+        """Close every part. Expiry goes first because it may still write, and the log last because all use it."""
+        self.expiry.close()
+        if self.node:
+            self.node.close()
+        self.derived.close()
+        self.presence.close()
+        self.log.close()

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Conflict, Unavailable
-from mnemolog.domain.event_log import RawEvent
-from mnemolog.domain.ports import Blobs, Embedder
+from mnemolog.domain.ports import Blobs
 from mnemolog.domain.times import Clock
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.placed_blobs import blobs_at, move_blobs
 from mnemolog.engine.presenter import NameCache
-from mnemolog.engine.wiring import KEYS, folder_at, key_or_default, place_or_default, system_clock
+from mnemolog.engine.wiring import KEYS, OpenOptions, folder_at, key_or_default, place_or_default, system_clock
 from mnemolog.engine.wiring import Location as Location
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blobs import FileBlobs
@@ -30,10 +29,7 @@ def is_postgres(path: object) -> bool:
     return isinstance(path, str) and path.startswith(("postgresql://", "postgres://"))
 
 
-def wire_node(
-    url: str, node: Location | None, blobs: Location | None, signing_key: bytes | str | None,
-    embedder: Embedder | None = None, clock: Clock | None = None, create: bool = True, first: RawEvent | None = None,
-) -> Engine:  # fmt: skip
+def wire_node(url: str, options: OpenOptions) -> Engine:
     """It doesn't follow the log until `engine.node.start()`."""
     try:
         from mnemolog.infrastructure.postgres.opening import open_log
@@ -43,15 +39,17 @@ def wire_node(
         ) from None
 
     # All that was given is checked first: a failed open should not leave a node for erasures to wait for.
-    node, blobs = place_or_default(node, "MNEMOLOG_NODE"), place_or_default(blobs, "MNEMOLOG_BLOBS")
+    node, blobs = place_or_default(options.node, "MNEMOLOG_NODE"), place_or_default(options.blobs, "MNEMOLOG_BLOBS")
     chosen = None if node is None else folder_at(node, "node")
     in_files = blobs is None or isinstance(place_at(blobs, "The place for blobs"), Path)
-    if (pem := key_or_default(signing_key)) is not None:
+    if (pem := key_or_default(options.signing_key)) is not None:
         public_of(pem)
+    clock = options.clock or system_clock
     with ExitStack() as on_failure:
-        log = open_log(url, lambda log_id: _join(url, chosen or _usual(log_id)), clock or system_clock, create, first)
+        log = open_log(url, lambda log_id: _join(url, chosen or _usual(log_id)), clock, options.create, options.first)
         on_failure.callback(log.close)
-        engine = _assemble(log, NodeFolder(chosen or _usual(log.id)), blobs, in_files, pem, embedder)
+        folder = NodeFolder(chosen or _usual(log.id))
+        engine = _assemble(log, folder, options._replace(blobs=blobs, signing_key=pem), in_files)
         on_failure.pop_all()
     return engine
 
@@ -114,10 +112,7 @@ def _join(url: str, path: Path) -> Path:
     return derived
 
 
-def _assemble(
-    log: "PostgresLog", folder: NodeFolder, blobs: Location | None, in_files: bool, pem: bytes | str | None,
-    embedder: Embedder | None,
-) -> Engine:  # fmt: skip
+def _assemble(log: "PostgresLog", folder: NodeFolder, options: OpenOptions, in_files: bool) -> Engine:
     from mnemolog.engine.node import Node
     from mnemolog.infrastructure.postgres.blobs import PostgresBlobs
     from mnemolog.infrastructure.postgres.identity import identity_of_schema
@@ -125,11 +120,11 @@ def _assemble(
     from mnemolog.infrastructure.postgres.signer import NodeKeys
     from mnemolog.infrastructure.postgres.vectors import SharedVectors
 
-    keys, vectors = NodeKeys(folder.path / KEYS, pem, log), SharedVectors(log.server)
-    derived = Derived(folder.path / "derived", log, embedder, vectors)
+    keys, vectors = NodeKeys(folder.path / KEYS, options.signing_key, log), SharedVectors(log.server)
+    derived = Derived(folder.path / "derived", log, options.embedder, vectors)
     local = FileBlobs(folder.path / "blobs")
     files: Blobs = PostgresBlobs(log.server, local)
-    if blobs is None:
+    if (blobs := options.blobs) is None:
         move_blobs(log, local, files)
     else:
         files = blobs_at(blobs, folder.path / "blobs", log, lambda: identity_of_schema(log.server), earlier=files)

@@ -13,7 +13,7 @@ from mnemolog.domain.events import SALT_BYTES
 from mnemolog.domain.ports import BlobName
 from mnemolog.formats.source import BLANKS, Source
 from mnemolog.operations.seals.notes import is_key
-from mnemolog.operations.storage.transfer import Blob, Piece
+from mnemolog.operations.storage.transfer import Blob, Piece, Provenance
 
 VERSION = 1
 _PART_CHARACTERS = 2**20
@@ -24,12 +24,10 @@ class _Line(Struct, tag_field="kind", omit_defaults=True):
     pass
 
 
-class Header(_Line, tag="mnemolog-log"):
+class _Header(_Line, tag="mnemolog-log"):
     version: int
     key: str | None = None
-    """The store's public key, by which an import knows whose receipts to believe."""
-    source: str | None = None
-    """The store's folder, or empty for a store on PostgreSQL. The first release recorded neither this nor the key."""
+    source: str | None = None  # the store's folder
 
 
 class _Part(_Line, tag="part"):
@@ -63,12 +61,15 @@ class _End(_Line, tag="end"):
     sha256: str
 
 
-_Any = Header | _Part | _Event | _Blob | _Bytes | _End
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_Any).decode
+_AnyLine = _Header | _Part | _Event | _Blob | _Bytes | _End
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_AnyLine).decode
 
 
-class Tally:
-    """Chains don't reach a stream's last event, so the file's last line has a hash over every envelope."""
+class _Tally:
+    """Works out the file's last line, which has a hash over every envelope.
+
+    The log's own hash chains would not do, because nothing in them covers the last event of a stream.
+    """
 
     def __init__(self) -> None:
         self.events = self.blobs = 0
@@ -85,8 +86,9 @@ class Tally:
         return _End(self.events, self.blobs, self._hash.hexdigest())
 
 
-def lines(header: Header, pieces: Iterable[Piece], tally: Tally) -> Iterator[bytes]:
-    yield _encode(header) + b"\n"
+def lines(provenance: Provenance, pieces: Iterable[Piece]) -> Iterator[bytes]:
+    tally = _Tally()
+    yield _encode(_Header(VERSION, *provenance)) + b"\n"
     for piece in pieces:
         tally.add(piece)
         for line in _of_event(piece) if isinstance(piece, RawEvent) else _of_blob(piece):
@@ -94,20 +96,21 @@ def lines(header: Header, pieces: Iterable[Piece], tally: Tally) -> Iterator[byt
     yield _encode(tally.end()) + b"\n"
 
 
-def read(source: Source, tally: Tally) -> tuple[Header, Iterator[Piece]]:
-    """The first line of an export, and its pieces, which are read as they are asked for."""
+def read(source: Source) -> tuple[Provenance, Iterator[Piece]]:
+    """Read the first line of an export. Return what it says, and the pieces, which are read as they are asked for."""
     rest = _lines_of(source)
     header = next(rest, None)
-    if not isinstance(header, Header):
+    if not isinstance(header, _Header):
         raise Invalid("this is not an exported log. Give a file that `mnemolog log export` wrote.")
     if header.version > VERSION:
         raise Invalid(f"the file has version {header.version}, and this release reads {VERSION}. Upgrade Mnemolog.")
     if header.key is not None and not is_key(header.key):
         raise Corrupt("the public key has been changed since the export. Export the log again.")
-    return header, _pieces(rest, tally)
+    return Provenance(header.key, header.source), _pieces(rest)
 
 
-def _pieces(rest: Iterator[_Any], tally: Tally) -> Iterator[Piece]:
+def _pieces(rest: Iterator[_AnyLine]) -> Iterator[Piece]:
+    tally = _Tally()
     while not isinstance(line := _next(rest), _End):
         if isinstance(line, _Blob):
             piece: Piece = Blob(BlobName(line.partition, line.name), line.size, _chunks(rest, line.size))
@@ -136,7 +139,7 @@ def _of_blob(blob: Blob) -> Iterator[_Line]:
     yield from map(_Bytes, blob.chunks)
 
 
-def _event(line: _Any, rest: Iterator[_Any]) -> RawEvent:
+def _event(line: _AnyLine, rest: Iterator[_AnyLine]) -> RawEvent:
     parts, size = [], 0
     while isinstance(line, _Part):
         parts.append(line.text)
@@ -149,7 +152,7 @@ def _event(line: _Any, rest: Iterator[_Any]) -> RawEvent:
     return RawEvent(line.topic, line.envelope, line.position, body, line.purged_by)
 
 
-def _chunks(rest: Iterator[_Any], size: int) -> Iterator[bytes]:
+def _chunks(rest: Iterator[_AnyLine], size: int) -> Iterator[bytes]:
     while size > 0:
         if not isinstance(line := _next(rest), _Bytes):
             raise Corrupt("part of a blob is missing before this line. Export the log again.")
@@ -157,13 +160,13 @@ def _chunks(rest: Iterator[_Any], size: int) -> Iterator[bytes]:
         yield line.data
 
 
-def _next(rest: Iterator[_Any]) -> _Any:
+def _next(rest: Iterator[_AnyLine]) -> _AnyLine:
     if (line := next(rest, None)) is None:
         raise Corrupt("the file has been cut off here. Copy it again, or export the log again.")
     return line
 
 
-def _lines_of(source: Source) -> Iterator[_Any]:
+def _lines_of(source: Source) -> Iterator[_AnyLine]:
     for number, text in source.lines():
         if text := text.strip(BLANKS):
             source.line = number

@@ -2,27 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from mnemolog.api.generated.store import Store
-from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.times import Clock
 from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE
+from mnemolog.engine.wiring import LOG_FILE, OpenOptions
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.source import Source, size_of
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.holds import Hold
-from mnemolog.operations.migration.store_migration import by_way_of_a_folder
 from mnemolog.operations.restore.backup_restore import Restored, restore_from
 from mnemolog.operations.restore.later_history import Testimony, Witness
+from mnemolog.operations.storage.startup import open_engine
 from mnemolog.replay.loop import Progress, quiet
 
 Receipts = Erasure | GovernanceReceipt | Hold | Store | str | os.PathLike[str]
@@ -39,23 +37,29 @@ def restore(
     clock: Clock | None = None,
     progress: Progress = quiet,
 ) -> Restored:
-    """Make a store from a backup, in a new folder or at a URL, and apply again the governance that came after it.
+    """Make a store from a backup, and apply again the governance that came after the backup.
 
-    `receipts` says what happened since the backup. It takes a surviving store, open or as its path or URL, and the
-    receipts of erasures, revocations, holds and policy, as objects, JSON files or folders of them. Unless a whole
-    surviving store shows that no other token was revoked, all of the backup's tokens are suspended.
+    Unless a whole surviving store shows that no other token was revoked, all of the backup's tokens are suspended.
 
-    `without_receipts=True` restores even if nothing says what happened, so whatever was erased since comes back.
-    `trust` lists public keys that the store began to sign with after the backup. `signing_key` and `clock` are as for
-    `open`. Without a key, from there or from the backup, the restored store makes a new one.
+    Args:
+        backup: The folder that `store.backup` made.
+        target: A new or empty folder, or a postgresql:// URL.
+        receipts: What happened since the backup. It takes a surviving store, open or as its path or URL, and the
+            receipts of erasures, revocations, holds and policy, as objects, JSON files or folders of such files.
+        without_receipts: Restore even if nothing says what happened, so that whatever was erased since comes back.
+        trust: The public keys that the store began to sign with after the backup.
+        signing_key: An Ed25519 private key in PEM, as for `open`. Without a key from here or from the backup, the
+            restored store makes a new one.
+        clock: A function that returns the time as an aware datetime, as for `open`.
+        progress: A function that is called with the task, how much of it is done, and how much there is.
 
-    Raises `Invalid` if a receipt is false or nothing says what happened, and `Corrupt` if the backup is damaged.
+    Raises:
+        Invalid: A receipt is false, or nothing says what happened since the backup.
+        Corrupt: The backup is damaged.
     """
     with ExitStack() as opened:
         testimony = testimony_of(receipts, trust, without_receipts, opened)
-        with by_way_of_a_folder(target, signing_key, progress) as folder:
-            done = restore_from(backup, folder, testimony, signing_key, clock, progress)
-    return replace(done, path="") if is_postgres(target) else done
+        return restore_from(backup, target, testimony, OpenOptions(clock=clock, signing_key=signing_key), progress)
 
 
 arestore = twin(restore)
@@ -73,10 +77,12 @@ def testimony_of(receipts: object, trust: object, without_receipts: object, open
 
 def _witnesses(given: object, opened: ExitStack) -> Sequence[Witness]:
     if is_postgres(given):
-        return [opened.enter_context(open_store(str(given), embedder=None, create=False))]
+        return [opened.enter_context(closing(open_engine(str(given), OpenOptions(create=False))))]
     if isinstance(given, Hold):
         return [given.receipt]
-    if isinstance(given, Erasure | GovernanceReceipt | Store):
+    if isinstance(given, Store):
+        return [given.engine]
+    if isinstance(given, Erasure | GovernanceReceipt):
         return [given]
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise Invalid("Each of receipts must be a receipt, a store, or the path of a store or of a receipt's file.")
@@ -95,8 +101,8 @@ def _receipt_files(folder: Path) -> Iterator[Path]:
 
 
 def _read(path: Path) -> list[Erasure | GovernanceReceipt]:
-    """One receipt, an array of them, or one after another."""
-    size_of(path)
+    """Read a file that holds one receipt, an array of them, or one after another."""
+    size_of(path)  # it raises if the file is missing or unreadable
     source = Source(path, None)
     cursor, found = Cursor(source), []
     try:

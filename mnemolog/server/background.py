@@ -2,10 +2,11 @@
 
 import threading
 
+from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.generated.store import Store
-from mnemolog.api.upkeep import JobResult, Scheduler
 from mnemolog.domain.ports import Embedder
 from mnemolog.infrastructure import logs
+from mnemolog.operations.storage.upkeep import JobResult
 
 _WARMING_PATIENCE_SECONDS = 5
 

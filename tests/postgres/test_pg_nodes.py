@@ -10,8 +10,8 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Erasure, Invalid, NotFound
-from mnemolog.api.upkeep import Job
 from mnemolog.infrastructure.keys import Keys, public_of
+from mnemolog.operations.storage.upkeep import Job
 from tests.fakes import WordEmbedder
 from tests.governance.traces import on_disk
 

@@ -105,7 +105,7 @@ def test_sealed_events_continue_a_copy_and_nothing_else(store, mem, file, target
     position = export_log(store, file).events
     import_log(file, target, receipts=[store])
     mem.remember("Likes tea", key="drink")
-    copy, rows = opened(target), [row for row, _ in store.engine.log.sealed(position)]
+    copy, rows = opened(target), [row for row, _ in store.engine.log.raw_events(position)]
     for wrong in (rows[1:], rows[:-1]):
         with pytest.raises(mnemolog.Corrupt):
             transfer.append(copy.engine, wrong)

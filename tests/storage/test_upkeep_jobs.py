@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 
 import mnemolog
-from mnemolog.api.upkeep import JOBS
 from mnemolog.infrastructure.scheduler import turn_at
+from mnemolog.operations.storage.upkeep import JOBS
 from mnemolog.projections.audit import segments
 from tests.fakes import WordEmbedder
 

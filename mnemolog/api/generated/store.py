@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from mnemolog.api import upkeep
 from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.store import StoreBase
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.governance.grants import Right
@@ -51,15 +51,29 @@ from mnemolog.operations.seals.methods import seals as seals_methods_seals
 from mnemolog.operations.seals.methods import verify as seals_methods_verify
 from mnemolog.operations.seals.notes import Seal
 from mnemolog.operations.seals.proofs import ConsistencyProof, InclusionProof
-from mnemolog.operations.storage import backups, health
+from mnemolog.operations.storage import health
+from mnemolog.operations.storage.backups import Backup
+from mnemolog.operations.storage.backups import take_backup as storage_backups_take_backup
+from mnemolog.operations.storage.health import Status
+from mnemolog.operations.storage.health import status as storage_health_status
 from mnemolog.operations.storage.membership import NodeStatus
 from mnemolog.operations.storage.membership import forget_node as storage_membership_forget_node
 from mnemolog.operations.storage.membership import nodes as storage_membership_nodes
+from mnemolog.operations.storage.upkeep import Job, JobResult, Upkeep
+from mnemolog.operations.storage.upkeep import finish_erasures as storage_upkeep_finish_erasures
+from mnemolog.operations.storage.upkeep import maintain as storage_upkeep_maintain
+from mnemolog.operations.storage.upkeep import tidy as storage_upkeep_tidy
+from mnemolog.operations.storage.views import digest as storage_views_digest
+from mnemolog.operations.storage.views import rebuild as storage_views_rebuild
+from mnemolog.operations.storage.views import sync as storage_views_sync
 from mnemolog.replay.loop import Progress, quiet
 
 
 class Store(StoreBase):
-    """Safe to share among threads, and to open from many processes at once. Get one from `mnemolog.open`."""
+    """An open store. Get one from `mnemolog.open`.
+
+    It is safe to share among threads, and many processes can have the same store open at once.
+    """
 
     def apply_retention(self, *, tenant: Name = OMITTED, dry_run: bool = False, actor: Name = OMITTED) -> list[Erasure]:
         """Destroy at once whatever is past its `ttl`, a retention rule or a contract.
@@ -94,6 +108,52 @@ class Store(StoreBase):
             An erasure receipt for each batch. Those of a dry run have no id and no signature.
         """
         return await self._acall(retention_enforcement_apply_retention, locals())
+
+    def backup(
+        self, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
+    ) -> Backup:
+        """Copy the log and the blobs to a new folder, while writers carry on. `mnemolog.restore` makes a store from it.
+
+        Args:
+            folder: Where to put the backup. It must be new or empty, and outside the store.
+            include_key: Also copy the private signing key. Whoever has that key can forge seals and receipts.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+
+        Raises:
+            Conflict: The folder holds other files.
+            Corrupt: The log is damaged, or has failed a verification.
+        """
+        return self._call(storage_backups_take_backup, locals())
+
+    async def abackup(
+        self, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
+    ) -> Backup:
+        """Copy the log and the blobs to a new folder, while writers carry on. `mnemolog.restore` makes a store from it.
+
+        Args:
+            folder: Where to put the backup. It must be new or empty, and outside the store.
+            include_key: Also copy the private signing key. Whoever has that key can forge seals and receipts.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+
+        Raises:
+            Conflict: The folder holds other files.
+            Corrupt: The log is damaged, or has failed a verification.
+        """
+        return await self._acall(storage_backups_take_backup, locals())
+
+    def digest(self) -> str:
+        """Return one hash of the content of the views. The same log always gives the same hash.
+
+        Read receipts and vectors are left out, so reading from a store doesn't change its digest.
+        """
+        return self._call(storage_views_digest, locals())
+
+    async def adigest(self) -> str:
+        """Return one hash of the content of the views. The same log always gives the same hash.
+
+        Read receipts and vectors are left out, so reading from a store doesn't change its digest.
+        """
+        return await self._acall(storage_views_digest, locals())
 
     def erase(
         self,
@@ -279,12 +339,46 @@ class Store(StoreBase):
         """
         return await self._acall(erasure_text_search_find, locals())
 
+    def finish_erasures(self) -> list[Erasure]:
+        """Complete the erasures that were left open, and return their receipts.
+
+        A crash or a long read can leave an erasure open. So can a legal hold that ended without resuming it.
+        """
+        return self._call(storage_upkeep_finish_erasures, locals())
+
+    async def afinish_erasures(self) -> list[Erasure]:
+        """Complete the erasures that were left open, and return their receipts.
+
+        A crash or a long read can leave an erasure open. So can a legal hold that ended without resuming it.
+        """
+        return await self._acall(storage_upkeep_finish_erasures, locals())
+
     def forget_node(self, name: str) -> None:
-        """Stop waiting for a node whose folder has been destroyed. If it does come back, it joins again and purges."""
+        """Stop erasures from waiting for a node whose folder has been destroyed.
+
+        If the node does come back, it joins again, and purges whatever was erased meanwhile.
+
+        Args:
+            name: The name of the node, as `nodes` lists it.
+
+        Raises:
+            NotFound: No node has that name.
+            Conflict: The node is running.
+        """
         return self._call(storage_membership_forget_node, locals())
 
     async def aforget_node(self, name: str) -> None:
-        """Stop waiting for a node whose folder has been destroyed. If it does come back, it joins again and purges."""
+        """Stop erasures from waiting for a node whose folder has been destroyed.
+
+        If the node does come back, it joins again, and purges whatever was erased meanwhile.
+
+        Args:
+            name: The name of the node, as `nodes` lists it.
+
+        Raises:
+            NotFound: No node has that name.
+            Conflict: The node is running.
+        """
         return await self._acall(storage_membership_forget_node, locals())
 
     def governance_receipts(self, *, tenant: Name = OMITTED) -> list[GovernanceReceipt]:
@@ -575,12 +669,32 @@ class Store(StoreBase):
         """
         return await self._acall(erasure_review_keep, locals())
 
+    def maintain(self, jobs: Sequence[str | Job] | None = None, *, progress: Progress = quiet) -> Upkeep:
+        """Do each job of upkeep once. A job that fails doesn't stop the others, so check `.ok` of the result.
+
+        Args:
+            jobs: The jobs to do. Each is "erasures", "retention", "embedding", "audit", "tidy" or "seal", or a job such as
+                `mnemolog.forming_job` returns. By default those six are done.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+        """
+        return self._call(storage_upkeep_maintain, locals())
+
+    async def amaintain(self, jobs: Sequence[str | Job] | None = None, *, progress: Progress = quiet) -> Upkeep:
+        """Do each job of upkeep once. A job that fails doesn't stop the others, so check `.ok` of the result.
+
+        Args:
+            jobs: The jobs to do. Each is "erasures", "retention", "embedding", "audit", "tidy" or "seal", or a job such as
+                `mnemolog.forming_job` returns. By default those six are done.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+        """
+        return await self._acall(storage_upkeep_maintain, locals())
+
     def nodes(self) -> list[NodeStatus]:
-        """Those that hold a copy of a log on PostgreSQL, by name. A store in a folder has none."""
+        """List the nodes that hold a copy of a log on PostgreSQL, in order of name. A store in a folder has none."""
         return self._call(storage_membership_nodes, locals())
 
     async def anodes(self) -> list[NodeStatus]:
-        """Those that hold a copy of a log on PostgreSQL, by name. A store in a folder has none."""
+        """List the nodes that hold a copy of a log on PostgreSQL, in order of name. A store in a folder has none."""
         return await self._acall(storage_membership_nodes, locals())
 
     def policy(self, *, tenant: Name = OMITTED) -> Policy:
@@ -630,6 +744,24 @@ class Store(StoreBase):
     async def apublic_keys(self) -> list[str]:
         """Every key that this store has had, oldest first."""
         return await self._acall(seals_methods_public_keys, locals())
+
+    def rebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
+        """Make the views again from the log.
+
+        Args:
+            view: The one view to rebuild. By default that is all except "vectors", which embeds everything again.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+        """
+        return self._call(storage_views_rebuild, locals())
+
+    async def arebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
+        """Make the views again from the log.
+
+        Args:
+            view: The one view to rebuild. By default that is all except "vectors", which embeds everything again.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+        """
+        return await self._acall(storage_views_rebuild, locals())
 
     def reinstate(
         self,
@@ -909,6 +1041,66 @@ class Store(StoreBase):
         """
         return await self._acall(governance_policy_set_policy, locals())
 
+    def status(self) -> Status:
+        """Return the position and size of the log and of each view, and how many vectors are missing.
+
+        It also tells of any failure to destroy overdue content. It appends nothing.
+        """
+        return self._call(storage_health_status, locals())
+
+    async def astatus(self) -> Status:
+        """Return the position and size of the log and of each view, and how many vectors are missing.
+
+        It also tells of any failure to destroy overdue content. It appends nothing.
+        """
+        return await self._acall(storage_health_status, locals())
+
+    def sync(self, *, progress: Progress = quiet) -> None:
+        """Wait until everything that has been written is indexed and embedded.
+
+        Args:
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+
+        Raises:
+            Unavailable: The embedder failed.
+        """
+        return self._call(storage_views_sync, locals())
+
+    async def async_(self, *, progress: Progress = quiet) -> None:
+        """Wait until everything that has been written is indexed and embedded.
+
+        Args:
+            progress: A function that is called with the task, how much of it is done, and how much there is.
+
+        Raises:
+            Unavailable: The embedder failed.
+        """
+        return await self._acall(storage_views_sync, locals())
+
+    def tidy(self, *, other_copies: bool = False) -> int:
+        """Delete the blobs that no artifact names, and the backups and exports that a crash left unfinished.
+
+        Args:
+            other_copies: Also delete the blobs that other copies of this log keep in the same place. A restored, imported
+                or copied store keeps its blobs apart from the original's, so use this once this store has replaced them.
+
+        Returns:
+            How many blobs, backups and exports were deleted.
+        """
+        return self._call(storage_upkeep_tidy, locals())
+
+    async def atidy(self, *, other_copies: bool = False) -> int:
+        """Delete the blobs that no artifact names, and the backups and exports that a crash left unfinished.
+
+        Args:
+            other_copies: Also delete the blobs that other copies of this log keep in the same place. A restored, imported
+                or copied store keeps its blobs apart from the original's, so use this once this store has replaced them.
+
+        Returns:
+            How many blobs, backups and exports were deleted.
+        """
+        return await self._acall(storage_upkeep_tidy, locals())
+
     def to_review(self, reference: str, *, tenant: Name = OMITTED) -> list[Found]:
         """List the items that an erasure left to review and that still wait for a decision, oldest first.
 
@@ -970,7 +1162,20 @@ class Store(StoreBase):
         purpose: str | Omitted = OMITTED,
         all_users: bool = False,
     ) -> Memory:
-        """A handle on one scope. Only leaving an argument out widens it: None or an empty name is `Invalid`."""
+        """Return a handle on one scope of the store.
+
+        Only leaving an argument out widens the scope. None or an empty name is `Invalid`, so that a missing user id
+        can't publish someone's words to everyone.
+
+        Args:
+            tenant: The tenant, whose data no other tenant sees. The default is "default".
+            project: The project within the tenant. The default is "default".
+            user: The user whose sessions, runs and records the handle reads and writes.
+            agent: The agent whose records the handle reads and writes.
+            actor: Who is acting, as the log will record it.
+            purpose: What the handle reads for. It sees an item with purpose labels only if they include this one.
+            all_users: Whether the handle reads across all the users of its project.
+        """
         return await in_thread(
             self.memory,
             tenant=tenant,
@@ -992,70 +1197,55 @@ class Store(StoreBase):
         purpose: str | Omitted = OMITTED,
         all_users: bool = False,
     ) -> Memory:
-        """A handle limited to a token's grant, and narrowed by the names given. The grant is checked at every call."""
+        """Return a handle that can do only what a token's grant allows. The grant is checked again at every call.
+
+        Args:
+            token: A token from `grant`.
+            project: Narrows the handle to one project, which the grant must allow.
+            user: Narrows the handle to one user, whom the grant must allow.
+            agent: Narrows the handle to one agent, which the grant must allow.
+            purpose: Which of the grant's purposes the handle reads for. If the grant has just one, that is the default.
+            all_users: Whether the handle reads across users, which the grant must allow.
+
+        Raises:
+            Denied: The token is unknown, expired, revoked or suspended, or its grant doesn't allow the names given.
+        """
         return await in_thread(
             self.authorize, token, project=project, user=user, agent=agent, purpose=purpose, all_users=all_users
         )
 
-    async def afinish_erasures(self) -> list[Erasure]:
-        """Complete any erasure that a crash or a long read left open, or whose hold ended without resuming it."""
-        return await in_thread(self.finish_erasures)
-
-    async def async_(self, *, progress: Progress = quiet) -> None:
-        """Wait until all that has been written is indexed and embedded. `Unavailable` if the embedder fails."""
-        return await in_thread(self.sync, progress=progress)
-
     async def aregister(self, projector: host_projectors.Projector) -> host_projectors.Projection:
-        """Keep a view of your own, from every tenant's events. Register it each time that the store is opened."""
+        """Keep a view of your own, made from every tenant's events. Register it each time that the store is opened.
+
+        Args:
+            projector: The object that creates the view's tables, and applies each event to them.
+
+        Returns:
+            The view, which you can query.
+
+        Raises:
+            Conflict: The store already has a view with the projector's name.
+        """
         return await in_thread(self.register, projector)
-
-    async def arebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
-        """Make the views again from the log, or one of them. Vectors are embedded again only when named."""
-        return await in_thread(self.rebuild, view, progress=progress)
-
-    async def adigest(self) -> str:
-        """One hash of the views' content, receipts and vectors aside. The same log always gives the same."""
-        return await in_thread(self.digest)
-
-    async def atidy(self, *, other_copies: bool = False) -> int:
-        """Delete blobs that no artifact names, and backups and exports that a crash left unfinished. Returns how many.
-
-        Each restored, imported or copied store keeps its blobs apart from the original's, even in one shared place.
-        `other_copies=True` deletes the blobs of all the others there. Give it once this store has replaced them.
-        """
-        return await in_thread(self.tidy, other_copies=other_copies)
-
-    async def astatus(self) -> health.Status:
-        """Positions, lag, sizes, missing vectors, and any failure to destroy overdue content."""
-        return await in_thread(self.status)
-
-    async def abackup(
-        self, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
-    ) -> backups.Backup:
-        """Copy the log and blobs to a new folder, while writers carry on. `mnemolog.restore` reads it.
-
-        The private signing key is copied only with `include_key=True`. Whoever has it can forge seals and receipts.
-        """
-        return await in_thread(self.backup, folder, include_key=include_key, progress=progress)
-
-    async def amaintain(
-        self, jobs: Sequence[str | upkeep.Job] | None = None, *, progress: Progress = quiet
-    ) -> upkeep.Upkeep:
-        """Do each job of upkeep once, or those named. One that fails doesn't stop the rest: check `.ok`."""
-        return await in_thread(self.maintain, jobs, progress=progress)
 
     async def ascheduler(
         self,
-        jobs: Sequence[str | upkeep.Job] | None = None,
+        jobs: Sequence[str | Job] | None = None,
         *,
         every: Mapping[str, timedelta] | None = None,
-        on_result: Callable[[upkeep.JobResult], object] | None = None,
-    ) -> upkeep.Scheduler:
-        """Start doing the jobs in the background, until it or the store is closed. `every` changes their intervals."""
+        on_result: Callable[[JobResult], object] | None = None,
+    ) -> Scheduler:
+        """Start doing the jobs of upkeep in the background, until the scheduler or the store is closed.
+
+        Args:
+            jobs: The jobs to do, as `maintain` takes them. By default the six usual ones are done.
+            every: Other intervals for some of the jobs, by name, such as `{"seal": timedelta(minutes=5)}`.
+            on_result: A function that is called with the result of each turn, on the job's own thread.
+        """
         return await in_thread(self.scheduler, jobs, every=every, on_result=on_result)
 
     async def aclose(self) -> None:
-
+        """Stop the schedulers, and release the store's files and connections."""
         return await in_thread(self.close)
 
 

@@ -1,24 +1,23 @@
-"""`mnemolog.migrate`"""
+"""`mnemolog.migrate`, which copies a store between a folder and PostgreSQL."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from mnemolog.api.generated.store import Store
-from mnemolog.api.opening import open as open_store
 from mnemolog.domain.errors import Conflict, Corrupt, Erased, Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.engine import node_wiring
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, place_or_default
-from mnemolog.infrastructure.staging import scratch_folder
+from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, folder_at, open_log, place_or_default
+from mnemolog.infrastructure.staging import scratch_folder, staged_folder
 from mnemolog.operations.migration import log_copy, targets
 from mnemolog.operations.migration.targets import Target
+from mnemolog.operations.storage import health
+from mnemolog.operations.storage.startup import open_engine
 from mnemolog.replay.loop import Progress, quiet
 
 _ROUNDS = 3
@@ -26,13 +25,15 @@ _SCRUB_SECONDS = 30.0
 
 
 class Migrated(Struct, frozen=True):
+    """What a migration made."""
+
     log_id: str
     events: int
     copied: int
     """The events that the target lacked when this call began."""
     blobs: int
     digest: str
-    """Of both stores."""
+    """The digest that both stores have."""
     folder: str
     """The new store's folder, or that of its first node."""
     key_file: str | None
@@ -52,37 +53,49 @@ def migrate(
     """Copy a store from a folder to a PostgreSQL URL, or back. If it is interrupted, call it again.
 
     The target must be empty, or hold only the start of the same log. It can't be opened until it has verified.
-    `signing_key` is as for `open`, and so are `node` and `blobs`, for the side that is on PostgreSQL. `folder_blobs` is
-    where the other side keeps its blobs, if not in its own folder.
+
+    Args:
+        source: The folder or the postgresql:// URL of the store.
+        target: A postgresql:// URL if the source is a folder, and otherwise a folder.
+        node: The node's folder for the side that is on PostgreSQL, as for `open`.
+        blobs: Where the side that is on PostgreSQL keeps its blobs, as for `open`.
+        folder_blobs: Where the side that is a folder keeps its blobs, if not in that folder.
+        signing_key: An Ed25519 private key in PEM, as for `open`.
+        progress: A function that is called with the task, how much of it is done, and how much there is.
+
+    Raises:
+        Conflict: The target holds something else, or the source is still in use. What was copied is kept.
+        Corrupt: The source is damaged, or the copy doesn't verify.
     """
     if (is_leaving := node_wiring.is_postgres(source)) == node_wiring.is_postgres(target):
         raise Invalid("A migration is between a folder and a postgresql:// URL. Give one of each.")
     folder, blobs = folder_at(target if is_leaving else source, "store"), place_or_default(blobs, "MNEMOLOG_BLOBS")
     _require_apart(folder, place_or_default(node, "MNEMOLOG_NODE"), blobs)
-    opened = partial(open_store, embedder=None, create=False, signing_key=signing_key)
+    on_postgres = OpenOptions(signing_key=signing_key, node=node, blobs=blobs)
     if is_leaving:
-        with opened(source, node=node, blobs=blobs) as store:
-            return _fill(store, targets.in_folder(folder, folder_blobs, store.engine), progress)
-    with opened(folder, blobs=folder_blobs or folder / "blobs") as store:
-        place = targets.in_postgres(
-            str(target),
-            store.engine,
-            lambda url, first: node_wiring.wire_node(url, node, blobs, signing_key, first=first),
-        )
-        return _fill(store, place, progress)
+        with closing(open_engine(source, on_postgres._replace(create=False))) as engine:
+            return _fill(engine, targets.in_folder(folder, folder_blobs, engine), progress)
+    in_folder = OpenOptions(create=False, signing_key=signing_key, blobs=folder_blobs or folder / "blobs")
+    with closing(open_engine(folder, in_folder)) as engine:
+        return _fill(engine, targets.in_postgres(str(target), engine, on_postgres), progress)
 
 
 amigrate = twin(migrate)
 
 
 @contextmanager
-def by_way_of_a_folder(target: Location, signing_key: bytes | str | None, progress: Progress) -> Iterator[Location]:
-    """Where to make a store. For a URL that is a temporary folder, which is migrated when the block ends."""
+def new_store_at(target: Location, signing_key: bytes | str | None, progress: Progress) -> Iterator[tuple[Path, Path]]:
+    """Yield a new store's folder, and the staging folder in which to build it. It is published when the block ends.
+
+    For a URL, the store's folder is a temporary one, which is then migrated there.
+    """
     if not node_wiring.is_postgres(target):
-        yield target
+        with staged_folder(folder := folder_at(target, "store")) as staging:
+            yield folder, staging
         return
     with scratch_folder(Path(tempfile.gettempdir()) / f"mnemolog-{new_id()}") as temporary:
-        yield temporary / "store"
+        with new_store_at(temporary / "store", signing_key, progress) as folders:
+            yield folders
         with closing(open_log(temporary / "store" / LOG_FILE)) as log:
             node_wiring.require_new_node(log.id)
         migrate(temporary / "store", target, signing_key=signing_key, progress=progress)
@@ -98,48 +111,43 @@ def _require_apart(folder: Path, *others: Location | None) -> None:
             raise Invalid(f"{other} is inside the store {folder}. Give the node and its blobs places of their own.")
 
 
-def _fill(source: Store, place: AbstractContextManager[Target], progress: Progress) -> Migrated:
-    source.engine.log.require_sound("Nothing was migrated")
+def _fill(source: Engine, place: AbstractContextManager[Target], progress: Progress) -> Migrated:
+    source.log.require_sound("Nothing was migrated")
     with place as target:
-        with Store(target.open()) as copy:
+        with closing(target.open()) as copy:
             done = _copy(source, copy, target.purge, progress)
         target.publish()
         return done
 
 
-def _copy(source: Store, copy: Store, purging: log_copy.Purging | None, progress: Progress) -> Migrated:
-    theirs, ours = source.engine, copy.engine
-    home, before = ours.derived.folder.parent, ours.log.end().position
+def _copy(source: Engine, copy: Engine, purge: log_copy.PurgeOnServer | None, progress: Progress) -> Migrated:
+    """Copy in rounds, until the source has not changed for a whole round."""
+    before = copy.log.end().position
     for _ in range(_ROUNDS):
-        log_copy.copy_events(theirs, ours, purging, progress)
+        log_copy.copy_events(source, copy, purge, progress)
         try:
-            blobs = log_copy.copy_blobs(theirs, ours, progress)
+            blobs = log_copy.copy_blobs(source, copy, progress)
         except Erased:
             continue
-        if (end := ours.log.end()) != theirs.log.end():
+        if (end := copy.log.end()) != source.log.end():
             continue
-        key = log_copy.copy_key(theirs, ours)
-        digest, expected = _verified(copy, progress), source.digest()
-        if end != theirs.log.end():
+        key = log_copy.copy_key(source, copy)
+        health.require_verified(copy, progress, "The copy does not verify, so the migration is not finished")
+        digest, expected = copy.derived.digest(), source.derived.digest()
+        if end != source.log.end():
             continue
         if digest != expected:
             raise Corrupt("The copy's digest is not the source's. Run `mnemolog verify` on the source.")
-        _scrub(ours)
-        copied = end.position - (before if before > 1 else 0)
-        return Migrated(ours.log.id, end.position, copied, blobs, digest, str(home), str(key) if key else None)
+        _scrub(copy)
+        copied = end.position - (before if before > 1 else 0)  # a new target begins with the log's first event
+        return Migrated(copy.log.id, end.position, copied, blobs, digest, str(copy.folder), str(key) if key else None)
     raise Conflict(
-        f"The source is still being used. {ours.log.end().position:,} events are copied, and will be kept. "
+        f"The source is still being used. {copy.log.end().position:,} events are copied, and will be kept. "
         "Stop its readers and writers, and run the migration again."
     )
 
 
-def _verified(copy: Store, progress: Progress) -> str:
-    if not (verdict := copy.verify(progress=progress)).ok:
-        raise Corrupt(f"The copy does not verify, so the migration is not finished. {verdict.problems[0].text}")
-    return copy.digest()
-
-
 def _scrub(engine: Engine) -> None:
-    """Old pages may hold what was erased between two attempts."""
+    """Remove the target's old pages, which may hold what was erased between two attempts."""
     if busy := engine.derived.scrub(_SCRUB_SECONDS) or engine.log.scrub(_SCRUB_SECONDS):
         raise Unavailable(f"Another process is reading the target's {busy}. Stop it, and run the migration again.")

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mnemolog.domain.errors import Conflict, Unavailable
+from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Mark
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.wiring import LOG_FILE, Location, keys_in, open_log, wire
+from mnemolog.engine.node_wiring import wire_node
+from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, keys_in, open_log, wire
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.disk_sync import sync
-from mnemolog.infrastructure.log.sealed import Sealed
-from mnemolog.infrastructure.staging import UNFINISHED, _locked, _translated
+from mnemolog.infrastructure.staging import UNFINISHED, disk_errors_explained, exclusively
+from mnemolog.operations.migration.log_copy import PurgeOnServer
 
 _LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a parent that we can't write to
 
@@ -20,7 +22,7 @@ _LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a 
 class Target(NamedTuple):
     open: Callable[[], Engine]
     publish: Callable[[], None]
-    purge: Callable[[int, list[int]], None] | None = None
+    purge: PurgeOnServer | None = None
 
 
 @contextmanager
@@ -31,18 +33,18 @@ def in_folder(folder: Path, blobs: Location | None, source: Engine) -> Iterator[
         marker.unlink(missing_ok=True)
         sync(folder)
 
-    with _translated(folder):
+    with disk_errors_explained(folder):
         private_files.make_folder(folder, durable=True)
-        with _locked(folder / _LOCK, folder):
+        with exclusively(folder / _LOCK, folder):
             if _is_behind(folder, source):
                 private_files.touch(marker)
                 for path in (folder, folder.parent):
                     sync(path)
-            yield Target(lambda: wire(folder, keys_in(folder), first=_first(source), blobs=blobs), publish)
+            yield Target(lambda: wire(folder, keys_in(folder), OpenOptions(first=_first(source), blobs=blobs)), publish)
 
 
 @contextmanager
-def in_postgres(url: str, source: Engine, wire_node: Callable[[str, Sealed], Engine]) -> Iterator[Target]:
+def in_postgres(url: str, source: Engine, options: OpenOptions) -> Iterator[Target]:
     try:
         from mnemolog.infrastructure.postgres.staging import staged_schema
     except ImportError as error:
@@ -50,14 +52,16 @@ def in_postgres(url: str, source: Engine, wire_node: Callable[[str, Sealed], Eng
             f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
         ) from None
 
+    options = options._replace(first=_first(source))
     with staged_schema(url) as staged:
-        if staged.hide(lambda end: _continues(source, end, staged.description)):
-            yield Target(lambda: wire_node(staged.url, _first(source)), staged.publish, staged.purge)
+        if staged.hide(lambda end: _ends_earlier(source, end, staged.description)):
+            yield Target(lambda: wire_node(staged.url, options), staged.publish, staged.purge)
         else:
-            yield Target(lambda: wire_node(url, _first(source)), lambda: None)
+            yield Target(lambda: wire_node(url, options), lambda: None)
 
 
 def _is_behind(folder: Path, source: Engine) -> bool:
+    """Return whether the folder lacks some of the source's events. Raise `Conflict` if it holds anything else."""
     is_unfinished = (folder / UNFINISHED).exists()
     if not (folder / LOG_FILE).exists():
         if {path.name for path in folder.iterdir()} - {UNFINISHED, _LOCK, "lost+found"}:
@@ -65,10 +69,10 @@ def _is_behind(folder: Path, source: Engine) -> bool:
         return True
     # A kill may have left a log that lacks even its first event.
     with closing(open_log(folder / LOG_FILE, create=is_unfinished, first=_first(source))) as log:
-        return _continues(source, log.end(), str(folder))
+        return _ends_earlier(source, log.end(), str(folder))
 
 
-def _continues(source: Engine, end: Mark, where: str) -> bool:
+def _ends_earlier(source: Engine, end: Mark, where: str) -> bool:
     if source.log.mark(end.position) != end:
         raise Conflict(
             f"There are events in {where} that the source doesn't have, so it was left as it is. Name an empty target."
@@ -76,6 +80,6 @@ def _continues(source: Engine, end: Mark, where: str) -> bool:
     return end != source.log.end()
 
 
-def _first(source: Engine) -> Sealed:
-    with closing(source.log.sealed()) as pairs:
+def _first(source: Engine) -> RawEvent:
+    with closing(source.log.raw_events()) as pairs:
         return next(pairs)[0]

@@ -1,19 +1,19 @@
-"""A restore happens out of sight, and the store gets its name only once all governance has been applied again."""
+"""Making a store from a backup. It is built out of sight, and gets its name once governance is applied again."""
 
-import os
+from contextlib import closing
 
 from msgspec import Struct
 
-from mnemolog.api.generated.store import Store
-from mnemolog.domain.errors import Corrupt, Invalid
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import epochs
-from mnemolog.domain.times import Clock
-from mnemolog.engine.wiring import folder_at, key_or_default, keys_in, wire
-from mnemolog.infrastructure.staging import staged_folder
+from mnemolog.engine.node_wiring import is_postgres
+from mnemolog.engine.wiring import Location, OpenOptions, folder_at, key_or_default, keys_in, wire
 from mnemolog.operations.erasure.erasure_receipts import Erasure
-from mnemolog.operations.restore.later_history import UNTOLD, Later, Testimony
+from mnemolog.operations.migration.store_migration import new_store_at
+from mnemolog.operations.restore.later_history import UNTOLD, LaterHistory, Testimony
 from mnemolog.operations.restore.reapplication import reapply
-from mnemolog.operations.storage import backups
+from mnemolog.operations.seals import signers
+from mnemolog.operations.storage import backups, health
 from mnemolog.replay.loop import Progress
 
 
@@ -43,25 +43,19 @@ class Restored(Struct, frozen=True):
 
 
 def restore_from(
-    backup: str | os.PathLike[str],
-    target: str | os.PathLike[str],
-    testimony: Testimony,
-    signing_key: bytes | str | None,
-    clock: Clock | None,
-    progress: Progress,
+    backup: Location, target: Location, testimony: Testimony, options: OpenOptions, progress: Progress
 ) -> Restored:
-    source, folder = folder_at(backup, "backup"), folder_at(target, "store")
-    backups.described(source)
-    if folder.is_relative_to(source):
+    source = folder_at(backup, "backup")
+    backups.read_manifest(source)
+    if not is_postgres(target) and (folder := folder_at(target, "store")).is_relative_to(source):
         raise Invalid(f"{folder} is inside the backup. Name a folder elsewhere.")
     if not (testimony.witnesses or testimony.without_receipts):
         raise Invalid(f"Nothing says what happened after the backup. {UNTOLD}")
-    with staged_folder(folder) as staging:
+    with new_store_at(target, options.signing_key, progress) as (folder, staging):
         taken = backups.unpack(source, staging)
-        engine = wire(staging, keys_in(staging, key_or_default(signing_key)), clock=clock)
-        with Store(engine) as store:
-            later = Later(engine.log, taken.key, testimony)
-            if not (verdict := store.verify(progress=progress)).ok:
-                raise Corrupt(f"The backup {source} does not verify. {verdict.problems[0].text}")
-            done = reapply(store, taken.key, later, progress)
-            return Restored(str(folder), taken, epochs.epoch_of(engine.log), *done, key=store.public_key())
+        with closing(wire(staging, keys_in(staging, key_or_default(options.signing_key)), options)) as engine:
+            later = LaterHistory(engine.log, taken.key, testimony)
+            health.require_verified(engine, progress, f"The backup {source} does not verify")
+            done = reapply(engine, taken.key, later, progress)
+            path = "" if is_postgres(target) else str(folder)
+            return Restored(path, taken, epochs.epoch_of(engine.log), *done, key=signers.public_key(engine))

@@ -7,15 +7,15 @@ from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.engine.engine import Engine
-from mnemolog.operations.restore.later_history import Later
+from mnemolog.operations.restore.later_history import LaterHistory
 from mnemolog.operations.seals import signers
 
 
-def continue_chain(engine: Engine, key: str | None, later: Later) -> str | None:
-    """Record the keys that the log had after the backup, whose own was `key`, and a new one if the last is not here.
+def continue_chain(engine: Engine, key: str | None, later: LaterHistory) -> str | None:
+    """Record the keys that the log had after the backup, and a new key if the last of those is not here.
 
-    A key that was rotated away never signs again, even if the backup holds it. Returns a warning if no earlier key
-    could vouch for the new one.
+    `key` was the public key when the backup was taken. A key that was rotated away never signs again, even if the
+    backup holds it. It returns a warning if no earlier key could vouch for the new one.
     """
     named = [link.key for link in signers.chain_of(engine.log)]
     links = _known_links(engine, named, key, later)
@@ -39,8 +39,8 @@ def continue_chain(engine: Engine, key: str | None, later: Later) -> str | None:
     return warning
 
 
-def _known_links(engine: Engine, named: list[str], key: str | None, later: Later) -> list[KeySet]:
-    """The keys that the log doesn't name yet, oldest first. A handover is kept only where it fits the chain."""
+def _known_links(engine: Engine, named: list[str], key: str | None, later: LaterHistory) -> list[KeySet]:
+    """Return the keys that the log doesn't name yet, oldest first. A handover is kept only where it fits the chain."""
     supplied = engine.keys.public() if engine.keys.is_supplied else None
     candidates = [KeySet(key)] if key else []
     candidates += [link for survivor in later.survivors for link in survivor.key_changes]
@@ -54,8 +54,8 @@ def _known_links(engine: Engine, named: list[str], key: str | None, later: Later
     return links
 
 
-def _handover(log_id: str, old: str, new: str, later: Later) -> str:
-    """The old key's signature of the new one, if a surviving store has the old key. That key is never copied."""
+def _handover(log_id: str, old: str, new: str, later: LaterHistory) -> str:
+    """Return the old key's signature of the new one, if a surviving store has the old key. That key is never copied."""
     for survivor in later.survivors:
         with suppress(Corrupt):
             if survivor.keys.holds(old):

@@ -6,17 +6,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from mnemolog.api.generated.store import Store
 from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.governance import grants
 from mnemolog.domain.governance.epochs import Told
 from mnemolog.domain.ports import Log
+from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipts_in
 from mnemolog.operations.restore.survivors import Survivor, read_survivor
 from mnemolog.operations.seals import signers
 
-Witness = Erasure | GovernanceReceipt | Store | Path
+Witness = Erasure | GovernanceReceipt | Engine | Path
 """A receipt, or a surviving store, open or as its folder."""
 
 UNTOLD = (
@@ -40,13 +40,13 @@ class Testimony(NamedTuple):
     """Where the store was when the copy was made. If it is still there, it is a witness."""
 
 
-class Later:
-    """Holds only what the backup lacks."""
+class LaterHistory:
+    """The erasures and other changes of governance that the witnesses show, and that the backup lacks."""
 
     def __init__(self, log: Log, key: str | None, testimony: Testimony) -> None:
-        """`log` is the backup's, and `key` was the public key when it was taken.
+        """Read the testimony. `log` is the backup's log, and `key` was the public key when the backup was taken.
 
-        Raises `Invalid` for a false witness, and if the testimony says too little to restore on.
+        It raises `Invalid` for a false witness, and if the testimony says too little to restore on.
         """
         self._log = log
         self._believed = {*filter(None, [key]), *testimony.trust}
@@ -58,11 +58,11 @@ class Later:
         """For each erasure, the holds that it must respect."""
         self.signers: dict[str, None] = {}
         """The keys that signed the receipts which the backup lacks."""
-        self.survivors = [read_survivor(w, log) for w in testimony.witnesses if isinstance(w, Store | Path)]
+        self.survivors = [read_survivor(w, log) for w in testimony.witnesses if isinstance(w, Engine | Path)]
         if testimony.source:
             with suppress(Invalid):  # another log has taken its place
                 self.survivors.append(read_survivor(testimony.source, log))
-        # Stores first: they vouch for the keys that came after the backup.
+        # The stores are read before the receipts, because they vouch for the keys that came after the backup.
         for survivor in self.survivors:
             self._add_survivor(survivor)
         receipts = [w for w in testimony.witnesses if isinstance(w, Erasure | GovernanceReceipt)]
@@ -77,12 +77,15 @@ class Later:
             raise Invalid(f"Nothing says what happened after this copy of the log was made. {UNTOLD}")
 
     def erasures(self) -> list[Erasure]:
-        """Those of tenants that the backup has, oldest first."""
+        """Return the erasures in the tenants that the backup has, oldest first."""
         due = (receipt for receipt in self._erasures.values() if self._log.version(receipt.tenant_id))
         return sorted(due, key=lambda receipt: receipt.requested_at)
 
     def changes(self) -> list[GovernanceReceipt]:
-        """Oldest first. A tenant that the backup lacks has no grant to revoke, and needs nothing once erased."""
+        """Return the revocations, holds, releases and changes of policy to apply again, oldest first.
+
+        A tenant that the backup lacks has no grant to revoke, and if it has since been erased it needs nothing at all.
+        """
         erased = {
             receipt.tenant_id
             for receipt in self._erasures.values()
@@ -96,7 +99,7 @@ class Later:
         return sorted(filter(matters, self._changes.values()), key=_order)
 
     def doubts(self) -> list[str]:
-        """Why a revocation may be missing. Empty if some store shows that none is."""
+        """Return the reasons why a revocation may be missing, or none if some store shows that all are known."""
         reasons = [(survivor, survivor.gap or survivor.doubt or self._behind(survivor)) for survivor in self.survivors]
         if any(reason is None for _, reason in reasons):
             return []

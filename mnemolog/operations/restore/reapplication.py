@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.api.generated.store import Store
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.governance import control, epochs, erasures, restored_changes, suspension
 from mnemolog.domain.governance.control import PolicySet
@@ -22,7 +21,7 @@ from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.restore.key_chain import continue_chain
-from mnemolog.operations.restore.later_history import Later
+from mnemolog.operations.restore.later_history import LaterHistory
 from mnemolog.operations.restore.restated_threads import RestatedThreads
 from mnemolog.operations.retention import enforcement
 from mnemolog.replay.loop import Progress
@@ -40,15 +39,15 @@ class Reapplied(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def is_needed(engine: Engine, later: Later) -> bool:
-    """Whether there is anything to apply again, or any token to suspend."""
+def is_needed(engine: Engine, later: LaterHistory) -> bool:
+    """Return whether there is anything to apply again, or any token to suspend."""
     log = engine.log
     return bool(later.erasures() or later.changes() or (later.doubts() and suspension.live_grants(log, log.now())))
 
 
-def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> Reapplied:
+def reapply(engine: Engine, key: str | None, later: LaterHistory, progress: Progress) -> Reapplied:
     """Begin a new epoch, and bring the store's governance up to date. `key` was its public key when it was copied."""
-    engine, log = store.engine, store.engine.log
+    log = engine.log
     start = log.end().position
     latest = max((survivor.epoch for survivor in later.survivors), default=0)
     log.write(partial(epochs.begin, after_epoch=latest, told=later.told))
@@ -56,7 +55,7 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     _bind_names(engine, later)
     due = later.erasures()
     waiting = _repeat_changes(engine, later.changes(), due)
-    threads = RestatedThreads(engine, due, later.survivors)  # before any erasure restates one
+    threads = RestatedThreads(engine, due, later.survivors)  # it must see the threads before an erasure restates one
     erased = [Eraser(engine).finish(erasure) for erasure in erasures.open_erasures(log)]
     for done, receipt in enumerate(due, 1):
         erased.append(_erase_again(engine, receipt, later.holds[receipt.id or ""], threads))
@@ -80,8 +79,8 @@ def reapply(store: Store, key: str | None, later: Later, progress: Progress) -> 
     return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
 
 
-def warnings_about(later: Later, suspended: int) -> list[str]:
-    """What the operator must know about the limits of the testimony."""
+def warnings_about(later: LaterHistory, suspended: int) -> list[str]:
+    """Return what the operator must know about the limits of the testimony."""
     warnings = []
     if later.told == "nothing":
         warnings.append("Without receipts, whatever was erased since is back, and later holds and policy are lost.")
@@ -129,7 +128,7 @@ def _about_overdue(count: int) -> list[str]:
     return [warning] if count else []
 
 
-def _bind_names(engine: Engine, later: Later) -> None:
+def _bind_names(engine: Engine, later: LaterHistory) -> None:
     for survivor in later.survivors:
         for stream, binding in survivor.names.items():
             if not engine.log.version(stream):
@@ -137,7 +136,7 @@ def _bind_names(engine: Engine, later: Later) -> None:
 
 
 def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[Erasure]) -> list[GovernanceReceipt]:
-    """Returns those that are about nothing that the log has.
+    """Apply the changes again, and return those that must wait, because the log has nothing that they are about.
 
     Releases come last, because a hold may be known only from the erasures that it blocked.
     """
@@ -181,7 +180,7 @@ def _kept_by_holds(receipts: list[Erasure]) -> dict[str, tuple[str, list[str]]]:
 
 
 def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...], threads: RestatedThreads) -> Erasure:
-    """It respects the holds that kept something the first time, and no others: those had been released."""
+    """Repeat an erasure. It respects only the holds that kept something the first time, as others had been released."""
     log, eraser, erasure = engine.log, Eraser(engine), receipt.id or ""
     in_backup = tuple(filter(log.version, holds))
     facts = ErasureStarted(
@@ -193,7 +192,7 @@ def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...], threa
     facts, items = threads.translated(receipt, facts)
     # An item may have been tied to the targets only by a version that is newer than the backup.
     closure = eraser.plan(facts)
-    envelopes = (event.envelope for event in eraser.events_at(closure.take()))
+    envelopes = (event.envelope for event in erasures.events_at(log, closure.take()))
     reached = set(erasures.tally(envelopes, closure.versions_alone())[1])
     missed = (item for item in items if item not in reached and restored_changes.first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))

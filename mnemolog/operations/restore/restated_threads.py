@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from mnemolog.domain.checkpoints import conversion
 from mnemolog.domain.erasure.adapters.langgraph_threads import parts_without_plain_message
 from mnemolog.domain.events import Event
-from mnemolog.domain.governance.erasures import ErasureStarted
+from mnemolog.domain.governance.erasures import ErasureStarted, events_at
 from mnemolog.domain.ids import parse_reference, reference
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import Stale
@@ -42,7 +42,7 @@ class RestatedThreads:
             old_threads.restate(log, self._lengths)
 
     def translated(self, receipt: Erasure, facts: ErasureStarted) -> tuple[ErasureStarted, list[str]]:
-        """The erasure with targets that mean the same in the restored store, and the items that it must reach."""
+        """Return the erasure with targets that mean the same in the restored store, and the items it must reach."""
         facts = replace(facts, targets=tuple(target for target in facts.targets if not self._is_later(target)))
         later: defaultdict[str, set[str]] = defaultdict(set)
         for item in filter(self._is_later, receipt.items):
@@ -71,11 +71,11 @@ class RestatedThreads:
         return stream in self._lengths and (version or 0) > self._lengths[stream]
 
     def _reached(self, facts: ErasureStarted) -> set[str]:
-        eraser = Eraser(self._engine)
-        return {event.envelope.reference for event in eraser.events_at(eraser.plan(facts).take())}
+        positions = Eraser(self._engine).plan(facts).take()
+        return {event.envelope.reference for event in events_at(self._log, positions)}
 
     def _kept_by_survivor(self, receipt: Erasure, stream: str) -> set[bytes] | None:
-        """The thread's restated parts in a store that has finished this erasure. None if there is no such store."""
+        """Return the digests of the thread's parts in a store that has finished this erasure, if there is one."""
         for survivor in self._survivors:
             has_finished = any(done.id == receipt.id and done.signature for done, _ in survivor.erasures)
             if has_finished and survivor.gap is None and stream in survivor.restated:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mnemolog.api.generated.store import Store
 from mnemolog.domain.checkpoints import conversion
 from mnemolog.domain.errors import Corrupt, Invalid
+from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import epochs
 from mnemolog.domain.governance.epochs import LogRestored
@@ -16,14 +15,12 @@ from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.governance.later_names import Binding, bindings_of
 from mnemolog.domain.governance.seals import KeySet
 from mnemolog.domain.ports import Log
+from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import LOG_FILE, keys_in, open_log
 from mnemolog.infrastructure.keys import Keys
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import CHANGES, GovernanceReceipt, unsigned_receipt
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.sqlite import SqliteLog
 
 
 @dataclass
@@ -33,7 +30,7 @@ class Survivor:
     where: str
     keys: Keys
     erasures: list[tuple[Erasure, tuple[str, ...]]] = field(default_factory=list)
-    """Unfinished ones too, each with the holds that were in force when it began."""
+    """Each erasure, finished or not, with the holds that were in force when it began."""
     changes: list[GovernanceReceipt] = field(default_factory=list)
     names: dict[str, Binding] = field(default_factory=dict)
     """The names that its holds and policies are about, by id."""
@@ -47,16 +44,16 @@ class Survivor:
     """Why it can't show that no other token was revoked, even though it has no gap."""
 
 
-def read_survivor(store: Store | Path, backup: Log) -> Survivor:
+def read_survivor(store: Engine | Path, backup: Log) -> Survivor:
     """Read all that can be read. Raises `Invalid` if the store has nothing to do with the backup."""
-    folder = store.path if isinstance(store, Store) else store
-    survivor = Survivor(str(folder), store.engine.keys if isinstance(store, Store) else keys_in(folder))
+    folder = store.folder if isinstance(store, Engine) else store
+    survivor = Survivor(str(folder), store.keys if isinstance(store, Engine) else keys_in(folder))
     if (folder / UNFINISHED).exists():
         survivor.gap = "was never finished"
         return survivor
     try:
-        if isinstance(store, Store):
-            _read(survivor, store.engine.log, backup)
+        if isinstance(store, Engine):
+            _read(survivor, store.log, backup)
         else:
             with closing(open_log(folder / LOG_FILE)) as log:
                 _read(survivor, log, backup)
@@ -65,7 +62,7 @@ def read_survivor(store: Store | Path, backup: Log) -> Survivor:
     return survivor
 
 
-def _read(survivor: Survivor, log: "SqliteLog", backup: Log) -> None:
+def _read(survivor: Survivor, log: EventLog, backup: Log) -> None:
     if log.id != backup.id:
         raise Invalid(f"{survivor.where} holds log {log.id}, and the backup is of {backup.id}. Name its own store.")
     fork, end = backup.end(), log.end().position
@@ -86,7 +83,7 @@ def _read(survivor: Survivor, log: "SqliteLog", backup: Log) -> None:
 
 
 def _readable(log: Log, after: int, upto: int) -> Iterator[Event | None]:
-    """Each event, or None for one that can't be read. A range that fails is halved until the bad event is alone."""
+    """Yield each event, or None for one that can't be read. A range that fails is halved to find the bad event."""
     try:
         for events in log.between(after, upto):
             yield from events

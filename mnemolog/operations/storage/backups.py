@@ -1,5 +1,6 @@
 """Taking a backup beside writers, and reading one back."""
 
+import os
 from contextlib import closing, suppress
 from datetime import datetime
 from hashlib import file_digest
@@ -9,24 +10,24 @@ import msgspec
 from msgspec import Struct
 
 from mnemolog.domain import limits
-from mnemolog.domain.artifacts import ArtifactRegistered
-from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt, Erased, Invalid, NotFound, Unavailable
 from mnemolog.domain.governance.epochs import epoch_of
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.wiring import KEYS, LOG_FILE, MANIFEST, keys_in, open_log
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.engine.wiring import KEYS, LOG_FILE, MANIFEST, folder_at, keys_in, open_log
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.staging import UNFINISHED, staged_folder
 from mnemolog.operations.seals import signers
 from mnemolog.operations.storage import transfer, unfinished_copies
-from mnemolog.replay.loop import Progress
+from mnemolog.replay.loop import Progress, quiet
 
-_LOG_COPY = "log.backup"  # not a store's name for it: opening a backup would skip the erasures since
+# It differs from a store's name for its log, because opening a backup as a store would undo all later erasures.
+_LOG_COPY = "log.backup"
 _ATTEMPTS = 5
 _MANIFEST_BYTES = 2**20
-_NOT_ARTIFACTS = topics_other_than([ArtifactRegistered])
 
 
 class Backup(Struct, frozen=True):
@@ -44,13 +45,31 @@ class Backup(Struct, frozen=True):
     log_sha256: str
 
 
-def take(engine: Engine, target: Path, include_key: bool, progress: Progress) -> Backup:
+@operation("store.backup", "inspect")
+def take_backup(
+    handle: Handle, /, folder: str | os.PathLike[str], *, include_key: bool = False, progress: Progress = quiet
+) -> Backup:
+    """Copy the log and the blobs to a new folder, while writers carry on. `mnemolog.restore` makes a store from it.
+
+    Args:
+        folder: Where to put the backup. It must be new or empty, and outside the store.
+        include_key: Also copy the private signing key. Whoever has that key can forge seals and receipts.
+        progress: A function that is called with the task, how much of it is done, and how much there is.
+
+    Raises:
+        Conflict: The folder holds other files.
+        Corrupt: The log is damaged, or has failed a verification.
+    """
+    engine = handle.engine
+    with suppress(Unavailable):  # the failure has been logged, and a store in trouble needs its backup most
+        engine.expiry.sweep_all()
+    target = folder_at(folder, "backup")
     if not isinstance(include_key, bool):
         raise Invalid("include_key must be True or False.")
     if include_key and engine.keys.is_supplied:
         raise Invalid("This store's signing key is supplied by its operator, and is never copied. Leave the key out.")
     engine.log.require_sound("No backup was made")
-    if target.is_relative_to(engine.derived.folder.parent):
+    if target.is_relative_to(engine.folder):
         raise Invalid(f"{target} is inside the store, where erasure would not reach it. Name a folder elsewhere.")
     for _ in range(_ATTEMPTS):
         try:
@@ -64,8 +83,8 @@ def take(engine: Engine, target: Path, include_key: bool, progress: Progress) ->
 
 
 def unpack(folder: Path, staging: Path) -> Backup:
-    """Lay a backup's files out as a store's."""
-    backup = described(folder)
+    """Copy a backup's files into a new store's folder, and check them against the backup's manifest."""
+    backup = read_manifest(folder)
     try:
         private_files.copy(folder / _LOG_COPY, staging / LOG_FILE)
         if backup.holds_key:
@@ -81,7 +100,7 @@ def unpack(folder: Path, staging: Path) -> Backup:
     return backup
 
 
-def described(folder: Path) -> Backup:
+def read_manifest(folder: Path) -> Backup:
     try:
         if (folder / UNFINISHED).exists():
             raise Invalid(f"{folder} was never finished. Use another backup.")
@@ -107,7 +126,7 @@ def _copy(engine: Engine, staging: Path, include_key: bool, progress: Progress) 
     key, now = signers.public_key(engine), to_datetime(engine.log.now())
     engine.log.copy_to(staging / _LOG_COPY)
     if include_key:
-        _copy_keys(engine.derived.folder.parent, staging)
+        _copy_keys(engine.folder, staging)
     holds_key = keys_in(staging).holds(key)
     if signers.public_key(engine) != key or holds_key != include_key:
         raise _KeyChanged
@@ -120,16 +139,16 @@ def _copy(engine: Engine, staging: Path, include_key: bool, progress: Progress) 
 
 
 def _copy_blobs(engine: Engine, snapshot: Log, folder: Path, progress: Progress) -> int:
-    """Those that the snapshot names. `Erased` if one has gone since, and the snapshot is thus out of date."""
+    """Copy the blobs that the snapshot names. Raise `Erased` if one has been erased since the snapshot was taken."""
     end, copied = snapshot.end().position, 0
     private_files.make_folder(folder)
-    for event in (event for events in snapshot.between(0, end, _NOT_ARTIFACTS) for event in events):
-        if (name := transfer.blob_of(event)) and not (path := folder.joinpath(*name)).exists():
-            private_files.make_folder(path.parent)
-            with private_files.create(path) as file:
-                file.writelines(transfer.chunks_of(engine, event))
-            copied += 1
-            progress("Copying artifacts", event.envelope.position, end)
+    for name, event in transfer.named_blobs(snapshot):
+        path = folder.joinpath(*name)
+        private_files.make_folder(path.parent)
+        with private_files.create(path) as file:
+            file.writelines(transfer.chunks_of(engine, event))
+        copied += 1
+        progress("Copying artifacts", event.envelope.position, end)
     return copied
 
 

@@ -6,21 +6,24 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mnemolog.domain.artifacts import ArtifactRegistered, blob_name
-from mnemolog.domain.bodies import body_of
-from mnemolog.domain.catalog import topics_other_than
+from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import FORMAT_VERSION, Event
 from mnemolog.domain.governance.erasures import open_erasures
 from mnemolog.engine.engine import Engine
-from mnemolog.infrastructure.log.checks import Problem
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.seals.notes import Seal
 from mnemolog.operations.seals.seal_check import SealCheck
+from mnemolog.operations.storage import transfer
 from mnemolog.replay.derived import AUDIT
 from mnemolog.replay.loop import Progress
 
 
 class ViewStatus(Struct, frozen=True):
+    """How far one view has read the log. `lag` counts the events that it has yet to apply."""
+
     name: str
     position: int
     lag: int
@@ -28,6 +31,8 @@ class ViewStatus(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True):
+    """The state of a store's log and views."""
+
     path: str
     log_id: str
     format: int
@@ -41,6 +46,8 @@ class Status(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True):
+    """The verdict of `store.verify`. It is true if no problem was found."""
+
     ok: bool
     events: int
     problems: tuple[Problem, ...]
@@ -55,9 +62,14 @@ class Verification(Struct, frozen=True):
         return self.ok
 
 
-def status(engine: Engine) -> Status:
-    with engine.log.current():
-        return _status(engine)
+@operation("store.status", "inspect")
+def status(handle: Handle, /) -> Status:
+    """Return the position and size of the log and of each view, and how many vectors are missing.
+
+    It also tells of any failure to destroy overdue content. It appends nothing.
+    """
+    with handle.engine.log.current():
+        return _status(handle.engine)
 
 
 def _status(engine: Engine) -> Status:
@@ -65,14 +77,14 @@ def _status(engine: Engine) -> Status:
     # Counting what lacks a vector catches the views up, so their positions are taken first.
     found = [(view.name, view.position(), derived.folder.glob(f"{view.file.path.name}*")) for view in derived.views]
     found.append((AUDIT, derived.audit.position(), (derived.folder / AUDIT).glob("*")))
-    end, path, embedding = log.end().position, log.database.path, derived.embedding
+    end, embedding = log.end().position, derived.embedding
     views = tuple(ViewStatus(name, position, end - position, _size(files)) for name, position, files in found)
     return Status(
-        path=str(engine.node.path if engine.node else path.parent),
+        path=str(engine.folder),
         log_id=log.id,
         format=FORMAT_VERSION,
         position=end,
-        size_bytes=_size(path.parent.glob(f"{path.name}*")),
+        size_bytes=log.size_bytes(),
         views=views,
         embedder=embedding.embedder.name if embedding else None,
         missing_vectors=embedding.missing() + embedding.rejected() if embedding else None,
@@ -93,13 +105,9 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
     _note_verdict(engine, bool(problems) or sealing.is_broken, sealing.contradicted, sealed)
     problems += findings
     if not problems:
-        problems, unused = blobs.check(engine, end.position, progress)
-        if unused and against is None:
-            caveats.append(f"No artifact names {unused:,} of the files in blobs/. store.tidy() deletes them.")
-        elif unused:
-            problems += _stray_blobs(engine)
-        caveats += _about_other_copies(engine)
-        # Not around the blobs: one that is missing is excused by an erasure that any node has made meanwhile.
+        problems, blob_caveats = _check_blobs(engine, end.position, progress, is_strict=against is not None)
+        caveats += blob_caveats
+        # The blobs are checked outside this block, since a missing one may have just been erased by another node.
         with engine.log.current():
             problems += [
                 Problem(None, f"The {name} view does not match the log. Run `mnemolog rebuild {name}`.")
@@ -108,8 +116,17 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
     return Verification(not problems, end.position, tuple(problems), tuple(caveats), sealed, sealing.erased)
 
 
+def require_verified(engine: Engine, progress: Progress, refusal: str) -> None:
+    """Verify a new copy of a log, and raise `Corrupt`, with a message that begins with `refusal`, if it fails."""
+    if not (verdict := verify(engine, progress)).ok:
+        raise Corrupt(f"{refusal}. {verdict.problems[0].text}")
+
+
 def _note_verdict(engine: Engine, is_damaged: bool, contradicted: int, vouched: int) -> None:
-    """Keep a log that failed from being sealed or backed up. Blobs, views, keys and a forged seal are not the log."""
+    """Leave a note that keeps a log which failed from being sealed or backed up, or clear that note.
+
+    A fault in the blobs, the views or the keys leaves no note, and neither does a forged seal: the log is still sound.
+    """
     note = engine.log.failed_verification
     if is_damaged or contradicted:
         note.record(0 if is_damaged else contradicted)
@@ -117,21 +134,26 @@ def _note_verdict(engine: Engine, is_damaged: bool, contradicted: int, vouched: 
         note.clear(vouched)
 
 
-def _about_other_copies(engine: Engine) -> list[str]:
-    if not (count := len(blobs.of_other_copies(engine))):
-        return []
-    return [
-        f"Other copies of this log keep {count:,} blobs in the same place, which this store's erasures don't reach. "
-        "If this store has replaced them, store.tidy(other_copies=True) deletes those."
-    ]
+def _check_blobs(engine: Engine, end: int, progress: Progress, *, is_strict: bool) -> tuple[list[Problem], list[str]]:
+    """Return the problems and the caveats. A blob that no artifact names is a problem only in a strict check."""
+    (problems, unused), caveats = blobs.check(engine, end, progress), []
+    if unused and is_strict:
+        problems += _stray_blobs(engine)
+    elif unused:
+        caveats.append(f"No artifact names {unused:,} of the files in blobs/. store.tidy() deletes them.")
+    if count := len(blobs.of_other_copies(engine)):
+        caveats.append(
+            f"Other copies of this log keep {count:,} blobs in the same place, which this store's erasures don't "
+            "reach. If this store has replaced them, store.tidy(other_copies=True) deletes those."
+        )
+    return problems, caveats
 
 
 def _stray_blobs(engine: Engine) -> list[Problem]:
-    """Those that are neither about to be named by a put, nor about to be deleted by an erasure."""
+    """Report the blobs that no artifact names, unless a put is about to name them or an erasure to delete them."""
     log, strays = engine.log, set(engine.blobs.names())
     log.write(lambda batch: None, durable=False)  # waits for any put that has published its blob
-    for events in log.between(0, log.end().position, topics_other_than([ArtifactRegistered])):
-        strays -= {blob_name(e.envelope.partition, body.sha256) for e in events if (body := body_of(e))}
+    strays -= {name for name, _ in transfer.named_blobs(log)}
     if open_erasures(log) or not (strays := strays.intersection(engine.blobs.names())):
         return []
     first, advice = "/".join(min(strays)), "A crash left them, or someone put them there. store.tidy() deletes them."

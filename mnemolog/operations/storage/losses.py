@@ -1,11 +1,11 @@
-"""`mnemolog.accept_loss`"""
+"""`mnemolog.accept_loss`, which lets a store go on after its log has lost its newest events."""
 
 from contextlib import closing
 
 from msgspec import Struct
 
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Conflict, Corrupt, Invalid, NotFound
+from mnemolog.domain.errors import Conflict, Corrupt, NotFound
 from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Mark
 from mnemolog.domain.governance import losses, suspension
@@ -13,7 +13,7 @@ from mnemolog.domain.governance.grants import GrantSuspended
 from mnemolog.domain.times import Clock
 from mnemolog.engine.node_wiring import is_postgres, open_after_loss
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, system_clock
+from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, refuse_node, system_clock
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.store_folder import has_had_events
 
@@ -36,10 +36,16 @@ def accept_loss(path: Location, *, node: Location | None = None, clock: Clock | 
     The decision is recorded in the log, and starts a new epoch. The lost events may have included revocations, so every
     token is suspended. They may also have included erasures and legal holds, which you must make again.
 
-    `path` is the store's folder or its postgresql:// URL. `node` is the folder of the node that has seen the lost
-    events, and `clock` returns the time, both as for `open`. Stop every process that uses that folder first.
+    Stop every process that uses the store's or the node's folder first.
 
-    Raises `Conflict` if nothing is known to be lost, and `Corrupt` if what remains of the log is damaged.
+    Args:
+        path: The store's folder, or its postgresql:// URL.
+        node: The folder of the node that has seen the lost events, as for `open`.
+        clock: A function that returns the time as an aware datetime, as for `open`.
+
+    Raises:
+        Conflict: No event is known to be lost.
+        Corrupt: What remains of the log is damaged too.
     """
     with closing(_open(path, node, clock or system_clock)) as log:
         lost = log.lost_tail()
@@ -55,8 +61,7 @@ aaccept_loss = twin(accept_loss)
 def _open(path: Location, node: Location | None, clock: Clock) -> EventLog:
     if is_postgres(path):
         return open_after_loss(str(path), node, clock)
-    if node is not None:
-        raise Invalid("node= is for a log on PostgreSQL. A store in a folder keeps everything there: leave it out.")
+    refuse_node(node)
     file = folder_at(path, "store") / LOG_FILE
     if not file.exists() and not has_had_events(file):
         raise NotFound(f"There is no store in {file.parent}. Check the path.")

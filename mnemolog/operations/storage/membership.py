@@ -1,4 +1,4 @@
-"""The methods of `Store` that list the nodes of a shared log, and strike one off."""
+"""The operations that list the nodes of a log on PostgreSQL, and remove one."""
 
 from datetime import datetime
 
@@ -11,6 +11,8 @@ from mnemolog.engine.table import operation
 
 
 class NodeStatus(Struct, frozen=True):
+    """One node that holds a copy of a log on PostgreSQL."""
+
     name: str
     online: bool
     last_seen: datetime
@@ -22,7 +24,7 @@ class NodeStatus(Struct, frozen=True):
 
 @operation("store.nodes", "inspect")
 def nodes(handle: Handle, /) -> list[NodeStatus]:
-    """Those that hold a copy of a log on PostgreSQL, by name. A store in a folder has none."""
+    """List the nodes that hold a copy of a log on PostgreSQL, in order of name. A store in a folder has none."""
     if (node := handle.engine.node) is None:
         return []
     own = node.roster.own_id
@@ -31,7 +33,17 @@ def nodes(handle: Handle, /) -> list[NodeStatus]:
 
 @operation("store.forget_node", "inspect")
 def forget_node(handle: Handle, /, name: str) -> None:
-    """Stop waiting for a node whose folder has been destroyed. If it does come back, it joins again and purges."""
+    """Stop erasures from waiting for a node whose folder has been destroyed.
+
+    If the node does come back, it joins again, and purges whatever was erased meanwhile.
+
+    Args:
+        name: The name of the node, as `nodes` lists it.
+
+    Raises:
+        NotFound: No node has that name.
+        Conflict: The node is running.
+    """
     node, wanted = handle.engine.node, check_name(name, "A node's name")
     found = [member for member in node.roster.members() if member.name == wanted] if node else []
     if node is None or not found:

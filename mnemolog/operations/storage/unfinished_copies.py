@@ -30,7 +30,7 @@ def noted(engine: Engine, target: Path) -> Iterator[None]:
 
 
 def try_to_drop_abandoned(engine: Engine) -> None:
-    """For callers whose own work must not fail over this. The note stays, so `tidy` tries again and reports it."""
+    """Do the same as `drop_abandoned`, but only log a failure. The note stays, so `tidy` tries again and reports it."""
     try:
         drop_abandoned(engine)
     except Unavailable:
@@ -52,4 +52,4 @@ def drop_abandoned(engine: Engine) -> int:
 
 
 def _notes(engine: Engine) -> Path:
-    return engine.derived.folder.parent / "unfinished-copies"
+    return engine.folder / "unfinished-copies"
