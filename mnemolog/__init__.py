@@ -67,7 +67,7 @@ from mnemolog.operations.feed.directory import Directory, Project
 from mnemolog.operations.feed.events import FeedEvent, FeedPage
 from mnemolog.operations.feed.follower import afollow, follow
 from mnemolog.operations.feed.host_projectors import Projection, Projector
-from mnemolog.operations.forming.job import forming_job
+from mnemolog.operations.forming.all_sessions import forming_job
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.grants import Grant
@@ -75,7 +75,7 @@ from mnemolog.operations.governance.holds import Blocked, Hold
 from mnemolog.operations.governance.policy import Policy, RetentionRule
 from mnemolog.operations.migration.store_migration import Migrated, amigrate, migrate
 from mnemolog.operations.patterns.pruner import Pruning
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.refinements.results import Assignment, Refinement, TrialEvidence
 from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.operations.reports.report import Report

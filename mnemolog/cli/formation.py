@@ -16,7 +16,7 @@ from mnemolog.cli.records import Once
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.infrastructure.chat_model import ChatModel
-from mnemolog.operations.forming.job import forming_job
+from mnemolog.operations.forming.all_sessions import forming_job
 from mnemolog.operations.forming.rounds import Formed
 
 commands = Commands()

@@ -18,7 +18,7 @@ from mnemolog.cli.text import counted
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning.patterns import Kind
 from mnemolog.operations.patterns.commands import RECALLED_WITHIN
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 
 commands = Commands("patterns", "Learn what recurs in episodes, and prune the repeats.", example="patterns learn")
 _ID = "5f0c9a3e7b1d2c4a6e8f0b1d"

@@ -15,7 +15,7 @@ from mnemolog.operations.patterns.commands import match as patterns_commands_mat
 from mnemolog.operations.patterns.commands import promote as patterns_commands_promote
 from mnemolog.operations.patterns.commands import prune as patterns_commands_prune
 from mnemolog.operations.patterns.pruner import Pruning
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 
 
 class Patterns(PatternsBase):

@@ -6,18 +6,18 @@ from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning.refinements import Status
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
 from mnemolog.operations.forming.model_calls import Model
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
+from mnemolog.operations.refinements.commands import adopt as refinements_commands_adopt
+from mnemolog.operations.refinements.commands import approve as refinements_commands_approve
+from mnemolog.operations.refinements.commands import assign as refinements_commands_assign
+from mnemolog.operations.refinements.commands import get as refinements_commands_get
+from mnemolog.operations.refinements.commands import history as refinements_commands_history
+from mnemolog.operations.refinements.commands import list_refinements as refinements_commands_list_refinements
+from mnemolog.operations.refinements.commands import review as refinements_commands_review
+from mnemolog.operations.refinements.commands import withdraw as refinements_commands_withdraw
 from mnemolog.operations.refinements.proposals import apply as refinements_proposals_apply
 from mnemolog.operations.refinements.proposals import propose as refinements_proposals_propose
 from mnemolog.operations.refinements.results import Assignment, Refinement
-from mnemolog.operations.refinements.trials import adopt as refinements_trials_adopt
-from mnemolog.operations.refinements.trials import approve as refinements_trials_approve
-from mnemolog.operations.refinements.trials import assign as refinements_trials_assign
-from mnemolog.operations.refinements.trials import get as refinements_trials_get
-from mnemolog.operations.refinements.trials import history as refinements_trials_history
-from mnemolog.operations.refinements.trials import list_refinements as refinements_trials_list_refinements
-from mnemolog.operations.refinements.trials import review as refinements_trials_review
-from mnemolog.operations.refinements.trials import withdraw as refinements_trials_withdraw
 
 
 class Refinements(RefinementsBase):
@@ -36,7 +36,7 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is adopted already.
         """
-        return self._call(refinements_trials_adopt, locals())
+        return self._call(refinements_commands_adopt, locals())
 
     async def aadopt(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt a refinement by hand, which takes the `approve` right.
@@ -51,7 +51,7 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is adopted already.
         """
-        return await self._acall(refinements_trials_adopt, locals())
+        return await self._acall(refinements_commands_adopt, locals())
 
     def apply(self, id: str, *, domain: str, trial: bool = False, idempotency_key: str | None = None) -> Refinement:
         """Copy an adopted refinement to another domain.
@@ -98,7 +98,7 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is not waiting for approval.
         """
-        return self._call(refinements_trials_approve, locals())
+        return self._call(refinements_commands_approve, locals())
 
     async def aapprove(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """Adopt a refinement that is waiting for approval. The approver must be named, and must not be its proposer.
@@ -111,7 +111,7 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is not waiting for approval.
         """
-        return await self._acall(refinements_trials_approve, locals())
+        return await self._acall(refinements_commands_approve, locals())
 
     def assign(
         self,
@@ -132,7 +132,7 @@ class Refinements(RefinementsBase):
             idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
                 result.
         """
-        return self._call(refinements_trials_assign, locals())
+        return self._call(refinements_commands_assign, locals())
 
     async def aassign(
         self,
@@ -153,7 +153,7 @@ class Refinements(RefinementsBase):
             idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
                 result.
         """
-        return await self._acall(refinements_trials_assign, locals())
+        return await self._acall(refinements_commands_assign, locals())
 
     def get(self, id: str) -> Refinement:
         """Get a refinement, with its status and evidence.
@@ -165,7 +165,7 @@ class Refinements(RefinementsBase):
             NotFound: This handle can see no refinement with this id.
             Conflict: The record that holds its wording has been revised.
         """
-        return self._call(refinements_trials_get, locals())
+        return self._call(refinements_commands_get, locals())
 
     async def aget(self, id: str) -> Refinement:
         """Get a refinement, with its status and evidence.
@@ -177,7 +177,7 @@ class Refinements(RefinementsBase):
             NotFound: This handle can see no refinement with this id.
             Conflict: The record that holds its wording has been revised.
         """
-        return await self._acall(refinements_trials_get, locals())
+        return await self._acall(refinements_commands_get, locals())
 
     def history(self, id: str | None = None) -> builtins.list[Refinement]:
         """List each change of a refinement's status, oldest first, with the evidence at that moment.
@@ -185,7 +185,7 @@ class Refinements(RefinementsBase):
         Args:
             id: The refinement's id. By default the history is that of all refinements.
         """
-        return self._call(refinements_trials_history, locals())
+        return self._call(refinements_commands_history, locals())
 
     async def ahistory(self, id: str | None = None) -> builtins.list[Refinement]:
         """List each change of a refinement's status, oldest first, with the evidence at that moment.
@@ -193,7 +193,7 @@ class Refinements(RefinementsBase):
         Args:
             id: The refinement's id. By default the history is that of all refinements.
         """
-        return await self._acall(refinements_trials_history, locals())
+        return await self._acall(refinements_commands_history, locals())
 
     def list(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
@@ -205,7 +205,7 @@ class Refinements(RefinementsBase):
             task_type: Only refinements that name this task type.
             domain: Only refinements that name this domain.
         """
-        return self._call(refinements_trials_list_refinements, locals())
+        return self._call(refinements_commands_list_refinements, locals())
 
     async def alist(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
@@ -217,7 +217,7 @@ class Refinements(RefinementsBase):
             task_type: Only refinements that name this task type.
             domain: Only refinements that name this domain.
         """
-        return await self._acall(refinements_trials_list_refinements, locals())
+        return await self._acall(refinements_commands_list_refinements, locals())
 
     def propose(
         self,
@@ -301,13 +301,13 @@ class Refinements(RefinementsBase):
         """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
         adopted.
         """
-        return self._call(refinements_trials_review, locals())
+        return self._call(refinements_commands_review, locals())
 
     async def areview(self) -> builtins.list[Refinement]:
         """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
         adopted.
         """
-        return await self._acall(refinements_trials_review, locals())
+        return await self._acall(refinements_commands_review, locals())
 
     def withdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
@@ -322,7 +322,7 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is not on trial, waiting or adopted.
         """
-        return self._call(refinements_trials_withdraw, locals())
+        return self._call(refinements_commands_withdraw, locals())
 
     async def awithdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
@@ -337,4 +337,4 @@ class Refinements(RefinementsBase):
         Raises:
             Conflict: It is not on trial, waiting or adopted.
         """
-        return await self._acall(refinements_trials_withdraw, locals())
+        return await self._acall(refinements_commands_withdraw, locals())

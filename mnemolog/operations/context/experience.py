@@ -8,7 +8,7 @@ from mnemolog.engine import arguments
 from mnemolog.operations.context.turn import Turn
 from mnemolog.operations.episodes.finder import Criteria, Finder, Found, patterns_for
 from mnemolog.operations.episodes.queries import RECENCY
-from mnemolog.operations.refinements import instructions
+from mnemolog.operations.refinements import finder as instructions
 
 _MOST_TOKENS = 1500
 _PATTERNS, _EPISODES = 3, 5

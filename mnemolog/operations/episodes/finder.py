@@ -15,8 +15,8 @@ from mnemolog.domain.learning.episodes import Outcome
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.episodes.recall_requests import Asked
 from mnemolog.operations.episodes.results import Episode, presented
-from mnemolog.operations.patterns import queries as lessons
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns import results as lessons
+from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.search import retrieval
 from mnemolog.projections.items import episodes, queries
 from mnemolog.projections.items.gate import Gate, Selection

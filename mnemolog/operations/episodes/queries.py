@@ -24,7 +24,7 @@ from mnemolog.engine.transport import Transport
 from mnemolog.operations.episodes.finder import Criteria, Finder, patterns_for
 from mnemolog.operations.episodes.recall_requests import understood
 from mnemolog.operations.episodes.results import Episode
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.search import retrieval
 
 if TYPE_CHECKING:

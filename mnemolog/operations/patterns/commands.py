@@ -17,9 +17,9 @@ from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.forming.model_calls import Model, name_of
-from mnemolog.operations.patterns import learner, pruner, queries
+from mnemolog.operations.patterns import learner, pruner, results
 from mnemolog.operations.patterns.pruner import Pruning
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.records.versions import PROMOTE, write_record
 from mnemolog.operations.search.retrieval import check_query
 
@@ -71,7 +71,7 @@ def list_patterns(
     most = arguments.optional_count(limit, "limit")
 
     def query(access: Access) -> Reading[builtins.list[Pattern]]:
-        every = queries.patterns_in(handle, access)
+        every = results.patterns_in(handle, access)
         found = [(item, p) for item, p in every if p.kind in kinds and wanted in (None, p.task_type)][:most]
         return Reading([pattern for _, pattern in found], [item for item, _ in found])
 
@@ -90,7 +90,7 @@ def get(handle: Handle, /, id: str) -> Pattern:
     """
 
     def query(access: Access) -> Reading[Pattern]:
-        item, pattern = queries.pattern_by_id(handle, access, id)
+        item, pattern = results.pattern_by_id(handle, access, id)
         return Reading(pattern, [item])
 
     return handle.read(query)[0]
@@ -107,7 +107,7 @@ def match(handle: Handle, /, query: str, k: int = 5) -> builtins.list[Pattern]:
     text, most = check_query(query), check_count(k, "k", 1)
 
     def read(access: Access) -> Reading[builtins.list[Pattern]]:
-        found = queries.matching(handle, access, text, most)
+        found = results.matching(handle, access, text, most)
         return Reading([pattern for _, pattern in found], [item for item, _ in found], query=text)
 
     return handle.read(read)[0]

@@ -13,13 +13,13 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Denied, Unavailable
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.learning import patterns
+from mnemolog.domain.learning.pattern_updates import Lesson, Mining
+from mnemolog.domain.learning.population import Population
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.receipts import Stale
 from mnemolog.domain.record_events import Write, key_name
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json, name_of
-from mnemolog.operations.patterns.miner import Lesson, Mining
-from mnemolog.operations.patterns.population import Population
 
 ATTEMPTS = 10
 _WORDED_CHARACTERS = 400

@@ -21,12 +21,12 @@ from mnemolog.domain.ids import new_id
 from mnemolog.domain.learning import contracts, patterns
 from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.learning.patterns import EpisodesPruned
+from mnemolog.domain.learning.population import Studied
 from mnemolog.domain.receipts import ItemsRead, Stale
 from mnemolog.engine.handle import Handle
 from mnemolog.infrastructure.repack import repack
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.patterns import learner
-from mnemolog.operations.patterns.population import Studied
 from mnemolog.operations.retention.enforcement import _unsealed
 from mnemolog.projections.lineage.projector import links_to
 

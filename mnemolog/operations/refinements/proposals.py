@@ -18,9 +18,9 @@ from mnemolog.engine.table import operation
 from mnemolog.operations.forming import model_calls
 from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.patterns.commands import get as get_pattern
-from mnemolog.operations.patterns.queries import Pattern
+from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.refinements import instruction_text
-from mnemolog.operations.refinements.instructions import Found, Tasks, require, tally, visible
+from mnemolog.operations.refinements.finder import Found, Tasks, require, tally, visible
 from mnemolog.operations.refinements.results import Refinement, refinement_of
 
 _SCOPES = ("user", "agent", "project", "global")

@@ -11,7 +11,7 @@ from mnemolog.domain.learning.sequential import Tally
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.presenter import Presenter
-from mnemolog.operations.refinements.instructions import Found
+from mnemolog.operations.refinements.finder import Found
 
 
 class TrialEvidence(Struct, frozen=True):

@@ -10,7 +10,7 @@ from mnemolog.domain.learning.refinements import CHANCES, AssignmentDrawn, Refin
 from mnemolog.domain.values import check_choice, check_count, check_name
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.refinements.instructions import (
+from mnemolog.operations.refinements.finder import (
     Found,
     Tasks,
     matching,

@@ -14,10 +14,10 @@ from mnemolog.domain.labels import CLASSIFICATIONS, TRUSTS, Purposes, Scope, str
 from mnemolog.domain.learning import findings
 from mnemolog.domain.learning.findings import Case, Contrast
 from mnemolog.domain.learning.patterns import FEWEST_USERS, Entry, Ledger, SupportCounted, Traits, totals_of
+from mnemolog.domain.learning.population import Population
 from mnemolog.domain.record_events import RecordBody, RecordWritten, key_name
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.patterns.population import Population
-from mnemolog.operations.patterns.queries import traits_of
+from mnemolog.operations.patterns.results import traits_of
 
 MOST_PATTERNS = 1000  # in one partition; the best supported come first
 _LEAST_FOR_A_BASE = 10
