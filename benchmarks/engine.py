@@ -7,7 +7,7 @@ from pathlib import Path
 import mnemolog
 from benchmarks import bare, corpus
 from benchmarks.harness import Figure, Options, folder, seconds, speed_ratio
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 
 
 def _until_searchable(store: mnemolog.Store, file: Path, query: str) -> None:

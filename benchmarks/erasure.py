@@ -9,7 +9,7 @@ from pathlib import Path
 import mnemolog
 from benchmarks import corpus
 from benchmarks.harness import Figure, Options, folder, seconds
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 
 _USER_MESSAGES = 1000  # as the corpus deals them out
 

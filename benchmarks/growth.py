@@ -9,7 +9,7 @@ from pathlib import Path
 import mnemolog
 from benchmarks import corpus
 from benchmarks.harness import Figure, Options, folder, peak_megabytes, seconds, size_bytes
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 
 _CALLS = 300
 _SESSION_MESSAGES = 25
@@ -17,7 +17,7 @@ _SESSION_MESSAGES = 25
 _JOB = """
 import pathlib, sys, time
 import pyarrow.parquet, mnemolog
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from mnemolog.formats.log_transfer import export_log
 work = pathlib.Path(sys.argv[1])
 with mnemolog.open(work / "store", embedder=None) as store:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,17 +14,15 @@ from mnemolog.cli.call import NO_EMBEDDER, Call
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.documents import NoEmbed, embed, store_documents
 from mnemolog.cli.options import name_option
-from mnemolog.cli.terminal import Progress
 from mnemolog.cli.text import counted
 from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.documents import MARKDOWN_SUFFIXES
-from mnemolog.formats.foreign.importing import FORMATS, PLAIN, choose, import_memories, plain_rows
+from mnemolog.formats.foreign.importing import FORMATS, KNOWN, PLAIN, choose, import_memories
 from mnemolog.formats.messages import MessageFile
 from mnemolog.formats.source import Source
 from mnemolog.operations.documents.documents import PLAIN_SUFFIXES
 
 commands = Commands()
-_REPORT_ROWS = 5000
 _FORMAT_NAMES = (*PLAIN, *FORMATS)
 _STARTS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
 UserField = Annotated[
@@ -78,6 +75,7 @@ def import_(
         encoding=encoding,
         user_field=user_field,
         shared=shared,
+        other_kinds=KNOWN,
     )
     # No model is involved until the messages are stored and indexed, so its failure can't be taken for theirs.
     with call.using(embedder=NO_EMBEDDER).store(create=True) as store:
@@ -90,20 +88,9 @@ def import_(
 
 def store_messages(call: Call, memory: mnemolog.Memory, source: MessageFile, *, indent: int = 0) -> dict[str, Any]:
     """Import a file, and say what became of its messages."""
-    without_user = 0
-
-    def rows(progress: Progress) -> Iterator[dict[str, Any]]:
-        nonlocal without_user
-        for number, row in enumerate(plain_rows(source)):
-            if not number % _REPORT_ROWS:
-                progress("Checking", source.bytes_read, source.size_bytes)
-            without_user += "user" not in row
-            yield row
-
     with call.out.progress() as progress:
-        done = memory.import_messages(
-            rows(progress), user_field=NO_FIELD, shared=source.shared, locate=source.place, progress=progress
-        )
+        done = source.import_into(memory, progress)
+    without_user = source.without_user
     spread = counted(done.sessions, "session") + (f", {counted(done.users, 'user')}" if done.users else "")
     call.out.say(
         f"Stored {counted(done.stored, 'message')}; {done.duplicates:,} already there ({spread}).", indent=indent

@@ -61,7 +61,7 @@ def _token(file: Path | None) -> str | None:
         where, text = f"${_VARIABLE}", os.environ.get(_VARIABLE)
     else:
         where, file = str(file), file.expanduser()
-        text = "".join(Source(file, None).chunks()).strip(BLANKS) if size_of(file) <= _TOKEN_FILE_BYTES else ""
+        text = Source(file).text().strip(BLANKS) if size_of(file) <= _TOKEN_FILE_BYTES else ""
     if text is not None and len(text.split()) != 1:
         raise mnemolog.Invalid(f"{where} must hold one token and nothing else. `mnemolog grant` makes one.")
     return text and text.strip()

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.learning.clause_checks import TOML_CHARACTERS, from_toml
-from mnemolog.formats.charsets import check_encoding
-from mnemolog.formats.source import Source, size_of
+from mnemolog.formats.source import Source, located, size_of
 from mnemolog.operations.contracts.commands import Contract
 
 _FILE_BYTES = 4 * TOML_CHARACTERS
@@ -22,23 +21,20 @@ def load_contracts(
     reason: str | None = None,
     idempotency_key: str | None = None,
 ) -> list[Contract]:
-    """Make a file's contracts the only ones of the handle's agent."""
+    """Replace all the contracts of an agent with those in a TOML file, and return them.
+
+    Args:
+        memory: The memory of the agent.
+        path: The file, which has the tables `[kinds]` and `[categories]`.
+        encoding: The encoding of the file. By default it is detected.
+        reason: Why the contracts change. It is kept in the log.
+        idempotency_key: A name for this call. Repeating the call with the same key changes nothing.
+    """
     if not isinstance(path, str | os.PathLike):
         raise Invalid(f"path must name a file, and not be a {type(path).__name__}.")
-    if encoding is not None:
-        check_encoding(encoding)
-    return memory.contracts.load(_checked_text(Path(path), encoding), reason=reason, idempotency_key=idempotency_key)
-
-
-def _checked_text(path: Path, encoding: str | None) -> str:
-    limits.enforce(path.name, size_of(path), _FILE_BYTES, "bytes", "Check that it is the right file.")
-    source = Source(path, encoding)
-    try:
-        text = "".join(source.chunks())
-    except Invalid as error:
-        raise Invalid(f"{source.place()}: {error}") from None
-    try:
-        from_toml(text)
-    except (Invalid, LimitExceeded) as error:
-        raise type(error)(f"{path.name}: {error}") from None
-    return text
+    source = Source(Path(path), encoding)
+    limits.enforce(source.path.name, size_of(source.path), _FILE_BYTES, "bytes", "Check that it is the right file.")
+    text = source.text()
+    with located(source.path.name):
+        from_toml(text)  # only so that an error names the file
+    return memory.contracts.load(text, reason=reason, idempotency_key=idempotency_key)

@@ -1,4 +1,4 @@
-"""From Markdown and text files to `mem.documents`."""
+"""Imports Markdown and text files as documents."""
 
 import os
 import unicodedata
@@ -25,7 +25,7 @@ _SUFFIXES = (*MARKDOWN_SUFFIXES, *PLAIN_SUFFIXES)
 
 class LeftOut(Struct, frozen=True):
     path: str
-    """Within the folder."""
+    """The path within the folder."""
     reason: str
 
 
@@ -33,9 +33,9 @@ class ImportedDocuments(Struct, frozen=True):
     documents: list[DocumentChange]
     removed: list[DocumentChange]
     skipped: list[LeftOut]
-    """What is no document: hidden, binary, of another type, or a link out of the folder."""
+    """Files that are not documents: hidden, binary, of another type, or links out of the folder."""
     failed: list[LeftOut]
-    """What should have been one, and could not be read or stored."""
+    """Documents that could not be read or stored."""
 
 
 class _Binary(Invalid):
@@ -52,17 +52,28 @@ def import_documents(
     progress: Progress = quiet,
     **options: Any,
 ) -> ImportedDocuments:
-    """Put a file, or each file of a folder as `<name>/<path within it>`. `name` defaults to the file's or folder's.
+    """Store a file as a document, or store each file of a folder as `<name>/<path within it>`.
 
-    Unless `name` is given, it is a `Conflict` if the name belongs to a different file from another place.
-    `prune` removes the folder's documents whose files have gone. The other options are those of `documents.put`.
+    Args:
+        memory: The memory that gets the documents.
+        path: A Markdown or text file, or a folder of them.
+        name: The name to store it under, by default that of the file or folder.
+        prune: Whether to remove the folder's documents whose files have gone.
+        encoding: The encoding of the text, which is detected by default.
+        progress: A function that is told the task, the number of files done and their total.
+        **options: The labels, `metadata`, `format` and `origin` of `documents.put`.
+
+    Returns:
+        What changed in each document, and the files of a folder that were skipped or failed.
+
+    Raises:
+        Conflict: No `name` is given, and the default one belongs to a different file from another place.
     """
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise Invalid("Give the path of a file or a folder. To store a text, call mem.documents.put(name, text).")
     if "idempotency_key" in options:
         raise Invalid("An import of documents is always safe to repeat. Leave idempotency_key out.")
-    if encoding is not None:
-        check_encoding(encoding)
+    check_encoding(encoding)
     arguments.change(**{label: value for label, value in options.items() if label != "format"})
     source = Path(path).expanduser()
     own_name = Path(os.path.abspath(source)).name  # noqa: PTH100 - a link keeps its own name
@@ -136,11 +147,11 @@ class _Folder:
             result.skipped.append(LeftOut(within, "binary"))
         except Error as error:
             if text is not None and not isinstance(error, Invalid | LimitExceeded):
-                raise  # the store's trouble, and not this file's
+                raise  # the store has failed, so the next file would fail too
             result.failed.append(LeftOut(within, str(error)))
 
     def _prune(self) -> None:
-        """A file that is there but was not read has not gone, and nor has what lies in such a folder."""
+        """Remove the documents whose files have gone. A file or folder that was skipped or failed is still there."""
         result = self._result
         present = {change.name.removeprefix(self._prefix) for change in result.documents}
         present |= {one.path for one in (*result.skipped, *result.failed)}
@@ -154,7 +165,7 @@ class _Folder:
 
 
 def _normal(name: str) -> str:
-    """One spelling on every system, with any byte that is no character spelled out."""
+    """Spell a file's name the same on every system. A byte that is not part of a character becomes an escape."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
 
 
@@ -170,6 +181,6 @@ def _text_of(path: Path, encoding: str | None) -> str:
             if (size := size + len(part)) > CHARACTERS:
                 raise LimitExceeded(f"{path.name} has over {CHARACTERS:,} characters, the limit. Split it.")
     except Invalid as error:
-        # The decoder's advice for a binary file is meant for a file of messages.
+        # The decoder advises saving a binary file as CSV, which suits only messages.
         raise (binary if "not text" in str(error) else Invalid(f"{source.place()}: {error}")) from None
     return "".join(parts).removesuffix("\x1a")

@@ -23,7 +23,7 @@ def read_lines(source: Source) -> Iterator[Entry]:
             text = text.strip(BLANKS).removesuffix(",")
             if not text or text.startswith(REMARKS):
                 continue
-            value = parse(text)  # slower, but its verdict is the one that every format shares
+            value = parse(text)  # this is slower, but it gives the same errors as in every other format
         if type(value) is dict and "role" in value:
             yield value, None
         elif isinstance(value, list):

@@ -1,4 +1,4 @@
-"""JSON values from a string or from a stream, with one set of refusals for both.
+"""Reads JSON values from a string or from a stream, and refuses the same things in both.
 
 The standard library's parser is used because it says where a value ends and where a fault lies.
 """
@@ -121,6 +121,11 @@ class Cursor:
     def elements(self) -> Iterator[int]:
         """Enter an array and stop before each element, which the caller must consume."""
         return self._items("[", "]")
+
+    def entries(self) -> Iterator[int]:
+        """Stop before each top-level value, or each element of one that is an array. The caller must consume it."""
+        while opening := self.peek():
+            yield from self.elements() if opening == "[" else (1,)
 
     def members(self) -> Iterator[str]:
         """Enter an object and yield each key, stopping before its value, which the caller must consume."""

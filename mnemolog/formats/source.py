@@ -1,23 +1,35 @@
-"""One pass over a text file, in bounded memory, that knows which line it has reached."""
+"""Reads a text file in bounded memory, and keeps track of the line, so that errors can name it."""
 
 import io
 import itertools
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Error, Invalid, LimitExceeded, NotFound, Unavailable
-from mnemolog.formats.charsets import Decoder, Undecodable
+from mnemolog.formats.charsets import Decoder, Undecodable, check_encoding
 
 BLOCK_BYTES = 2**16
 # JSON's \u escapes can triple a message's size; the rest is room for its other fields.
 ROW_CHARACTERS = 3 * limits.MESSAGE_BYTES + 2**20
 # Joined files leave byte-order marks at the start of a line, and DOS tools end a file with Ctrl-Z.
 BLANKS = " \t\n\ufeff\x1a"
+BAD_INPUT = (Invalid, LimitExceeded)
+
+
+@contextmanager
+def located(place: str | Callable[[], str], kinds: tuple[type[Error], ...] = (Error,)) -> Iterator[None]:
+    """Put a place, such as "chat.csv, line 3", in front of the message of an error of these kinds."""
+    try:
+        yield
+    except kinds as error:
+        raise type(error)(f"{place() if callable(place) else place}: {error}") from None
 
 
 def size_of(path: Path) -> int:
+    """Return the size of a file in bytes. It raises a helpful error if the path is not a regular file."""
     try:
         status = path.stat()
     except OSError as error:
@@ -39,10 +51,11 @@ def _unreadable(path: Path, error: OSError) -> Error:
 
 
 class Source:
-    """Errors raised beneath a Source give only their cause; whoever holds it puts `place()` in front."""
+    """One pass over a file. Its errors give only their cause, so read it within `located(source.place)`."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        self._path = path
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        check_encoding(encoding)
+        self.path = path
         self._encoding = encoding
         self.line = 1
         self.item = 0  # which message of a list, when the line holds more than that message
@@ -50,19 +63,26 @@ class Source:
 
     def again(self) -> "Source":
         """Start an independent pass, to look ahead without keeping anything."""
-        return Source(self._path, self._encoding)
+        return Source(self.path, self._encoding)
 
     def place(self) -> str:
-        return f"{self._path.name}, line {self.line}" + (f", message {self.item}" if self.item else "")
+        return f"{self.path.name}, line {self.line}" + (f", message {self.item}" if self.item else "")
+
+    def text(self) -> str:
+        """Return the whole text of a file that is known to be small. Unlike the other methods, it names the place."""
+        with located(self.place):
+            return "".join(self.chunks())
 
     def chunks(self) -> Iterator[str]:
         """Yield the text in pieces of any length, with every kind of line end turned into LF."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder, line = None, 1
-        for block in self._blocks():
+        for number, (block, following) in enumerate(itertools.pairwise(itertools.chain(self._blocks(), [b""]))):
             try:
-                decoder = decoder or Decoder(block, self._encoding)
-                text = newlines.decode(decoder.decode(block), final=not block)
+                # Plain ASCII reads the same in every encoding that is detected, so the choice waits for more.
+                if decoder is None and (self._encoding or not block.isascii() or (not number and b"\0" in block)):
+                    decoder = Decoder(block + following[:4], self._encoding)  # the block may end inside a character
+                text = newlines.decode(decoder.decode(block) if decoder else block.decode(), final=not block)
             except Undecodable as error:
                 self.line, self.item = line + error.lines, 0
                 raise Invalid(str(error)) from None
@@ -70,7 +90,7 @@ class Source:
             yield text
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Yield each line with its number. `line` is the reader's to set, because a row may span several."""
+        """Yield each line with its number. The caller sets `line`, because a row may span several lines."""
         return enumerate(itertools.chain.from_iterable(self._lines_by_chunk()), 1)  # no Python frame for each line
 
     def _lines_by_chunk(self) -> Iterator[list[str]]:
@@ -92,12 +112,12 @@ class Source:
 
     def _blocks(self) -> Iterator[bytes]:
         try:
-            with self._path.open("rb") as file:
+            with self.path.open("rb") as file:
                 while block := file.read(BLOCK_BYTES):
                     self.bytes_read += len(block)
                     yield block
         except OSError as error:
-            raise _unreadable(self._path, error) from None
+            raise _unreadable(self.path, error) from None
         yield b""
 
 

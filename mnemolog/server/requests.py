@@ -1,6 +1,6 @@
 """Reading a request's token, query, idempotency key and body."""
 
-import codecs
+import json
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -14,7 +14,6 @@ from mnemolog.domain.errors import Invalid, LimitExceeded
 T = TypeVar("T")
 AnyRequest = Request[Any, Any, Any]
 NARROWING = ("project", "user", "agent", "purpose")
-_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 
 
 def header(request: AnyRequest, name: bytes) -> bytes | None:
@@ -87,8 +86,8 @@ async def read(request: AnyRequest, most_bytes: int) -> bytes:
 
 def decoded(body: bytes, shape: type[T]) -> T:
     try:
-        text = next((body.decode(encoding) for mark, encoding in _MARKS if body.startswith(mark)), body)
-        return msgspec.json.decode(text or b"{}", type=shape)
+        text = body.decode(json.detect_encoding(body))
+        return msgspec.json.decode(text or "{}", type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError, OverflowError) as error:
         raise Invalid(f"The request's body can't be used: {str(error)[:300]}. See /openapi.json.") from None
 

@@ -16,7 +16,7 @@ from msgspec.msgpack import Ext
 
 import mnemolog
 from mnemolog.formats import seals, tandem
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from mnemolog.formats.runs import export_run, import_runs
 from tests.faults import garbling
 from tests.run_files.test_run_import import CHAT

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mnemolog
 from mnemolog.formats import seals, tandem
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from mnemolog.formats.runs import import_runs
 
 DATA_BYTES = 1536 * 2**20

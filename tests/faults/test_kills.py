@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mnemolog
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from tests.faults.killing import run_in_child
 from tests.faults.workloads import (
     SECRET,

@@ -20,6 +20,10 @@ CASES = {
 every_sample = pytest.mark.parametrize("sample", CASES)
 
 
+def rows_of(reader, file):
+    return (message.row for message in reader.read(file))
+
+
 def detected(file):
     return [reader.name for reader in READERS if reader.detect(file)]
 
@@ -31,15 +35,15 @@ def text_of(sample):
 def read(name, tmp_path, *values):
     file = tmp_path / "input.json"
     file.write_text("\n".join(map(json.dumps, values)))
-    return list(BY_NAME[name].read(file))
+    return list(rows_of(BY_NAME[name], file))
 
 
 @every_sample
 def test_a_sample_is_imported_once_with_its_ids_times_and_tool_calls(mem, sample):
     (name, ids), file = CASES[sample], SAMPLES / sample
     assert detected(file) == [name]
-    assert [mem.import_messages(BY_NAME[name].read(file)).stored for _ in range(2)] == [4, 0]
-    stored = mem.session(next(BY_NAME[name].read(file))["session"]).messages()
+    assert [mem.import_messages(rows_of(BY_NAME[name], file)).stored for _ in range(2)] == [4, 0]
+    stored = mem.session(next(rows_of(BY_NAME[name], file))["session"]).messages()
     assert [message.metadata["source"] for message in stored] == [{"format": name, "id": id} for id in ids]
     assert [message.at for message in stored] == [datetime(2025, 3, 1, 9, 0, s, 250_000, UTC) for s in (1, 2, 3, 4)]
     for message, words in zip(stored, ["café's till", "cat till.conf", "port = 8443", "uses port 8443"], strict=True):
@@ -54,7 +58,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, sample, encoding):
     reader, file = BY_NAME[CASES[sample][0]], tmp_path / "renamed.txt"
     file.write_text(text_of(sample), encoding=encoding, newline="\r\n")
     assert reader.detect(file)
-    assert list(reader.read(file)) == list(reader.read(SAMPLES / sample))
+    assert list(rows_of(reader, file)) == list(rows_of(reader, SAMPLES / sample))
 
 
 @every_sample
@@ -62,7 +66,7 @@ def test_a_file_cut_short_names_its_line_and_stores_nothing(mem, tmp_path, sampl
     reader, file = BY_NAME[CASES[sample][0]], tmp_path / sample
     file.write_text(text_of(sample)[:-20], encoding="utf-8")
     with pytest.raises(Invalid, match=rf"{sample}, line \d+: the JSON is malformed"):
-        mem.import_messages(reader.read(file))
+        mem.import_messages(rows_of(reader, file))
     assert not list(mem.sessions())
 
 

@@ -22,6 +22,10 @@ from mnemolog.formats.foreign.conversations.langgraph import READER
 TURN = [("user", "again"), ("assistant", None), ("tool", "8443"), ("assistant", "Port 8443.")]
 
 
+def rows_of(reader, file):
+    return (message.row for message in reader.read(file))
+
+
 def answer(state):
     call = {"id": f"call-{len(state['messages'])}", "name": "port", "args": {"of": "café"}}
     result = ToolMessage("8443", tool_call_id=call["id"])
@@ -46,7 +50,7 @@ def ask(graph, thread, text="again"):
 
 
 def said(file):
-    return [(row["role"], row["content"]) for row in READER.read(file)]
+    return [(row["role"], row["content"]) for row in rows_of(READER, file)]
 
 
 @pytest.fixture
@@ -63,11 +67,11 @@ def test_each_threads_messages_come_once_and_a_longer_file_adds_only_the_new(mem
     before = file.read_bytes()
     assert [reader for reader in READERS if reader.detect(file)] == [READER]
     assert said(file) == TURN * 3
-    assert [mem.import_messages(READER.read(file)).stored for _ in range(2)] == [12, 0]
+    assert [mem.import_messages(rows_of(READER, file)).stored for _ in range(2)] == [12, 0]
     assert (file.read_bytes(), list(file.parent.iterdir())) == (before, [file])
     with SqliteSaver.from_conn_string(str(file)) as saver:
         ask(graph_on(saver, reducer), "a")
-    assert mem.import_messages(READER.read(file)).stored == 4
+    assert mem.import_messages(rows_of(READER, file)).stored == 4
     assert [len(mem.session(name).messages()) for name in "ab"] == [12, 4]
 
 
@@ -78,7 +82,7 @@ def test_ids_and_calls_are_kept_and_an_abandoned_fork_is_not(file):
         ask(graph, "a", "abandoned")
         last = ask(graph, first.config)
         graph.update_state(last.config, {"messages": [RemoveMessage(last.values["messages"][0].id)]})
-    rows = list(READER.read(file))
+    rows = list(rows_of(READER, file))
     assert [row["metadata"]["source"]["id"] for row in rows] == [message.id for message in last.values["messages"]]
     assert rows[1]["tool_calls"][0]["function"] == {"name": "port", "arguments": '{"of": "café"}'}
     assert rows[1]["tool_calls"][0]["id"] == rows[2]["tool_call_id"]

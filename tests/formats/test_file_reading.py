@@ -11,6 +11,7 @@ from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded, NotFound
 from mnemolog.formats import source
 from mnemolog.formats.messages import MessageFile
+from mnemolog.formats.source import Source
 
 ROW = '{"session": "s", "role": "user", "content": "%s"}'
 LAYOUTS = {  # the start, a row, what separates rows, the end
@@ -31,6 +32,26 @@ def text_of(request):
 def test_the_encoding_is_found(read, text_of, encoding):
     rows = read(text_of("plain", "Café „groß“ 5 €").encode(encoding))
     assert [row["content"] for row in rows] == ["plain", "Café „groß“ 5 €"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    ["BMW is in München", "Café\n\x1a", "\x1b[32mCafé\x1b[0m", "<meta charset=utf-8>é", "a" * 65_535 + "œ and more"],
+    ids=["starts like a bitmap", "Ctrl-Z", "colour codes", "names a charset", "a block ends inside the character"],
+)
+def test_what_a_text_says_does_not_change_its_encoding(tmp_path, text, encoding):
+    (tmp_path / "a.md").write_bytes(text.encode(encoding))
+    assert Source(tmp_path / "a.md").text() == text
+
+
+def test_a_byte_order_mark_overrides_the_named_encoding(read):
+    assert read((ROW % "é").encode("utf-16"), encoding="cp1251")[0]["content"] == "é"
+
+
+def test_utf8_that_follows_windows_1252_is_refused(read):
+    with pytest.raises(Invalid, match=r"line 2: .*mixes encodings"):
+        read((ROW % "é" + "\n").encode("cp1252") + (ROW % "é").encode())
 
 
 def test_the_first_accent_may_come_late(read, text_of):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import mnemolog
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from mnemolog.formats.runs.imports import import_runs
 from tests.governance.traces import on_disk, started
 from tests.public_data import public_data

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mnemolog import Conflict, Invalid
-from mnemolog.formats.importing import import_file
+from mnemolog.formats.messages import import_file
 from mnemolog.operations.sessions import message_import
 
 START = datetime(2024, 1, 1, tzinfo=UTC)

@@ -167,3 +167,14 @@ def test_a_damaged_archive_or_one_that_leads_outside_is_refused(mem, tmp_path):
     packed.write_bytes(b"not an archive")
     with pytest.raises(Invalid, match="can't be unpacked"):
         read_folder(mem, packed)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_folder_saved_on_windows_reads_the_same(store, folder, encoding):
+    clean, saved = store.memory(tenant="clean"), store.memory(tenant="saved")
+    read_folder(clean, folder)
+    for file in folder.glob("*.json*"):
+        file.write_text(file.read_text("utf-8"), encoding, newline="\r\n")
+    read_folder(saved, folder)
+    assert saved.runs.get("r1").metadata == clean.runs.get("r1").metadata
+    assert [fact.text for fact in saved.runs.board("r1").read().facts] == ["One", "Two"]

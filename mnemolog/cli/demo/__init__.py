@@ -13,6 +13,7 @@ from mnemolog.cli.demo.steps import STEPS
 from mnemolog.cli.demo.suggestions import command_line, console_lines, server_install_line
 from mnemolog.cli.demo.tour import INDENT, Tour
 from mnemolog.cli.options import name_option
+from mnemolog.formats.foreign.importing import KNOWN
 from mnemolog.formats.messages import MessageFile
 
 commands = Commands()
@@ -29,7 +30,7 @@ def demo(
 
     It leaves its store in ./mnemolog-demo, or in --store, and never touches a store that it didn't make.
     """
-    source = MessageFile(file or _EXAMPLE, user=call.options.user)
+    source = MessageFile(file or _EXAMPLE, user=call.options.user, other_kinds=KNOWN)
     user = call.options.user or next(iter(source)).get("user")
     with (
         demo_folder(call.options.store) as folder,

@@ -10,7 +10,7 @@ from mnemolog.cli.call import Call
 from mnemolog.cli.governance.group import names
 from mnemolog.cli.options import name_option
 from mnemolog.formats.json_text import parse
-from mnemolog.formats.source import BLANKS, Source, size_of
+from mnemolog.formats.source import BLANKS, Source, located, size_of
 
 _LARGEST_LIST_BYTES = 64 * 2**20
 
@@ -41,11 +41,9 @@ def listed_ids(items: list[str] | None, file: Path | None) -> list[Any]:
 def _ids_in(file: Path) -> list[Any]:
     if size_of(file) > _LARGEST_LIST_BYTES:
         raise mnemolog.LimitExceeded(f"{file} is too large for a list of ids. Split it.")
-    try:
-        text = "".join(Source(file, None).chunks()).strip(BLANKS)
+    text = Source(file).text().strip(BLANKS)
+    with located(str(file)):
         entries = parse(text) if text.startswith("[") else text.split()
-    except mnemolog.Invalid as error:
-        raise mnemolog.Invalid(f"{file}: {error}") from None
     if not entries:
         raise mnemolog.Invalid(f"{file} lists no items. Nothing was changed.")
     return [entry.get("id") if isinstance(entry, dict) else entry for entry in entries]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mnemolog.domain.errors import Error, Invalid, LimitExceeded
-from mnemolog.formats.foreign.notes import Format, Note
+from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.formats.foreign.entries import ForeignFormat
 from mnemolog.formats.source import Source, size_of
+from mnemolog.operations.records.record_import import ForeignRecord
 
 _FILE_BYTES = 16 * 2**20
 _CURATED = ("MEMORY", "USER")
@@ -20,7 +21,7 @@ _PASTED_MARKER = re.compile(r"^([ \t]*(?:[-*+]|\d+[.)]|#+))\xa0", re.MULTILINE)
 
 
 def _named(folder: Path) -> list[Path]:
-    """By exact spelling, so that a manual's memory.md is not taken for one where file names ignore case."""
+    """Find MEMORY.md and USER.md by exact spelling. Where names ignore case, a manual's memory.md must not match."""
     files = folder.iterdir() if folder.is_dir() else ()
     return sorted(file for file in files if file.stem in _CURATED and file.suffix.lower() == ".md")
 
@@ -39,7 +40,7 @@ def _detect(path: Path) -> bool:
     return False
 
 
-def _read(path: Path) -> Iterator[Note]:
+def _read(path: Path) -> Iterator[ForeignRecord]:
     root = path if path.is_dir() else path.parent
     files = _files(path) if path.is_dir() else [path]
     if not files:
@@ -52,7 +53,7 @@ def _read(path: Path) -> Iterator[Note]:
         for line, headings, entry in _divided(text) if _DIVIDER.search(text) else _blocks(text):
             is_empty = False
             words = f"{' > '.join(headings)}: {entry}" if headings else entry
-            yield Note(f"{name}, line {line}", f"{name}:{line}", words, valid_from=_day(file), file=name)
+            yield ForeignRecord(f"{name}, line {line}", f"{name}:{line}", words, valid_from=_day(file), file=name)
     if is_empty:
         raise Invalid(f"{path} holds no entries: its memory is empty, or has only headings. Check the path.")
 
@@ -67,11 +68,7 @@ def _day(file: Path) -> datetime | None:
 def _text(file: Path) -> str:
     if size_of(file) > _FILE_BYTES:
         raise LimitExceeded(f"{file.name} has over {_FILE_BYTES:,} bytes. Split it.")
-    source = Source(file, None)
-    try:
-        return "".join(source.chunks()).replace("\ufeff", "").rstrip("\x1a")
-    except Error as error:
-        raise type(error)(f"{source.place()}: {error}") from None
+    return Source(file).text().replace("\ufeff", "").rstrip("\x1a")
 
 
 def _divided(text: str) -> Iterator[tuple[int, list[str], str]]:
@@ -84,7 +81,7 @@ def _divided(text: str) -> Iterator[tuple[int, list[str], str]]:
 
 
 def _blocks(text: str) -> Iterator[tuple[int, list[str], str]]:
-    """Each outermost list item, paragraph, table or code block, with the headings that it stands under."""
+    """Yield the line, the headings and the text of each outermost list item, paragraph, table or code block."""
     from markdown_it import MarkdownIt
 
     if front := _FRONT_MATTER.match(text):
@@ -105,4 +102,4 @@ def _blocks(text: str) -> Iterator[tuple[int, list[str], str]]:
             yield token.map[0] + 1, list(filter(None, headings.values())), entry
 
 
-MEMORY_FOLDER = Format("memory-md", "MEMORY.md folders (OpenClaw, Hermes)", _detect, _read)
+MEMORY_FOLDER = ForeignFormat("memory-md", "MEMORY.md folders (OpenClaw, Hermes)", _detect, _read)

@@ -8,7 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from mnemolog.formats.foreign import json_files
-from mnemolog.formats.foreign.notes import Format, Note, kept, located, name_in, text_in, time_in
+from mnemolog.formats.foreign.entries import ForeignFormat, kept, name_in, text_in, time_in
+from mnemolog.formats.source import located
+from mnemolog.operations.records.record_import import ForeignRecord
 
 _FACTS = ("facts", "edges")
 _LISTS = (*_FACTS, "nodes")
@@ -23,9 +25,9 @@ def _detect(path: Path) -> bool:
     )
 
 
-def _read(path: Path) -> Iterator[Note]:
+def _read(path: Path) -> Iterator[ForeignRecord]:
     names = {}
-    # A pass of its own, since nodes may follow their edges.
+    # The nodes are read in a pass of their own, since they may follow their edges.
     for place, key, row, _ in json_files.rows(path, _LISTS):
         if key == "nodes":
             with located(place):
@@ -33,13 +35,13 @@ def _read(path: Path) -> Iterator[Note]:
     for place, key, row, wrapper in json_files.rows(path, _LISTS):
         if key != "nodes":
             with located(place):
-                yield replace(_note(place, row, names), origin=(row, wrapper))
+                yield replace(_record(place, row, names), origin=(row, wrapper))
 
 
-def _note(place: str, row: dict[str, Any], names: dict[str, str]) -> Note:
+def _record(place: str, row: dict[str, Any], names: dict[str, str]) -> ForeignRecord:
     starts = time_in(row, "valid_at") or time_in(row, "created_at")
     ends = time_in(row, "invalid_at") or time_in(row, "expired_at")
-    if ends and (starts is None or ends <= starts):  # learnt when it was already over: keep it, but never as current
+    if ends and (starts is None or ends <= starts):  # it was learnt after it ended, so it must never be current
         ends = max(ends, _EARLIEST + _MOMENT)
         starts = ends - _MOMENT
     subject, target = (names.get(str(row.get(end))) for end in _ENDS)
@@ -47,7 +49,9 @@ def _note(place: str, row: dict[str, Any], names: dict[str, str]) -> Note:
     if isinstance(attributes := details.get("attributes"), dict):
         attributes.pop("fact_embedding", None)
     triple = (subject, text_in(row, "name"), target) if subject and target else None
-    return Note(place, name_in(row, "uuid"), text_in(row, "fact"), None, starts, ends, {"graphiti": details}, triple)
+    return ForeignRecord(
+        place, name_in(row, "uuid"), text_in(row, "fact"), None, starts, ends, {"graphiti": details}, triple
+    )
 
 
-GRAPHITI = Format("graphiti", "Graphiti facts", _detect, _read, "group_id")
+GRAPHITI = ForeignFormat("graphiti", "Graphiti facts", _detect, _read, "group_id")

@@ -1,4 +1,4 @@
-"""A JSON export: a quick look at its start, or its rows one at a time."""
+"""Reads a JSON export: either its start, to detect the format, or all its rows, one at a time."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any
 
 from mnemolog.domain.errors import Error, Invalid
 from mnemolog.formats.json_text import Cursor
-from mnemolog.formats.source import Source, size_of
+from mnemolog.formats.source import Source, located, size_of
 
 _OUTLINE_CHARACTERS = 2**18
 
@@ -15,14 +15,14 @@ Row = tuple[str, str, dict[str, Any], dict[str, Any]]
 
 
 def outline(path: Path) -> dict[str, Any]:
-    """The first object, as far as a bounded look gets, with each list cut to its first element.
+    """Return the start of the first object, with each list cut to its first element.
 
     It never fails: whichever reader is chosen reports what is wrong. A plain message gives nothing.
     """
     found: dict[str, Any] = {}
     with suppress(Error):
         size_of(path)
-        cursor = Cursor(Source(path, None))
+        cursor = Cursor(Source(path))
         if cursor.peek() == "[":
             next(cursor.elements(), None)
         for key in cursor.members():
@@ -48,28 +48,25 @@ def starts_with(path: Path, lists: Collection[str], fields: set[str]) -> bool:
 
 
 def rows(path: Path, lists: Collection[str]) -> Iterator[Row]:
-    """Each row's place, the named list that it is in (or ""), its fields, and the other fields of its list's object.
+    """Yield each row's place, the name of its list (or ""), its fields, and the other fields beside that list.
 
     Several exports may follow each other.
     """
-    # A pass of its own, since those other fields may follow the list.
+    # Those other fields are read in a pass of their own, since they may follow the list.
     wrappers = [wrapper for *_, wrapper in _rows(path, lists)]
     for (place, key, row, _), wrapper in zip(_rows(path, lists), wrappers, strict=False):
         yield place, key, row, wrapper
 
 
 def _rows(path: Path, lists: Collection[str]) -> Iterator[Row]:
-    source = Source(path, None)
+    source = Source(path)
     cursor = Cursor(source)
-    try:
+    with located(source.place):
         if not cursor.peek():
             raise Invalid("the file is empty. Export it again.")
-        while start := cursor.peek():
-            for _ in cursor.elements() if start == "[" else (1,):
-                for line, key, row, wrapper in _rows_of_object(cursor, source, lists):
-                    yield f"{path.name}, line {line}", key, row, wrapper
-    except Error as error:
-        raise type(error)(f"{source.place()}: {error}") from None
+        for _ in cursor.entries():
+            for line, key, row, wrapper in _rows_of_object(cursor, source, lists):
+                yield f"{path.name}, line {line}", key, row, wrapper
 
 
 def _rows_of_object(

@@ -8,11 +8,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from mnemolog.domain.chunks import pieces_of
-from mnemolog.domain.errors import Error, Invalid
+from mnemolog.domain.errors import Invalid
 from mnemolog.formats import json_text
 from mnemolog.formats.foreign import json_files
-from mnemolog.formats.foreign.notes import Format, Message, Note, kept, located, name_in, objects_in, text_in, time_in
-from mnemolog.formats.source import Source
+from mnemolog.formats.foreign.entries import ForeignFormat, ForeignMessage, kept, name_in, objects_in, text_in, time_in
+from mnemolog.formats.source import Source, located
+from mnemolog.operations.records.record_import import ForeignRecord
 
 Row = dict[str, Any]
 
@@ -27,9 +28,9 @@ def _detect(path: Path) -> bool:
 
 
 def _load(path: Path) -> Row:
-    source = Source(path, None)
+    source = Source(path)
     cursor = json_text.Cursor(source)
-    try:
+    with located(source.place):
         whole = cursor.value()
         if cursor.peek():
             raise Invalid("more text follows the agent. Import one agent file at a time.")
@@ -37,12 +38,10 @@ def _load(path: Path) -> Row:
             whole = json_text.parse(whole.strip())
         if not isinstance(whole, dict) or not whole.keys() & {"agents", "core_memory"}:
             raise Invalid('there is no "agents" or "core_memory", so this is no Letta agent file. Export it again.')
-    except Error as error:
-        raise type(error)(f"{source.place()}: {error}") from None
     return whole
 
 
-def _read(path: Path) -> Iterator[Note | Message]:
+def _read(path: Path) -> Iterator[ForeignRecord | ForeignMessage]:
     whole = _load(path)
     with located(path.name):
         agents = objects_in(whole, "agents") if "agents" in whole else [whole]
@@ -59,21 +58,21 @@ def _read(path: Path) -> Iterator[Note | Message]:
         yield from _within(_files(path.name, "+".join(names), whole), whole)
 
 
-def _within(items: Iterable[Note | Message], *holders: Row) -> Iterator[Note | Message]:
+def _within(items: Iterable[ForeignRecord | ForeignMessage], *holders: Row) -> Iterator[ForeignRecord | ForeignMessage]:
     """Add the agent and the file to each item's origin. `created_by_id` is a Letta account, not the agent's user."""
     for item in items:
         origin = tuple({k: v for k, v in one.items() if k != "created_by_id"} for one in (*item.origin, *holders))
-        yield replace(item, origin=origin) if isinstance(item, Note) else item._replace(origin=origin)
+        yield replace(item, origin=origin) if isinstance(item, ForeignRecord) else item._replace(origin=origin)
 
 
 def _names(agents: list[Row]) -> list[str]:
-    """Ids such as agent-0 count from nought in every file, so only names tell one file's agents from another's."""
+    """Give each agent a distinct name. Ids such as agent-0 recur in every file, so they can't identify an agent."""
     names = [name_in(agent, "name") for agent in agents]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _blocks(place: str, name: str, agent: Row, shared: dict[str, Row]) -> Iterator[Note]:
+def _blocks(place: str, name: str, agent: Row, shared: dict[str, Row]) -> Iterator[ForeignRecord]:
     ids = agent.get("block_ids") or []
     if not isinstance(ids, list) or not all(str(one) in shared for one in ids):
         raise Invalid('"block_ids" names a block that the file does not hold. Export the file again.')
@@ -86,7 +85,7 @@ def _blocks(place: str, name: str, agent: Row, shared: dict[str, Row]) -> Iterat
             details = {"agent": name, **kept(block, "id", "label", "description", "created_at", "updated_at")}
             at = time_in(block, "updated_at") or time_in(block, "created_at")
             text = text_in(block, "value")
-            yield Note(
+            yield ForeignRecord(
                 f"{place}, block {label}",
                 f"{name}/{label}",
                 text,
@@ -96,10 +95,10 @@ def _blocks(place: str, name: str, agent: Row, shared: dict[str, Row]) -> Iterat
             )
 
 
-def _passages(place: str, name: str, holder: Row) -> Iterator[Note]:
+def _passages(place: str, name: str, holder: Row) -> Iterator[ForeignRecord]:
     for number, passage in enumerate(objects_in(holder, "passages"), 1):
         with located(f"passage {number}"):
-            yield Note(
+            yield ForeignRecord(
                 f"{place}, passage {number}",
                 name_in(passage, "id") if passage.get("id") else f"{name}/passages/{number}",
                 text_in(passage, "text"),
@@ -110,17 +109,17 @@ def _passages(place: str, name: str, holder: Row) -> Iterator[Note]:
             )
 
 
-def _files(place: str, name: str, whole: Row) -> Iterator[Note]:
+def _files(place: str, name: str, whole: Row) -> Iterator[ForeignRecord]:
     for file in objects_in(whole, "files"):
         if file.get("content"):
             title = name_in(file, "file_name")
             for number, piece in enumerate(pieces_of(text_in(file, "content"), title.endswith(".md")), 1):
                 details = {"letta": kept(file, "id", "file_name")}
                 at = f"{name}/files/{title}"
-                yield Note(f"{place}, file {title}", f"{at}#{number}", piece.text, metadata=details, file=at)
+                yield ForeignRecord(f"{place}, file {title}", f"{at}#{number}", piece.text, metadata=details, file=at)
 
 
-def _messages(name: str, agent: Row) -> Iterator[Message]:
+def _messages(name: str, agent: Row) -> Iterator[ForeignMessage]:
     for number, message in enumerate(objects_in(agent, "messages"), 1):
         with located(f"message {number}"):
             role = text_in(message, "role")
@@ -131,7 +130,7 @@ def _messages(name: str, agent: Row) -> Iterator[Message]:
             row |= kept(message, "name", "tool_calls", "tool_call_id")
             details = kept(message, "model", "tool_returns")
             row["metadata"] = {"source": source, **({"letta": details} if details else {})}
-            yield Message({**row, "at": at} if (at := time_in(message, "created_at")) else row, (message,))
+            yield ForeignMessage({**row, "at": at} if (at := time_in(message, "created_at")) else row, (message,))
 
 
-LETTA = Format("letta", "Letta agent files", _detect, _read)
+LETTA = ForeignFormat("letta", "Letta agent files", _detect, _read)

@@ -7,29 +7,29 @@ from typing import Any
 
 from mnemolog.domain.errors import Invalid
 from mnemolog.formats.foreign import json_files
-from mnemolog.formats.foreign.notes import Format, Note, kept, located, name_in, text_in, time_in
+from mnemolog.formats.foreign.entries import ForeignFormat, kept, name_in, text_in, time_in
+from mnemolog.formats.source import located
+from mnemolog.operations.records.record_import import ForeignRecord
 
 _LISTS = ("results", "memories")
-_KEPT = (
-    "agent_id", "app_id", "run_id", "actor_id", "role", "attributed_to", "categories", "created_at", "updated_at",
-    "expiration_date",
-)  # fmt: skip
+_OWNERS = ("agent_id", "app_id", "run_id", "actor_id", "role", "attributed_to")
+_KEPT = (*_OWNERS, "categories", "created_at", "updated_at", "expiration_date")
 
 
-def _read(path: Path) -> Iterator[Note]:
+def _read(path: Path) -> Iterator[ForeignRecord]:
     for place, _, row, wrapper in json_files.rows(path, _LISTS):
         with located(place):
-            yield _note(place, row, wrapper)
+            yield _record(place, row, wrapper)
 
 
-def _note(place: str, row: dict[str, Any], wrapper: dict[str, Any]) -> Note:
+def _record(place: str, row: dict[str, Any], wrapper: dict[str, Any]) -> ForeignRecord:
     theirs = row.get("metadata") or {}
     if not isinstance(theirs, dict):
         raise Invalid('"metadata" is not an object. Correct it, or export the file again.')
     starts, ends = time_in(row, "updated_at") or time_in(row, "created_at"), _end(row)
     if ends and (starts is None or ends <= starts):
         starts = ends - timedelta(microseconds=1)
-    return Note(
+    return ForeignRecord(
         place,
         name_in(row, "id"),
         text_in(row, "memory"),
@@ -47,4 +47,6 @@ def _end(row: dict[str, Any]) -> datetime | None:
     return last_day + timedelta(days=1) if last_day and last_day.year < MAXYEAR else None
 
 
-MEM0 = Format("mem0", "Mem0 get_all output", lambda path: json_files.starts_with(path, _LISTS, {"id", "memory"}), _read)
+MEM0 = ForeignFormat(
+    "mem0", "Mem0 get_all output", lambda path: json_files.starts_with(path, _LISTS, {"id", "memory"}), _read
+)

@@ -1,20 +1,24 @@
-"""Writing one run to a file."""
+"""Writes one run to a file."""
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.formats.runs import run_file
 from mnemolog.formats.runs.redaction import Redact, Redactor
 from mnemolog.infrastructure import private_files
 
-if TYPE_CHECKING:
-    from mnemolog import Memory
 
+def export_run(memory: Memory, name: str, path: str | os.PathLike[str], redact: Redact | None = None) -> None:
+    """Write a run, with what it read from memory, to a file that replays anywhere.
 
-def export_run(memory: "Memory", name: str, path: str | os.PathLike[str], redact: Redact | None = None) -> None:
-    """Write a run, with what it read from memory, to a file that replays anywhere. `redact` is given every string."""
+    Args:
+        memory: A memory that can see the run.
+        name: The name or id of the run.
+        path: The file to write. An existing file is replaced.
+        redact: A function that is given every string, and returns what to write in its place.
+    """
     redactor = None if redact is None else Redactor(redact)
     run, steps = memory.runs.dump(name)
     lines = run_file.lines(redactor.run(run), map(redactor.step, steps)) if redactor else run_file.lines(run, steps)

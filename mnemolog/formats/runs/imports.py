@@ -1,23 +1,20 @@
-"""Telling which format a file of runs is in, and storing all of its runs or none."""
+"""Detects the format of a file of runs, and stores all of its runs or none."""
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.api.generated.memory import Memory
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.owners import NO_FIELD, RunOwners
 from mnemolog.domain.runs.run_data import AddedRuns, RunData, StepData
 from mnemolog.domain.values import check_name
-from mnemolog.formats.charsets import check_encoding
 from mnemolog.formats.json_text import Cursor
 from mnemolog.formats.runs import run_file, trajectories, transcripts
-from mnemolog.formats.source import Source, size_of
-
-if TYPE_CHECKING:
-    from mnemolog import Memory
+from mnemolog.formats.source import BAD_INPUT, Source, located, size_of
 
 FORMATS = (
     "We read Mnemolog run files, tau-bench results, SWE-agent .traj files, OpenAI-style transcripts (a list of "
@@ -33,26 +30,33 @@ class _Found(NamedTuple):
 
 
 def import_runs(
-    memory: "Memory",
+    memory: Memory,
     path: str | os.PathLike[str],
     name: str | None = None,
     *,
     encoding: str | None = None,
     user_field: str | None = None,
 ) -> AddedRuns:
-    """Store a file's runs. `name` names its one run, or starts the names of several; the default is the file's.
+    """Store all the runs of a file, or none. A run that was imported under the same name before is left out.
 
-    A run that names a user other than the memory's is refused. `user_field` is as in `Runs.add_all`.
+    Args:
+        memory: The memory that gets the runs. A run that names another user than its own is refused.
+        path: A run file, tau-bench results, a SWE-agent trajectory or an OpenAI-style transcript.
+        name: The name of the run, or the start of the names of several, by default taken from the file.
+        encoding: The encoding of the text, which is detected by default.
+        user_field: The field that names each run's user, by default `user` or `user_id`, or else `none`.
+
+    Raises:
+        Conflict: A different run already has one of the names.
     """
     file = Path(path).expanduser()
     chosen = None if name is None else check_name(name, "A run's name")
-    if encoding is not None:
-        check_encoding(encoding)
+    source = Source(file, encoding)
     if file.is_dir():
         raise Invalid(f"{file} is a folder. Name a file in it. {FORMATS}")
     size_of(file)
     owners = RunOwners(memory.transport.address.user, user_field)
-    found, place = _Reader(file, encoding, owners).runs(chosen), file.name
+    found, place = _Reader(source, owners).runs(chosen), file.name
 
     def runs() -> Iterator[tuple[RunData, Iterable[StepData]]]:
         nonlocal place
@@ -60,17 +64,15 @@ def import_runs(
             place = one.place
             yield one.run, one.steps
 
-    try:
+    with located(lambda: place, BAD_INPUT):
         return memory.runs.add_all(runs(), user_field=NO_FIELD)  # the reader has checked them
-    except (Invalid, LimitExceeded) as error:
-        raise type(error)(f"{place}: {error}") from None
 
 
 class _Reader:
-    def __init__(self, file: Path, encoding: str | None, owners: RunOwners) -> None:
-        self._file = file
+    def __init__(self, source: Source, owners: RunOwners) -> None:
+        self._file = source.path
         self._owners = owners
-        self._source = Source(file, encoding)
+        self._source = source
         self._cursor = Cursor(self._source)
         self._found: list[_Found] = []
         self._loose: list[Any] = []  # messages that no object wraps
@@ -78,7 +80,7 @@ class _Reader:
         self._place = ""  # where the run in hand starts; empty while text is being parsed
 
     def runs(self, name: str | None) -> list[_Found]:
-        try:
+        with located(lambda: self._place or self._source.place(), BAD_INPUT):
             for value in (values := self._values()):
                 if isinstance(value, dict) and run_file.MARK in value and not self._found and not self._loose:
                     run, steps = run_file.read(value, values)
@@ -88,12 +90,10 @@ class _Reader:
             self._gather()
             if not self._found:
                 raise Invalid(f"there are no runs in it. {FORMATS}")
-        except (Invalid, LimitExceeded) as error:
-            raise type(error)(f"{self._place or self._source.place()}: {error}") from None
         return list(self._named(name))
 
     def _values(self) -> Iterator[Any]:
-        """Each value of the file, or each element where it is a list."""
+        """Yield each value of the file, or each element of one that is a list."""
         cursor = self._cursor
         while opening := cursor.peek():
             if opening == "{":
@@ -138,7 +138,7 @@ class _Reader:
 
 
 def _objects_of(value: Any) -> list[dict[str, Any]]:
-    """A run's own object, and its messages. What tau-bench keeps under `info` names only a simulated customer."""
+    """Return the objects that may name a run's user. tau-bench's `info` is left out: its customer is simulated."""
     lists = [value] if isinstance(value, list) else [value.get(key) for key in _MESSAGE_LISTS]
     found = [value, *(message for listed in lists if isinstance(listed, list) for message in listed)]
     return [one for one in found if isinstance(one, dict)]

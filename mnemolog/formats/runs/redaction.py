@@ -1,4 +1,4 @@
-"""Passing a run's text through a caller's function, and leaving alone the structure that a replay needs."""
+"""Passes a run's text through a caller's function, and leaves alone the structure that a replay needs."""
 
 import base64
 import re
@@ -39,20 +39,27 @@ class Redactor:
     def run(self, run: RunData) -> RunData:
         self._allowance = Allowance()
         return replace(
-            run, name=self._name(run.name), objective=self._plain(run.objective), error=self._plain(run.error),
-            metadata=self._plain(run.metadata), tags=tuple(filter(None, map(self._text, run.tags))),
+            run,
+            name=self._name(run.name),
+            objective=self._plain(run.objective),
+            error=self._plain(run.error),
+            metadata=self._plain(run.metadata),
+            tags=tuple(filter(None, map(self._text, run.tags))),
             subjects=tuple(filter(None, map(self._text, run.subjects))),
-        )  # fmt: skip
+        )
 
     def step(self, step: StepData) -> StepData:
         self._allowance = Allowance()
         inputs = self._tree(step.inputs)
         self._allowance = Allowance()  # the result is a body of its own
         return replace(
-            step, name=step.name if step.kind in _OUR_KINDS else self._name(step.name), inputs=inputs,
+            step,
+            name=step.name if step.kind in _OUR_KINDS else self._name(step.name),
+            inputs=inputs,
             result=self._exception(step.result) if step.raised else self._tree(step.result),
-            error=self._plain(step.error), model=self._plain(step.model) or None,
-        )  # fmt: skip
+            error=self._plain(step.error),
+            model=self._plain(step.model) or None,
+        )
 
     def _name(self, name: str) -> str:
         return self._text(name) or "redacted"
@@ -73,7 +80,7 @@ class Redactor:
         return decoded
 
     def _read_through(self, text: str) -> str:
-        """The stored form is tried too if what it says is unchanged, since a key may happen to be valid base64."""
+        """Redact the decoded text, or if that changes nothing, the stored form: a key may happen to be valid base64."""
         if (decoded := self._decode(text)) and (edited := self._plain(decoded.value)) != decoded.value:
             return str(encoded_again(text, decoded, edited))
         return self._text(text)
@@ -114,7 +121,7 @@ class Redactor:
         return items
 
     def _may_be_chunk(self, slots: tuple[Slot, Slot]) -> bool:
-        """Not if the redactor took it for a whole value and replaced all of it, or would change it a second time."""
+        """An item is no chunk if the redactor replaced all of it, or would change it a second time."""
         old, new = slots[0].text, slots[1].text
         if old == new:
             return True

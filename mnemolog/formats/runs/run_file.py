@@ -104,14 +104,14 @@ def _joined(steps: list[_Step]) -> Iterator[StepData]:
 
 
 class _Sizes:
-    """How long each value is, by arithmetic alone: forty lines that each double the last would make a terabyte."""
+    """Works out each value's size without building it: forty lines that each double the last make a terabyte."""
 
     def __init__(self) -> None:
         self._sizes = [0]
         self._total = 0
 
     def add(self, pieces: Pieces) -> int:
-        """Gives the value's number."""
+        """Count the next value, and return its number."""
         size = sum(len(piece.encode()) if isinstance(piece, str) else self._range(*piece) for piece in pieces)
         self._total += size
         limits.enforce("a step's value, put together,", size, limits.STEP_BYTES, "bytes", "Split the step.")

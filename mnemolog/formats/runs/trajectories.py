@@ -10,12 +10,13 @@ from mnemolog.domain.runs.lifecycle import Outcome
 from mnemolog.domain.runs.run_data import RunData, StepData, tree_of
 from mnemolog.formats.runs import transcripts
 from mnemolog.formats.runs.transcripts import Parsed
+from mnemolog.formats.source import located
 
 _FULL_REWARD = 1 - 1e-6
 
 
 def tau_bench(entry: dict[str, Any]) -> Parsed:
-    """The name is the part that follows the file's."""
+    """Read one trial. The caller puts the file's name in front of the run's."""
     reward = entry.get("reward")
     if reward is not None and (type(reward) not in (int, float) or not abs(reward) <= 1e18):
         raise Invalid(f"the reward is {reward!r:.40}. Write a number, without quotes.")
@@ -41,10 +42,8 @@ def swe_agent(entry: dict[str, Any]) -> Parsed:
     sent = [{"role": message.get("role"), "content": message.get("content")} for message in prompt]
     for number, turn in enumerate(turns):
         said = history[spoken[number]] if number < len(spoken) else {}
-        try:
+        with located(f"trajectory step {number + 1}"):
             steps += _turn(turn, said if said.get("action") == turn.get("action") else {}, [] if number else sent)
-        except Invalid as error:
-            raise Invalid(f"trajectory step {number + 1}: {error}") from None
     info = entry["info"] if isinstance(entry.get("info"), dict) else {}
     metadata: dict[str, Any] = {key: info[key] for key in ("exit_status", "model_stats") if key in info}
     return RunData("", transcripts.objective_of(task), ("swe-agent",), metadata, by_order=True), steps

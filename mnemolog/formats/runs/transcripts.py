@@ -9,6 +9,7 @@ from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.runs.run_data import RunData, StepData, tree_of
 from mnemolog.formats.json_text import parse
+from mnemolog.formats.source import located
 
 Parsed = tuple[RunData, list[StepData]]
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -16,15 +17,13 @@ _ERROR = re.compile(r"\s*Error\b")
 
 
 def read(messages: object, metadata: dict[str, Any], tag: str = "transcript") -> Parsed:
-    """The run has no name yet."""
+    """Turn messages into a run and its steps. The caller names the run."""
     if not isinstance(messages, list) or not messages:
         raise Invalid('there are no messages. Write them as [{"role": ..., "content": ...}].')
     turns = _Turns()
     for number, message in enumerate(messages, 1):
-        try:
+        with located(f"message {number}"):
             turns.add(message)
-        except (Invalid, LimitExceeded) as error:
-            raise type(error)(f"message {number}: {error}") from None
     if unsent := [message for message in turns.unsent if _role(message) in ("system", "developer")]:
         metadata = {**metadata, "unanswered_prompts": unsent}
     return RunData("", turns.objective, (tag,), metadata, by_order=True), turns.steps
@@ -46,7 +45,7 @@ def answered(step: StepData, content: object) -> StepData:
 
 
 def tool_step(call: object) -> StepData:
-    """A call that has no answer yet."""
+    """Make the step of a tool call that has no answer yet."""
     function = call.get("function", call) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(name := function.get("name"), str) or not name:
         raise Invalid('a tool call has no name. Write it as {"id": ..., "function": {"name": ..., "arguments": ...}}.')

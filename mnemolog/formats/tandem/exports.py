@@ -1,4 +1,4 @@
-"""A run as a Tandem folder. The folder appears whole or not at all, and never replaces one."""
+"""Writes a run as a Tandem folder. The folder appears whole or not at all, and never replaces one."""
 
 import os
 import re
@@ -24,13 +24,25 @@ _SEGMENT = re.compile(r"(?!(?i:con|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$)
 _RUN = {"ready": "queued", "paused": "awaiting_approval", "in_doubt": "blocked", "interrupted": "paused"}
 _TASK = {"ready": "runnable", "claimed": "in_progress", "blocked": "pending"}
 _OPS = {
-    "facts": "add_fact", "decisions": "add_decision", "open_questions": "add_open_question", "artifacts": "add_artifact"
-}  # fmt: skip
+    "facts": "add_fact",
+    "decisions": "add_decision",
+    "open_questions": "add_open_question",
+    "artifacts": "add_artifact",
+}
 _USER_STEPS = ("step", "model", "tool", "user", "approval")
 
 
 def write_folder(memory: Memory, run: str, parent_folder: str | os.PathLike[str]) -> Path:
-    """Write `<parent_folder>/<run's name>/`, and give its path. `Conflict` if it exists."""
+    """Write a run as a Tandem folder that is named after it, and return the folder's path.
+
+    Args:
+        memory: A memory that can see the run.
+        run: The name or id of the run.
+        parent_folder: The folder in which to make the run's own.
+
+    Raises:
+        Conflict: The run's folder already exists.
+    """
     (data, steps), board = memory.runs.dump(run), memory.runs.board(run).read()
     target = Path(parent_folder, _segment(data.name))
     if os.path.lexists(target):
@@ -57,7 +69,7 @@ def _kept(metadata: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def _segment(name: str) -> str:
-    """A name is any text, so one that is no plain file name is cut down to one, with a hash to keep it distinct."""
+    """Make a file name. A name that is not valid as one is shortened, and gets a hash to keep it distinct."""
     if _SEGMENT.fullmatch(name):
         return name
     return f"{sha256(name.encode()).hexdigest()[:12]}-{re.sub(r'[^A-Za-z0-9.]+', '-', name)[-40:]}".rstrip(".")
@@ -76,9 +88,13 @@ def _state(run_id: str, run: RunData, steps: list[dict[str, str]]) -> State:
     began = millis(run.started_at) if run.started_at else 0
     ended = millis(run.ended_at) if run.ended_at else None
     made = {
-        "run_type": "interactive", "workspace": {"workspace_id": "", "canonical_path": "", "lease_epoch": 0},
-        "revision": 1, "created_at_ms": began, "updated_at_ms": ended or began, "steps": steps,
-    }  # fmt: skip
+        "run_type": "interactive",
+        "workspace": {"workspace_id": "", "canonical_path": "", "lease_epoch": 0},
+        "revision": 1,
+        "created_at_ms": began,
+        "updated_at_ms": ended or began,
+        "steps": steps,
+    }
     now = {"status": _RUN.get(run.status, run.status), "ended_at_ms": ended, "last_error": run.error}
     kept = convert(_kept(run.metadata).get("state", {}), dict[str, Any])
     unchanged = kept if schema.status_here(kept.get("status", "")) == run.status else {}
@@ -87,7 +103,7 @@ def _state(run_id: str, run: RunData, steps: list[dict[str, str]]) -> State:
 
 
 def _tasks(board: BoardState) -> list[schema.Task]:
-    """Tandem's finer statuses and its leases hold only while nobody here has claimed anything."""
+    """Convert the tasks. Tandem's own statuses and leases are kept only if no task has been claimed here since."""
     untouched = all(task.attempts == _kept(task.metadata).get("attempt", 0) for task in board.tasks)
     return [_task(task, untouched) for task in board.tasks]
 
@@ -95,14 +111,21 @@ def _tasks(board: BoardState) -> list[schema.Task]:
 def _task(task: Task, untouched: bool) -> schema.Task:
     kept, at = _kept(task.metadata), millis(task.at)
     now = {
-        "status": _TASK.get(task.status, task.status), "attempt": task.attempts, "assigned_agent": task.by,
+        "status": _TASK.get(task.status, task.status),
+        "attempt": task.attempts,
+        "assigned_agent": task.by,
         "lease_owner": task.by if task.expires_at else None,
         "lease_expires_at_ms": millis(task.expires_at) if task.expires_at else None,
-    }  # fmt: skip
+    }
     fixed = {
-        "id": task.name, "created_ts": at, "payload": task.payload, "depends_on_task_ids": task.depends_on,
-        "priority": task.priority, "last_error": task.error, "result": task.result,
-    }  # fmt: skip
+        "id": task.name,
+        "created_ts": at,
+        "payload": task.payload,
+        "depends_on_task_ids": task.depends_on,
+        "priority": task.priority,
+        "last_error": task.error,
+        "result": task.result,
+    }
     progress = {**now, "assigned_agent": None, **kept} if untouched else {**kept, **now}
     return convert({"task_type": "task", "updated_ts": at, **progress, **fixed}, schema.Task)
 
@@ -123,7 +146,7 @@ def _blackboard(board: BoardState, kept: dict[str, Any]) -> Blackboard:
 
 
 def _copy_artifacts(memory: Memory, run: str, folder: Path, listed: list[Artifact], at: int) -> None:
-    """The latest version of each. Those that were imported without a file stay in `listed` as they were."""
+    """Copy the latest version of each artifact. Any that was imported without a file stays in `listed` as it was."""
     known: dict[str, list[Artifact]] = {}
     for entry in listed:
         known.setdefault(entry.name or entry.path, []).append(entry)

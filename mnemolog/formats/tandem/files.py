@@ -1,6 +1,7 @@
-"""Finding a run's folder, unpacking its archive, and decoding its files."""
+"""Finds a run's folder, unpacks its archive, and decodes its files."""
 
 import gzip
+import json
 import os
 import shutil
 import tarfile
@@ -14,7 +15,8 @@ from typing import TypeVar
 import msgspec
 
 from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.errors import Invalid
+from mnemolog.formats.source import BAD_INPUT, located
 from mnemolog.formats.tandem.schema import OWN_FILES, STATE
 from mnemolog.infrastructure import private_files
 
@@ -26,7 +28,11 @@ _READ_BYTES = 4 * 2**20  # above what a file's content is copied in
 
 
 def is_tandem(path: str | os.PathLike[str]) -> bool:
-    """Whether this is a run's folder, or is named like the archive of one."""
+    """Whether this is a run's folder, or is named like the archive of one.
+
+    Args:
+        path: The folder or file to test.
+    """
     return Path(path, STATE).is_file() or (Path(path).is_file() and os.fspath(path).endswith(".tar.gz"))
 
 
@@ -50,7 +56,7 @@ def opened(path: Path) -> Iterator[Path]:
 
 
 def artifact_in(folder: Path, path: str) -> Path | None:
-    """None for a file that is missing or outside the folder, and for Tandem's own, which hold lease tokens."""
+    """Find an artifact's file. It must be in the folder, and not one of Tandem's own, which hold lease tokens."""
     try:
         file = (folder / path).resolve()
         return file if file.is_file() and file.relative_to(folder).parts[0] not in OWN_FILES else None
@@ -63,33 +69,34 @@ def read_json(folder: Path, name: str, kind: type[T]) -> T:
 
 
 def read_lines(folder: Path, name: str, kind: type[T]) -> list[T]:
-    lines = _content(folder, name).split(b"\n") if (folder / name).exists() else []
+    lines = _content(folder, name).split("\n") if (folder / name).exists() else []
     return [_decoded(line, kind, f"{name}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
 
 
 @contextmanager
 def within(place: object) -> Iterator[None]:
-    """Name the place in any refusal."""
+    """Like `located`, but it also turns a failure to decode into `Invalid`."""
     try:
-        yield
-    except (Invalid, LimitExceeded) as error:
-        raise type(error)(f"{place}: {error}") from None
+        with located(str(place), BAD_INPUT):
+            yield
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid(f"{place}: {error}. Repair it, and import again.") from None
 
 
-def _content(folder: Path, name: str) -> bytes:
+def _content(folder: Path, name: str) -> str:
     file = folder / name
     if not file.is_file():
         raise Invalid(f"{name} is not a plain file. Replace it with one.")
     try:
         limits.enforce(name, file.stat().st_size, _FILE_BYTES, "bytes", "Import a shorter run.")
-        return file.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        content = file.read_bytes()
     except OSError as error:
         raise Invalid(f"{name} can't be read ({error.strerror}). Check its permissions.") from None
+    with within(name):
+        return content.decode(json.detect_encoding(content))
 
 
-def _decoded(text: bytes, kind: type[T], place: str) -> T:
+def _decoded(text: str, kind: type[T], place: str) -> T:
     with within(place):
         return msgspec.json.decode(text, type=kind)
 

@@ -29,15 +29,18 @@ from mnemolog.formats.tandem.schema import (
 
 T = TypeVar("T", Item, Artifact, Task)
 _RUN: dict[str, RunStatus] = {
-    "planning_started": "planning", "plan_approved": "running", "run_paused": "paused", "run_resumed": "running",
+    "planning_started": "planning",
+    "plan_approved": "running",
+    "run_paused": "paused",
+    "run_resumed": "running",
     "run_cancelled": "cancelled",
-}  # fmt: skip
+}
 _STEP: dict[str, StepStatus] = {"step_started": "in_progress", "step_completed": "done", "step_failed": "failed"}
 _LISTS = {"add_fact": "facts", "add_decision": "decisions", "add_open_question": "open_questions"}
 _SUMMARIES = {"set_rolling_summary": "rolling", "set_latest_context_pack": "latest_context_pack"}
 
 
-class Folded:
+class FinalState:
     def __init__(self, folder: Path) -> None:
         self._adopt(read_json(folder, STATE, State))
         self.board = read_json(folder, BOARD, Blackboard) if (folder / BOARD).exists() else Blackboard()
@@ -114,7 +117,7 @@ class Folded:
 
 
 def _patch_in(kind: str, payload: dict[str, Any]) -> list[tuple[Any, Any]]:
-    """The copy of a patch that its event holds."""
+    """Return the copy of a patch that an event holds, if it has one."""
     patch = payload.get("patch", payload)
     if kind.startswith("context.") and isinstance(patch, dict) and "op" in patch:
         return [(patch["op"], patch.get("payload"))]

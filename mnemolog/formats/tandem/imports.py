@@ -1,4 +1,4 @@
-"""A Tandem folder as a run. All of it is read and checked before anything is written."""
+"""Imports a Tandem folder as a run. All of it is read and checked before anything is written."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.formats.tandem import files, schema
-from mnemolog.formats.tandem.final_state import Folded
+from mnemolog.formats.tandem.final_state import FinalState
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
 from mnemolog.operations.runs.attaching import Attributing
 
@@ -30,23 +30,28 @@ _LISTED_PATCHES = 1000
 def read_folder(
     memory: Memory, path: str | os.PathLike[str], name: str | None = None, *, user_field: str | None = None
 ) -> str:
-    """Import a run's folder or `.tar.gz` archive, and give the run's name: by default, Tandem's id for it.
+    """Import a run from Tandem, and return its name.
 
-    Importing the same folder again adds nothing, or finishes an import that was cut off. A run that names a user
-    other than the memory's is refused; `user_field` is as in `Runs.add_all`.
+    Importing the same folder again adds nothing, or finishes an import that was cut off.
+
+    Args:
+        memory: The memory that gets the run. A run that names another user than its own is refused.
+        path: The run's folder, or its `.tar.gz` archive.
+        name: The name of the run. By default it is Tandem's id for it.
+        user_field: The field that names the run's user, or `none` if no field does.
     """
     if type(memory) is not Memory:
         raise Invalid("A Tandem folder can't be imported through connect(). Import it where the store is.")
     with files.within(path), files.opened(Path(path)) as folder:
-        folded = Folded(folder)
-        run = check_name(folded.state.run_id, f"{STATE}: run_id") if name is None else check_name(name, "name")
-        board, artifacts = _board(folded), _artifacts(folder, folded)
-        metadata = _metadata(folded)
+        final = FinalState(folder)
+        run = check_name(final.state.run_id, f"{STATE}: run_id") if name is None else check_name(name, "name")
+        board, artifacts = _board(final), _artifacts(folder, final)
+        metadata = _metadata(final)
         key = "tandem " + sha256(msgspec.json.encode([run, metadata, board])).hexdigest()[:32]
         whole_state = files.read_json(folder, STATE, dict[str, Any])  # with the fields that we don't keep
         with files.within(STATE):
             RunOwners(memory.transport.address.user, user_field).require_own(whole_state)
-            _add(memory, run, folded, metadata, key)
+            _add(memory, run, final, metadata, key)
         if board != BoardState():
             memory.runs.board(run).restore(board, idempotency_key=f"{key} board")
         for number, (called, file) in enumerate(artifacts.items()):
@@ -57,14 +62,21 @@ def read_folder(
     return run
 
 
-def _add(memory: Memory, run: str, folded: Folded, metadata: dict[str, Any], key: str) -> None:
-    state = folded.state
+def _add(memory: Memory, run: str, final: FinalState, metadata: dict[str, Any], key: str) -> None:
+    state = final.state
     memory.runs.add(
-        run, _steps(folded), objective=state.objective, metadata=metadata, status=schema.status_here(state.status),
-        error=state.last_error, started_at=moment(state.started_at_ms or state.created_at_ms),
-        ended_at=moment(state.ended_at_ms or state.updated_at_ms), by_order=True, idempotency_key=key,
+        run,
+        _steps(final),
+        objective=state.objective,
+        metadata=metadata,
+        status=schema.status_here(state.status),
+        error=state.last_error,
+        started_at=moment(state.started_at_ms or state.created_at_ms),
+        ended_at=moment(state.ended_at_ms or state.updated_at_ms),
+        by_order=True,
+        idempotency_key=key,
         user_field=NO_FIELD,  # the whole state has been checked
-    )  # fmt: skip
+    )
 
 
 def _rest(struct: object, *placed: str) -> dict[str, Any]:
@@ -72,41 +84,41 @@ def _rest(struct: object, *placed: str) -> dict[str, Any]:
     return {field: value for field, value in fields.items() if field not in placed}
 
 
-def _metadata(folded: Folded) -> dict[str, Any]:
+def _metadata(final: FinalState) -> dict[str, Any]:
     kept = {
-        "state": {**_rest(folded.state, "objective", "tasks"), "steps": list(map(_rest, folded.steps.values()))},
-        "artifacts": list(map(_rest, folded.board.artifacts)),
-        "latest_context_pack": folded.summaries.latest_context_pack,
-        "invalid_patches": folded.invalid_patches[:_LISTED_PATCHES],
+        "state": {**_rest(final.state, "objective", "tasks"), "steps": list(map(_rest, final.steps.values()))},
+        "artifacts": list(map(_rest, final.board.artifacts)),
+        "latest_context_pack": final.summaries.latest_context_pack,
+        "invalid_patches": final.invalid_patches[:_LISTED_PATCHES],
     }
     return {KEY: kept}
 
 
-def _steps(folded: Folded) -> Iterator[StepData]:
-    """A step that was only planned is no step here. The whole plan is in the run's metadata."""
-    for step in folded.steps.values():
+def _steps(final: FinalState) -> Iterator[StepData]:
+    """Yield the steps that were started. The whole plan is in the run's metadata."""
+    for step in final.steps.values():
         if step.status not in ("in_progress", "done", "failed"):
             continue
-        began = folded.step_events.get((step.step_id, "in_progress"))
-        ended = folded.step_events.get((step.step_id, step.status))
+        began = final.step_events.get((step.step_id, "in_progress"))
+        ended = final.step_events.get((step.step_id, step.status))
         yield StepData(
             (step.title or step.step_id)[: limits.NAME_CHARACTERS],
             inputs={"step_id": step.step_id},
             finished=step.status != "in_progress",
             error="The step failed in Tandem." if step.status == "failed" else None,
-            started_at=moment(began.ts_ms if began else folded.state.created_at_ms),
+            started_at=moment(began.ts_ms if began else final.state.created_at_ms),
             duration=timedelta(milliseconds=max(0, ended.ts_ms - began.ts_ms)) if began and ended else None,
         )
 
 
-def _board(folded: Folded) -> BoardState:
-    board = folded.board
+def _board(final: FinalState) -> BoardState:
+    board = final.board
     lists = board.facts, board.decisions, board.open_questions + board.answered_questions
     facts, decisions, questions = (tuple(map(_note, items)) for items in lists)
-    tasks = tuple(map(_task, folded.tasks.values()))
+    tasks = tuple(map(_task, final.tasks.values()))
     with files.within(STATE):
         board_input.restore_command(BoardState(tasks=tasks))
-    state = BoardState(facts, decisions, questions, folded.summaries.rolling or None, tasks)
+    state = BoardState(facts, decisions, questions, final.summaries.rolling or None, tasks)
     with files.within(BOARD):
         board_input.restore_command(state)
     return state
@@ -120,15 +132,23 @@ def _note(item: schema.Item) -> Note:
 def _task(task: schema.Task) -> Task:
     placed = "id", "created_ts", "payload", "depends_on_task_ids", "priority", "last_error", "result"
     return Task(
-        task.id, task.status if task.status in ("done", "failed") else "ready", moment(task.created_ts), task.payload,
-        task.priority, task.depends_on_task_ids, {KEY: _rest(task, *placed)}, task.attempt, task.assigned_agent,
-        result=task.result, error=task.last_error,
-    )  # fmt: skip
+        task.id,
+        task.status if task.status in ("done", "failed") else "ready",
+        moment(task.created_ts),
+        task.payload,
+        task.priority,
+        task.depends_on_task_ids,
+        {KEY: _rest(task, *placed)},
+        task.attempt,
+        task.assigned_agent,
+        result=task.result,
+        error=task.last_error,
+    )
 
 
-def _artifacts(folder: Path, folded: Folded) -> dict[str, Path]:
+def _artifacts(folder: Path, final: FinalState) -> dict[str, Path]:
     found = {}
-    for artifact in folded.board.artifacts:
+    for artifact in final.board.artifacts:
         if file := files.artifact_in(folder, artifact.path):
             if not os.access(file, os.R_OK):
                 raise Invalid(f"the artifact {artifact.path!r} can't be read. Check its permissions.")

@@ -137,7 +137,7 @@ class Blackboard(Struct):
 
 
 def status_here(status: RunStatus) -> Literal["completed", "failed", "cancelled", "ready", "interrupted"]:
-    """No worker and no open approval come with an unfinished run."""
+    """Map a Tandem status to ours. An unfinished run arrives with no worker and no open approval."""
     if status in ("completed", "failed", "cancelled"):
         return status
     return "ready" if status == "queued" else "interrupted"

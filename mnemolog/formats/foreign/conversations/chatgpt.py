@@ -1,10 +1,18 @@
-"""ChatGPT's `conversations.json`: each conversation is a tree, of which the branch last shown is read."""
+"""ChatGPT's `conversations.json`: each conversation is a tree, and we read the branch that was shown last."""
 
 import json
 from collections.abc import Iterator
 
 from mnemolog.domain.errors import Invalid
-from mnemolog.formats.foreign.conversations.reader import Fields, File, Reader, Turn, optional, required, shaped
+from mnemolog.formats.foreign.conversations.reader import (
+    Fields,
+    File,
+    Turn,
+    conversation_format,
+    optional,
+    required,
+    shaped,
+)
 from mnemolog.formats.foreign.conversations.tools import calling, result, tool_call
 from mnemolog.formats.json_text import Cursor
 
@@ -29,12 +37,11 @@ def _recognise(file: File) -> bool:
 
 def _turns(file: File) -> Iterator[Turn]:
     cursor = Cursor(file)
-    while opening := cursor.peek():
-        for number in cursor.elements() if opening == "[" else (1,):
-            conversation = _conversation(cursor)
-            file.within = f"conversation {number}"
-            yield from _messages(conversation, file)
-            file.within = None
+    for number in cursor.entries():
+        conversation = _conversation(cursor)
+        file.within = f"conversation {number}"
+        yield from _messages(conversation, file)
+        file.within = None
 
 
 def _conversation(cursor: Cursor) -> Fields:
@@ -113,4 +120,4 @@ def _piece(piece: object) -> str:
     return piece if isinstance(piece, str) else json.dumps(piece, ensure_ascii=False, sort_keys=True)
 
 
-READER = Reader("chatgpt", "ChatGPT's conversations.json", _recognise, _turns)
+READER = conversation_format("chatgpt", "ChatGPT's conversations.json", _recognise, _turns)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mnemolog.domain.errors import Invalid
-from mnemolog.formats.foreign.conversations.reader import Fields, File, Reader, Turn, optional, required
+from mnemolog.formats.foreign.conversations.reader import Fields, File, Turn, conversation_format, optional, required
 from mnemolog.formats.foreign.conversations.records import opening_records, records
 
 _SPOKEN = ("user", "assistant")
@@ -51,4 +51,4 @@ def _message(line: Fields) -> Fields:
     return message
 
 
-READER = Reader("claude-code", "Claude Code transcripts", _recognise, _turns)
+READER = conversation_format("claude-code", "Claude Code transcripts", _recognise, _turns)

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from mnemolog.domain.errors import Invalid
-from mnemolog.formats.foreign.conversations.reader import Fields, File, Reader, Turn, optional, required, shaped
+from mnemolog.formats.foreign.conversations.reader import (
+    Fields,
+    File,
+    Turn,
+    conversation_format,
+    optional,
+    required,
+    shaped,
+)
 from mnemolog.formats.foreign.conversations.records import opening_records, records
 from mnemolog.formats.foreign.conversations.tools import calling, result, tool_call
 
@@ -61,4 +69,4 @@ def _message(item: Fields) -> Fields | None:
     return None
 
 
-READER = Reader("codex", "Codex CLI transcripts", _recognise, _turns)
+READER = conversation_format("codex", "Codex CLI transcripts", _recognise, _turns)

@@ -53,7 +53,7 @@ def _plain(value: object) -> Any:
 
 
 def message_of(value: object) -> tuple[str | None, Fields | None]:
-    """The id and the message, from any spelling that a graph accepts. An order to remove one is no message."""
+    """Return the id and the message, from any form that a graph accepts. For a `RemoveMessage`, that is None."""
     fields = plain(value)
     if isinstance(fields, str):
         fields = ["user", fields]

@@ -11,7 +11,7 @@ from msgspec.msgpack import Ext
 
 from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.formats.foreign.conversations.langchain_values import SNAPSHOT, decode, is_message, message_of
-from mnemolog.formats.foreign.conversations.reader import Fields, File, Reader, Turn, optional, shaped
+from mnemolog.formats.foreign.conversations.reader import Fields, File, Turn, conversation_format, optional, shaped
 
 _CHANNEL = "messages"
 _COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "parent_checkpoint_id", "type", "checkpoint"}
@@ -144,4 +144,4 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) and not is_pair else [value]
 
 
-READER = Reader("langgraph", "LangGraph SQLite checkpoint files", _recognise, _turns)
+READER = conversation_format("langgraph", "LangGraph SQLite checkpoint files", _recognise, _turns)

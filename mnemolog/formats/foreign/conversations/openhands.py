@@ -5,7 +5,15 @@ import json
 from collections.abc import Iterator
 
 from mnemolog.domain.errors import Invalid
-from mnemolog.formats.foreign.conversations.reader import Fields, File, Reader, Turn, optional, required, time_of
+from mnemolog.formats.foreign.conversations.reader import (
+    Fields,
+    File,
+    Turn,
+    conversation_format,
+    optional,
+    required,
+    time_of,
+)
 from mnemolog.formats.foreign.conversations.records import opening_records, records
 from mnemolog.formats.foreign.conversations.tools import calling, result, tool_call
 
@@ -35,7 +43,7 @@ def _turns(file: File) -> Iterator[Turn]:
 
 
 def _session(first: Fields) -> str:
-    """A trajectory names no conversation, and many files are called trajectory.json, so its start names it."""
+    """Name the session after the first event, since a trajectory has no id and many are called trajectory.json."""
     start = f"{first['id']} {time_of(required(first, 'timestamp', str)).isoformat()}"
     return f"openhands-{hashlib.sha256(start.encode()).hexdigest()[:16]}"
 
@@ -93,4 +101,4 @@ def _text(content: object) -> object:
     return content
 
 
-READER = Reader("openhands", "OpenHands trajectories", _recognise, _turns)
+READER = conversation_format("openhands", "OpenHands trajectories", _recognise, _turns)

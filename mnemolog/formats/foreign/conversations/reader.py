@@ -1,15 +1,15 @@
 """What the readers of other products' conversations share."""
 
-import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mnemolog.domain.errors import Error, Invalid
-from mnemolog.formats.foreign.notes import Message
-from mnemolog.formats.source import Source, size_of
+from mnemolog.formats.foreign.entries import ForeignFormat, ForeignMessage
+from mnemolog.formats.source import Source, located, size_of
 from mnemolog.formats.times import Times
 
 T = TypeVar("T")
@@ -19,12 +19,9 @@ _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 class File(Source):
-    """A source whose reader may name the place itself, where a line number would not help."""
+    """A source whose reader can set `within` to name the place, where a line number would not help."""
 
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        super().__init__(path, encoding)
-        self.path = path
-        self.within: str | None = None
+    within: str | None = None
 
     def place(self) -> str:
         return super().place() if self.within is None else ", ".join(filter(None, (self.path.name, self.within)))
@@ -38,55 +35,33 @@ class Turn:
     message: Fields
     details: Fields | None = None
     origin: tuple[Fields, ...] = ()
-    """The source's objects that it came from, in which a field may name its user."""
+    """The source's objects that it came from. A field of one of them may name its user."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
-    name: str
-    title: str
-    recognise: Callable[[File], bool]
-    turns: Callable[[File], Iterator[Turn]]
+def conversation_format(
+    name: str, title: str, recognise: Callable[[File], bool], turns: Callable[[File], Iterator[Turn]]
+) -> ForeignFormat:
+    """Make a format from a function that recognises the start of a file, and one that reads its turns."""
 
-    def detect(self, path: str | os.PathLike[str], *, encoding: str | None = None) -> bool:
-        """Judge by the start of the file. One that can't be read is left for the importer to report."""
-        try:
-            size_of(Path(path))
-            return self.recognise(File(Path(path), encoding))
-        except Error:
-            return False
+    def detect(path: Path) -> bool:
+        with suppress(Error):  # the importer reports a file that can't be read
+            size_of(path)
+            return recognise(File(path))
+        return False
 
-    def read(self, path: str | os.PathLike[str], *, encoding: str | None = None) -> "Reading":
-        size_of(Path(path))
-        return Reading(self, File(Path(path), encoding))
+    def messages(file: File) -> Iterator[ForeignMessage]:
+        turn = None
+        with located(file.place):
+            for turn in turns(file):
+                yield ForeignMessage(_row(name, turn), turn.origin)
+        if turn is None:
+            raise Invalid(f"{file.path.name} holds no messages ({title}). Check that it is the right file.")
 
-    def messages(self, path: Path) -> Iterator[Message]:
-        """Like `read`, with each message's origin."""
+    def read(path: Path) -> Iterator[ForeignMessage]:
         size_of(path)
-        return _rows(self, File(path))
+        return messages(File(path))
 
-
-class Reading(Iterator[Fields]):
-    """Messages for `import_messages`, whose `locate` can be this object's `place`."""
-
-    def __init__(self, reader: Reader, file: File) -> None:
-        self.place = file.place
-        self._rows = _rows(reader, file)
-
-    def __next__(self) -> Fields:
-        return next(self._rows).row
-
-
-def _rows(reader: Reader, file: File) -> Iterator[Message]:
-    empty = True
-    try:
-        for turn in reader.turns(file):
-            empty = False
-            yield Message(_row(reader.name, turn), turn.origin)
-    except Error as error:
-        raise type(error)(f"{file.place()}: {error}") from None
-    if empty:
-        raise Invalid(f"{file.path.name} holds no messages ({reader.title}). Check that it is the right file.")
+    return ForeignFormat(name, title, detect, read)
 
 
 def _row(format: str, turn: Turn) -> Fields:

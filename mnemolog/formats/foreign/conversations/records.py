@@ -11,13 +11,12 @@ _OPENING_RECORDS = 200
 
 def records(file: File) -> Iterator[Fields]:
     cursor = Cursor(file)
-    while opening := cursor.peek():
-        for _ in cursor.elements() if opening == "[" else (1,):
-            yield shaped(cursor.value(), dict, "the entry")
+    for _ in cursor.entries():
+        yield shaped(cursor.value(), dict, "the entry")
 
 
 def opening_records(file: File) -> Iterator[Fields]:
-    """For detection: stops at anything that is a plain message or conversation."""
+    """Yield the first records, for detecting the format. It stops at a plain message or conversation."""
     for record in islice(records(file), _OPENING_RECORDS):
         if any(key.lower() in ("role", "messages") for key in record):
             return

@@ -1,57 +1,30 @@
-"""What a reader hands over, and the checked reading of another system's fields."""
+"""What the reader of another system's export gives, and functions that read and check that system's fields."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-
-from mnemolog.domain.errors import Error, Invalid
+from mnemolog.domain.errors import Invalid
+from mnemolog.formats.source import located
 from mnemolog.formats.times import Times
+from mnemolog.operations.records.record_import import ForeignRecord
 
 
-class Note(Struct, frozen=True):
-    """A record to be."""
-
-    place: str
-    id: str
-    """The source's. It finds the record again in a later import, unless `file` is set."""
-    text: str
-    user: str | None = None
-    valid_from: datetime | None = None
-    valid_until: datetime | None = None
-    metadata: dict[str, Any] = {}
-    triple: tuple[str, str, str] | None = None
-    file: str | None = None
-    """For an entry with no lasting id, which is known by its file and its words."""
-    origin: tuple[dict[str, Any], ...] = ()
-    """The source's objects that it came from, in which a field may name its user."""
-
-
-class Message(NamedTuple):
+class ForeignMessage(NamedTuple):
     row: dict[str, Any]
-    """As `import_messages` takes it."""
+    """The message, as `import_messages` takes it."""
     origin: tuple[dict[str, Any], ...]
-    """As for a note."""
+    """The source's objects that it came from. A field of one of them may name its user."""
 
 
-class Format(NamedTuple):
+class ForeignFormat(NamedTuple):
     name: str
     title: str
     detect: Callable[[Path], bool]
-    read: Callable[[Path], Iterator[Note | Message]]
+    read: Callable[[Path], Iterator[ForeignRecord | ForeignMessage]]
     group_field: str | None = None
     """A field that divides the source's memories, often by user."""
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        raise type(error)(f"{place}: {error}") from None
 
 
 def text_in(row: dict[str, Any], field: str) -> str:
@@ -80,4 +53,5 @@ def objects_in(row: dict[str, Any], field: str) -> list[dict[str, Any]]:
 
 
 def kept(row: dict[str, Any], *fields: str) -> dict[str, Any]:
+    """Return those of the named fields that have a value."""
     return {field: row[field] for field in fields if row.get(field) not in (None, "", [], {})}
