@@ -5,6 +5,7 @@ It is not in `ports.py` with the others because it takes a `Batch`, which is its
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -27,6 +28,10 @@ class RawEvent(NamedTuple):
     position: int
     body: bytes | None  # the salt, and then the payload
     purged_by: int | None  # the position of the event that ordered the body's removal
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.position, sha256(self.envelope).digest())
 
 
 class Problem(Struct, frozen=True):

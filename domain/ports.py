@@ -1,4 +1,4 @@
-"""What the domain needs from the outside world."""
+"""What the domain needs from the outside world. The port of the whole log is in `event_log.py`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -17,26 +17,29 @@ class Streams(Protocol):
         """The log's id, which is also its own stream."""
 
     def head(self, stream: str) -> Event | None:
-        """A stream's last event, without its body. The cost doesn't depend on the stream's length."""
+        """Return a stream's last event, without its body. The cost doesn't depend on the stream's length."""
 
     def version(self, stream: str) -> int:
-        """How many events a stream has."""
+        """Return how many events a stream has."""
 
-    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Event]: ...
+    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
+        """Return a stream's events after a version, in order."""
 
-    def event(self, stream: str, version: int) -> Event | None: ...
+    def event(self, stream: str, version: int) -> Event | None:
+        """Return one event of a stream, with its body unless that has been erased."""
 
     def lookup(self, name: Name) -> str:
-        """The stream that a name is bound to, or the empty string."""
+        """Return the stream that a name is bound to, or the empty string."""
 
     def named(self, parent: str, kind: str) -> dict[str, str]:
-        """Every name of one kind under a parent, with its stream."""
+        """Return every name of one kind under a parent, with its stream."""
 
     def between(self, after: int, upto: int, skip: frozenset[str] = frozenset()) -> Iterator[list[Event]]:
-        """Events by position, in lists of bounded size, leaving out the topics in `skip`."""
+        """Yield events by position, in lists of bounded size, leaving out the topics in `skip`."""
 
 
 def read_stream(streams: Streams, stream: str) -> Iterator[Event]:
+    """Yield all of a stream's events, a page at a time."""
     after = 0
     while events := streams.read(stream, after=after, limit=_PAGE_EVENTS):
         yield from events
@@ -48,25 +51,33 @@ def read_stream(streams: Streams, stream: str) -> Iterator[Event]:
 class Log(Streams, Protocol):
     """The log as projectors see it."""
 
-    def end(self) -> Mark: ...
+    def end(self) -> Mark:
+        """Return the mark of the log's last event."""
 
-    def mark(self, position: int) -> Mark | None: ...
+    def mark(self, position: int) -> Mark | None:
+        """Return the mark of the event at a position, or None if the log is shorter."""
 
     def batch_end(self, position: int) -> Mark:
-        """The end of the batch that holds this position."""
+        """Return the end of the batch that holds this position."""
 
 
 class Embedder(Protocol):
+    """An embedding model. Any object with these two members can be given to `mnemolog.open`."""
+
     @property
     def name(self) -> str:
-        """Names the vector space: vectors made under different names are never compared."""
+        """The name of the vector space. Vectors that were made under different names are never compared."""
 
     def embed(self, texts: list[str]) -> Sequence[Sequence[float]] | Any:
-        """One vector for each text, as lists or as an array."""
+        """Return one vector for each text, as lists or as an array.
+
+        Args:
+            texts: The texts to embed.
+        """
 
 
 class Presence(Protocol):
-    """Whether the holder of a lease is alive."""
+    """Tells whether the holder of a lease is alive."""
 
     def hold(self, holder: str) -> Callable[[], None]:
         """Be present until the returned function is called or dropped."""
@@ -88,17 +99,17 @@ class Blobs(Protocol):
         """Store bytes durably under a temporary name. They go when the block ends, unless they were published."""
 
     def publish(self, staged: str, name: BlobName) -> bool:
-        """Durably give staged bytes their name, replacing what had it. True if nothing had."""
+        """Durably give staged bytes their name, replacing any blob that had it. Return True if none had."""
 
     def open(self, name: BlobName) -> BinaryIO | None:
-        """None if there is no such blob."""
+        """Return a blob's content, or None if there is no such blob."""
 
     def names(self, partition: str | None = None) -> Iterator[BlobName]: ...
 
     def delete(self, name: BlobName) -> None:
-        """Like `delete_partition`, it is durable, and harmless to repeat."""
+        """Delete a blob. Like `delete_partition`, this is durable, and harmless to repeat."""
 
     def delete_partition(self, partition: str) -> None: ...
 
     def drop_abandoned(self) -> int:
-        """Delete what was staged by writers that have died. Gives how many."""
+        """Delete what was staged by writers that have died, and return how many blobs that was."""

@@ -1,1 +1,1 @@
-"""What touches the outside world: the log, database files, embedding models and logging."""
+"""The code that touches the outside world: the log, database files, blobs, models and logging."""

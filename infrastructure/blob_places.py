@@ -11,7 +11,6 @@ others' new blobs, and erase blobs that the others still name.
 from hashlib import sha256
 from pathlib import Path
 
-from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Blobs
 from mnemolog.infrastructure import private_files
@@ -19,6 +18,7 @@ from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.bucket import Address, Bucket
 from mnemolog.infrastructure.bucket_blobs import BucketBlobs
 from mnemolog.infrastructure.destinations import destination_at
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 FIRST_AREA = ""
 _MARKS = "copies"
@@ -30,14 +30,14 @@ class BlobPlace:
         self._files = destination_at(self._root)
 
     def area(self, identity: str) -> Blobs:
-        """The area of the copy with this identity, or `FIRST_AREA`."""
+        """Return the area of the copy with this identity. The first area's identity is `FIRST_AREA`."""
         root, name = self._root, f"copy-{identity}"
         if isinstance(root, Path):
             return FileBlobs(root / name if identity else root)
         return BucketBlobs(Bucket(root.under(name) if identity else root))
 
     def marks(self) -> set[tuple[str, str]]:
-        """Each mark, as the identity of the copy that made it and a word."""
+        """Return each mark, as the identity of the copy that made it and a word."""
         names = (key.removeprefix(f"{_MARKS}/").partition(".") for key in self._files.sizes(_MARKS))
         return {(identity, word) for identity, _, word in names if identity.isalnum()}
 
@@ -46,17 +46,15 @@ class BlobPlace:
 
 
 def identity_of_folder(folder: Path) -> str:
-    """A name for the store in this folder. It survives renaming the folder, and a copy of the folder has another.
+    """Return a name for the store in this folder. It survives renaming the folder, and a copy has another.
 
     A copy has the same random id but other inodes. A store that is made later may reuse the inodes, but not the id.
     """
     file = folder / "copy-id"
-    try:
+    with disk_errors(f"{file} can't be used"):
         if not file.exists():
             private_files.write_once(file, new_id().encode())
         return identity_from(file.read_bytes(), folder.stat().st_ino, file.stat().st_ino)
-    except OSError as error:
-        raise Unavailable(f"{file} can't be used ({error.strerror}). Check the disk and the permissions.") from error
 
 
 def identity_from(*parts: object) -> str:

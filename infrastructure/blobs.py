@@ -6,13 +6,15 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from mnemolog.domain.errors import Invalid, Unavailable
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName
 from mnemolog.infrastructure import disk_sync, locks, private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 _HEX = re.compile("[0-9a-f]+")
 _LOCK = ".lock"
@@ -20,16 +22,13 @@ _LOCK = ".lock"
 
 class FileBlobs:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._incoming = folder / "incoming"
-
-    @property
-    def folder(self) -> Path:
-        return self._folder
+        self._translated = partial(disk_errors, f"{folder} can't be used")
 
     def is_unused(self) -> bool:
-        """Whether no blob has ever been put here."""
-        return not self._folder.exists()
+        """Return whether no blob has ever been put here."""
+        return not self.folder.exists()
 
     @contextmanager
     def stage(self, chunks: Iterable[bytes]) -> Iterator[str]:
@@ -60,7 +59,7 @@ class FileBlobs:
             except PermissionError:  # Windows can't replace a file that is being read, and a sound one may stay
                 if is_new or not filecmp.cmp(self._incoming / staged, path, shallow=False):
                     raise
-            for folder in (path.parent, self._folder, self._folder.parent):
+            for folder in (path.parent, self.folder, self.folder.parent):
                 disk_sync.sync(folder)
         return is_new
 
@@ -71,7 +70,7 @@ class FileBlobs:
 
     def names(self, partition: str | None = None) -> Iterator[BlobName]:
         with self._translated():
-            for path in self._folder.glob("*/*") if partition is None else self._path(partition).glob("*"):
+            for path in self.folder.glob("*/*") if partition is None else self._path(partition).glob("*"):
                 if _HEX.fullmatch(path.parent.name) and _HEX.fullmatch(path.name):
                     yield BlobName(path.parent.name, path.name)
 
@@ -91,7 +90,7 @@ class FileBlobs:
                     for blob in path.iterdir():
                         _destroy(blob)
                     disk_sync.sync(path)
-                disk_sync.sync(self._folder)
+                disk_sync.sync(self.folder)
 
     def drop_abandoned(self) -> int:
         """Remove the incoming files of writers that have died. A live writer holds the lock beside its file."""
@@ -106,26 +105,21 @@ class FileBlobs:
         return dropped
 
     def _path(self, *parts: str) -> Path:
-        return self._folder.joinpath(*checked(parts))
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Unavailable(
-                f"{self._folder} can't be used ({error.strerror}). Check the disk's space and permissions."
-            ) from error
+        return self.folder.joinpath(*checked(parts))
 
 
 def checked(parts: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the parts of a blob's name, once they are known to be safe in a path or a key."""
     if not all(map(_HEX.fullmatch, parts)):
         raise Invalid("A blob is named by a partition's id and a digest, both in hex.")
     return parts
 
 
 def _abandon(file: BinaryIO, path: Path) -> None:
-    """An error here would hide the one that ended the write. What stays is unlocked, so the next put removes it."""
+    """Remove a staged file, and ignore any error, which would hide the one that ended the write.
+
+    A file that stays is unlocked, so the next put removes it.
+    """
     with suppress(OSError):
         file.close()
     with suppress(OSError):

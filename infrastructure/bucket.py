@@ -52,7 +52,10 @@ def address_of(url: str, what: str) -> Address:
 
 
 class Bucket:
-    """No upload is multipart: the parts of an unfinished one are hidden from listings, and so from erasure."""
+    """Reads and writes whole objects.
+
+    No upload is multipart, because the parts of an unfinished one are hidden from listings, and so from erasure.
+    """
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -96,7 +99,10 @@ class Bucket:
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
-        """The library's messages quote the endpoint and the server's reply, which may quote the access key."""
+        """Raise `Unavailable` in our own words.
+
+        The library's messages quote the endpoint and the server's reply, which may quote the access key.
+        """
         from obstore.exceptions import BaseError
 
         try:
@@ -121,7 +127,10 @@ def _endpoint() -> str:
 
 
 def _check_environment() -> None:
-    """Left to itself the library panics at a malformed value, and without credentials asks a metadata service."""
+    """Check the AWS_* variables.
+
+    The library would panic at a malformed value, and without credentials it would ask a metadata service.
+    """
     if _endpoint() and not _ENDPOINT.fullmatch(_endpoint()):
         raise Invalid("AWS_ENDPOINT_URL must look like 'https://host:port', with no user or password in it.")
     for name in _IN_HEADERS:

@@ -8,19 +8,18 @@
 Parts are written after, and deleted before, the keys that lead to them, so a crash leaves none that can't be found.
 """
 
-import io
 import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName
-from mnemolog.infrastructure import logs
+from mnemolog.infrastructure import blob_parts, logs
 from mnemolog.infrastructure.blobs import checked
 from mnemolog.infrastructure.bucket import Bucket
 
@@ -32,6 +31,8 @@ _MARKER = re.compile(r"uploads/([0-9a-f]+)\.(?:beat|open)")
 
 
 class _Copy(NamedTuple):
+    """An upload that has been given a blob's name."""
+
     name: BlobName
     upload: str
     parts: int
@@ -45,9 +46,9 @@ class _Copy(NamedTuple):
 class _Upload:
     parts: int = 0
     copy: _Copy | None = None
-    """Set before its key is written, since a request that fails may still have taken effect."""
+    """This is set before its key is written, since a request that fails may still have taken effect."""
     replaced: list[_Copy] | None = None
-    """Set once it is published."""
+    """The earlier copies of the blob. This is None until the upload is published."""
 
 
 class BucketBlobs:
@@ -63,7 +64,7 @@ class BucketBlobs:
         try:
             with self._beating(staged):
                 self._bucket.put(f"uploads/{staged}.open", b"")
-                for part in _parts(chunks):
+                for part in filter(None, blob_parts.split(chunks, PART_BYTES)):
                     upload.parts += 1
                     self._bucket.put(_part_key(staged, upload.parts - 1), part)
                 yield staged
@@ -71,7 +72,7 @@ class BucketBlobs:
             self._clear(staged, self._staged.pop(staged))
 
     def publish(self, staged: str, name: BlobName) -> bool:
-        """Three small requests. The copies that it replaces go when the staging ends, outside the lock."""
+        """This takes three small requests. The copies that it replaces are deleted later, outside the write lock."""
         upload, earlier = self._staged[staged], self._copies(*name)
         if upload.copy:  # under two names, deleting either would take the other's bytes
             raise Unavailable("The write was interrupted after its upload. Put the artifact again.")
@@ -85,7 +86,7 @@ class BucketBlobs:
 
     def open(self, name: BlobName) -> BinaryIO | None:
         copies = self._copies(*name)
-        return io.BufferedReader(_Joined(self._read(copies[0]))) if copies else None
+        return blob_parts.joined(self._read(copies[0])) if copies else None
 
     def names(self, partition: str | None = None) -> Iterator[BlobName]:
         copies = self._copies() if partition is None else self._copies(partition)
@@ -98,7 +99,7 @@ class BucketBlobs:
         self._remove(self._copies(partition))
 
     def drop_abandoned(self) -> int:
-        """Waits until each upload has either shown life or been silent too long, so no two clocks need agree."""
+        """This waits until each upload has shown life or been silent too long, so that no two clocks need agree."""
         silent = self._silent()
         if not silent:
             return 0
@@ -110,6 +111,7 @@ class BucketBlobs:
         return len(unnamed)
 
     def _silent(self) -> set[str]:
+        """Return the uploads of other writers whose heartbeat has not changed for `SILENCE_SECONDS`."""
         first = self._pulses()
         silent, deadline = first.keys() - self._staged.copy().keys(), time.monotonic() + SILENCE_SECONDS
         while silent and time.monotonic() < deadline:
@@ -119,6 +121,7 @@ class BucketBlobs:
         return silent
 
     def _pulses(self) -> dict[str, set[object]]:
+        """Return, for each upload, a value that changes with every heartbeat."""
         pulses: dict[str, set[object]] = {}
         for found in self._bucket.list("uploads"):
             if match := _MARKER.fullmatch(found["path"]):
@@ -132,7 +135,7 @@ class BucketBlobs:
 
     @contextmanager
     def _beating(self, staged: str) -> Iterator[None]:
-        """From a thread, because the caller's chunks and the write lock may both be slow to come."""
+        """Show that an upload is alive. A thread does it, as the chunks and the write lock may be slow to come."""
         ended = threading.Event()
 
         def beat() -> None:
@@ -160,7 +163,7 @@ class BucketBlobs:
             logs.warning("upload_not_cleared", upload=staged)
 
     def _copies(self, *within: str) -> list[_Copy]:
-        """Newest first."""
+        """List the stored copies of all blobs, of one partition's, or of one blob. The newest comes first."""
         found = sorted(self._bucket.list("/".join(("names", *checked(within)))), key=lambda f: f["last_modified"])
         matches = filter(None, (_COPY.fullmatch(each["path"]) for each in reversed(found)))
         return [_Copy(BlobName(match[1], match[2]), match[3], int(match[4])) for match in matches]
@@ -170,7 +173,10 @@ class BucketBlobs:
         self._bucket.delete(copy.key for copy in copies)
 
     def _read(self, copy: _Copy) -> Iterator[bytes]:
-        """A put may replace a copy while it is read; all copies have the same parts. Ends early if none has one."""
+        """Yield a blob's parts, and end early if one is missing.
+
+        A put may replace a copy while it is read. All copies have the same parts, so the read goes on from another.
+        """
         for number in range(copy.parts):
             tried = {copy}
             while (part := self._bucket.get(_part_key(copy.upload, number))) is None:
@@ -180,37 +186,5 @@ class BucketBlobs:
             yield part
 
 
-class _Joined(io.RawIOBase):
-    def __init__(self, parts: Iterator[bytes]) -> None:
-        self._parts = parts
-        self._part = io.BytesIO()
-        self._failure: Unavailable | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._failure:  # the parts have stopped, which must not pass for the end of the blob
-            raise self._failure
-        try:
-            while not (count := self._part.readinto(buffer)) and (part := next(self._parts, None)) is not None:
-                self._part = io.BytesIO(part)
-        except Unavailable as error:
-            self._failure = error
-            raise
-        return count
-
-
 def _part_key(upload: str, number: int) -> str:
     return f"parts/{upload}/{number:07}"
-
-
-def _parts(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    held = bytearray()
-    for chunk in chunks:
-        held += chunk
-        while len(held) >= PART_BYTES:
-            yield bytes(memoryview(held)[:PART_BYTES])
-            del held[:PART_BYTES]
-    if held:
-        yield bytes(held)

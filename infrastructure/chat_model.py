@@ -60,10 +60,22 @@ class _Setback(NamedTuple):
 
 
 class ChatModel:
-    """Call it with messages to get the answer's text. `options` are more fields for each request.
+    """A language model behind any endpoint that speaks OpenAI's chat completions.
 
-    An answer is given only if the endpoint says that the model finished it; any other is `Unavailable`.
-    Errors never quote a response, since servers repeat keys and prompts in theirs.
+    Call it with a list of messages to get the text of the answer. An answer is given only if the endpoint says that the
+    model finished it, and any other raises `Unavailable`. Errors never quote a response, since servers repeat keys and
+    prompts in theirs.
+
+    Args:
+        base_url: The endpoint's address, such as `https://HOST/v1`. It must hold no user or password.
+        model: The name of the model, as the endpoint knows it.
+        api_key: The key to send as a bearer token. Leave it out if the endpoint needs none.
+        timeout: How many seconds one attempt may take.
+        retries: How many more attempts to make, up to 10, after a failure that may pass, such as a rate limit.
+        options: More fields for each request, such as `{"temperature": 0}`.
+
+    Raises:
+        Invalid: An argument is malformed or out of range.
     """
 
     def __init__(
@@ -93,6 +105,14 @@ class ChatModel:
         return f"<ChatModel {self.name!r} at {self._host}>"
 
     def __call__(self, messages: Sequence[Mapping[str, Any]]) -> str:
+        """Ask the model, and return the text of its answer.
+
+        Args:
+            messages: The prompt, as OpenAI's chat messages.
+
+        Raises:
+            Unavailable: The endpoint failed or refused, or the model did not finish its answer.
+        """
         request = encode({**self._options, "model": self.name, "messages": messages, "stream": False}, "The prompt")
         attempt = 0
         while isinstance(outcome := self._post(request), _Setback):
@@ -163,7 +183,7 @@ class ChatModel:
 
 
 def _endpoint(base_url: object) -> tuple[str, str]:
-    """The URL to post to, and the part of it that is safe to show."""
+    """Return the URL to post to, and the part of it that is safe to show."""
     try:
         parts = urlsplit(check_name(base_url, "base_url").strip())
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -185,7 +205,7 @@ def _authorization(api_key: object) -> dict[str, str]:
 
 
 def _seconds(retry_after: str) -> float | None:
-    """The header holds seconds or a date."""
+    """Read a Retry-After header, which holds either seconds or a date."""
     try:
         return max(0.0, float(retry_after))
     except ValueError:

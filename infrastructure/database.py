@@ -42,10 +42,15 @@ class Database:
         _OPEN.add(self)
 
     def connection(self) -> AbstractContextManager[apsw.Connection]:
+        """Lend a connection for a block."""
         return _Use(self, None)
 
     def transaction(self, begin: str = "BEGIN IMMEDIATE") -> AbstractContextManager[apsw.Connection]:
-        """Immediate by default: a deferred transaction that later writes can fail without waiting for the lock."""
+        """Run a block in a transaction.
+
+        It is immediate by default, because a deferred transaction that later writes can fail without waiting for the
+        lock.
+        """
         return _Use(self, begin)
 
     @property
@@ -54,7 +59,7 @@ class Database:
         return self._held.connection
 
     def empty_wal(self, wait_seconds: float) -> bool:
-        """Move the write-ahead log into the file and truncate it. False if a reader kept that from happening."""
+        """Move the write-ahead log into the file and truncate it. Return False if a reader prevented that."""
         deadline = time.monotonic() + wait_seconds
         with self.connection() as db:
             # A checkpoint keeps writers out while it waits for readers, so it waits in short turns.
@@ -126,6 +131,7 @@ class Database:
         return db
 
     def _before_fork(self) -> None:
+        """Wait for the other threads to give their connections back, and close them all."""
         self._guard.acquire()
         self._guard.wait_for(lambda: self._busy == (self.held is not None), _FORK_WAIT_SECONDS)
         self.disconnect()
@@ -142,7 +148,7 @@ class Database:
 class _Use:
     """A connection for one block, and perhaps a transaction. It undoes only what it began itself.
 
-    A class, because every call passes through several of these, and generators cost three times as much.
+    It is a class because every call passes through several of these, and generators cost three times as much.
     """
 
     __slots__ = ("_began", "_begin", "_database", "_db", "_generation")
@@ -197,6 +203,7 @@ def connect(path: Path, vfs: str | None = None) -> apsw.Connection:
 
 def _use_wal(db: apsw.Connection) -> None:
     # Processes that create one file together can get "busy" here without the busy handler being asked.
+    # The loop is our own because this runs at every opening, and tenacity takes tens of milliseconds to import.
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:

@@ -1,13 +1,13 @@
 """Where exported files go: a folder or a bucket, in which each file appears whole or not at all."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from mnemolog.domain.errors import Unavailable
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.bucket import Address, Bucket
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 
 class Destination(Protocol):
@@ -16,7 +16,7 @@ class Destination(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def sizes(self, folder: str) -> dict[str, int]:
-        """Of every file below a folder, by key."""
+        """Return the size in bytes of every file below a folder, by its key."""
 
 
 def destination_at(place: Path | Address) -> Destination:
@@ -26,6 +26,7 @@ def destination_at(place: Path | Address) -> Destination:
 class _Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._translated = partial(disk_errors, f"{root} can't be used")
 
     def put(self, key: str, data: bytes) -> None:
         path = self._root / key
@@ -43,12 +44,3 @@ class _Folder:
         with self._translated():
             files = (self._root / folder).rglob("[!.]*")
             return {file.relative_to(self._root).as_posix(): file.stat().st_size for file in files if file.is_file()}
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Unavailable(
-                f"{self._root} can't be used ({error.strerror}). Check the path, the disk's space and permissions."
-            ) from error

@@ -23,7 +23,7 @@ def model_cache() -> Path:
 
 @cache
 def local_embedder(name: str) -> "LocalEmbedder":
-    """One for each model, however many stores the process opens."""
+    """Return the process's one embedder for a model, however many stores it opens."""
     return LocalEmbedder(name)
 
 
@@ -46,7 +46,7 @@ class LocalEmbedder:
             return self._model
 
     def _load_unless_it_just_failed(self) -> Any:
-        # A file, so that each run of the command line doesn't wait for the same dead network again.
+        # The failure is noted in a file, so that each run of a command doesn't wait for the dead network again.
         failure = model_cache() / f"{sha256(self.name.encode()).hexdigest()[:16]}.failed"
         advice = "Check the name and the network, or use embedder=None (--embedder none) for keywords only."
         if failure.exists() and 0 <= time.time() - failure.stat().st_mtime < _RETRY_SECONDS:
@@ -77,6 +77,7 @@ class LocalEmbedder:
 
 
 def _fetch(repository: str, files: list[str]) -> str:
+    """Return the folder that holds a model's files, and download them first if they are not on this machine."""
     if Path(repository, files[0]).is_file():
         return repository
     from huggingface_hub import snapshot_download, try_to_load_from_cache

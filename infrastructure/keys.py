@@ -2,14 +2,16 @@
 
 import base64
 import codecs
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mnemolog.domain.errors import Corrupt, Invalid, Unavailable
 from mnemolog.infrastructure import disk_sync, private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 _MOST_PEM_BYTES = 2**16
 
@@ -30,23 +32,29 @@ class Keys:
         self._path = folder / "signing.pem"
         self._supplied = None if pem is None else _parse(pem)
         self._staged: dict[str, Any] = {}
+        self._translated = partial(disk_errors, f"The keys in {folder} can't be used")
 
     @property
     def is_supplied(self) -> bool:
         return self._supplied is not None
 
     def public(self) -> str:
+        """Return the public half of the key that signs. If there is no key yet, make one."""
         return _public(self._active() or self._create())
 
     def existing(self) -> str | None:
-        """Like `public`, but it makes no key."""
+        """Return the public half of the key that signs, or None if there is no key yet."""
         return _public(key) if (key := self._active()) else None
 
     def require(self) -> None:
-        """Before work that must end in a signature. A store in a folder can always make a key."""
+        """Raise if this process could not sign. A store in a folder can always make a key, so it never raises."""
 
     def holds(self, public: str) -> bool:
         return self._find(public) is not None
+
+    def pem(self, public: str) -> bytes:
+        """Return the private half of a key that `holds` has found."""
+        return _pem(self._find(public))
 
     def sign(self, data: bytes, public: str | None = None) -> Signature:
         key = (self._active() or self._create()) if public is None else self._find(public)
@@ -55,6 +63,7 @@ class Keys:
         return Signature(_public(key), _text(key.sign(data)))
 
     def stage(self, pem: bytes | str | None = None) -> str:
+        """Keep a new key, or the one given, ready for `promote`. Return its public half."""
         if self.is_supplied and pem is None:
             raise Invalid("This store's key is supplied by its operator, so the next one must be too. Give its PEM.")
         key = _generate() if pem is None else _parse(pem)
@@ -80,7 +89,7 @@ class Keys:
         return self._supplied or self._load(self._path)
 
     def _find(self, public: str) -> Any:
-        # Staged first: a promotion between the two looks moves the key towards the second.
+        # The staged key is looked for first. If it is promoted between the two looks, the second then finds it.
         staged = self._staged.get(public) if self.is_supplied else self._load(self._staged_path(public))
         key = staged or self._active()
         return key if key and _public(key) == public else None
@@ -101,24 +110,15 @@ class Keys:
         return self._active()
 
     def _write(self, key: Any, path: Path) -> None:
-        from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
         with self._translated():
             private_files.make_folder(self._folder)
             # If another process was first, its key is the store's.
-            private_files.write_once(path, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+            private_files.write_once(path, _pem(key))
             self._sync_folders()
 
     def _sync_folders(self) -> None:
         for folder in (self._folder, self._folder.parent):
             disk_sync.sync(folder)
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Unavailable(f"The keys in {self._folder} can't be used ({error}). Check the disk.") from error
 
 
 def is_signed(data: bytes, signature: Signature) -> bool:
@@ -126,15 +126,15 @@ def is_signed(data: bytes, signature: Signature) -> bool:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     try:
-        Ed25519PublicKey.from_public_bytes(base64.b64decode(signature.key)).verify(
-            base64.b64decode(signature.value), data
-        )
+        key = Ed25519PublicKey.from_public_bytes(base64.b64decode(signature.key))
+        key.verify(base64.b64decode(signature.value), data)
     except (InvalidSignature, ValueError):
         return False
     return True
 
 
 def read_pem(path: Path, named_by: str) -> bytes:
+    """Read a private key's file. `named_by` is the option or variable that gave its path."""
     try:
         with path.open("rb") as file:
             pem = file.read(_MOST_PEM_BYTES)
@@ -171,6 +171,12 @@ def _parse(pem: bytes | str) -> Any:
     raise Invalid(
         "A signing key is an unencrypted Ed25519 private key in PEM, as from `openssl genpkey -algorithm ed25519`."
     )
+
+
+def _pem(key: Any) -> bytes:
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    return bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
 
 
 def _public(key: Any) -> str:

@@ -3,26 +3,27 @@
 import re
 import socket
 import zlib
+from functools import partial
 from pathlib import Path
 
-from mnemolog.domain.errors import Corrupt, Unavailable
+from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.ids import new_id
 from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 
 class NodeFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Beside the files that it speaks of, so that it is deleted, or restored, with them.
+        # It is kept beside the files that it describes, so that it is deleted, or restored, with them.
         self._scrubbed = path / "derived" / "scrubbed"
-        try:
+        self._translated = partial(disk_errors, f"{path} can't be used as a node's folder")
+        with self._translated():
             self.id = _identity(path / "node-id")
-        except OSError as error:
-            raise self._unusable(error) from error
         self.name = f"{socket.gethostname()}-{self.id[-8:]}"
 
     def scrubbed(self) -> int:
-        """The position up to which no file here holds anything purged. When in doubt, 0."""
+        """Return the position up to which no file here holds anything purged, or 0 if that is in doubt."""
         try:
             found = self._scrubbed.read_bytes()
             position = int(found.partition(b" ")[0])
@@ -31,18 +32,17 @@ class NodeFolder:
         return position if found == _noted(position) else 0
 
     def note_scrubbed(self, position: int) -> None:
-        try:
+        with self._translated():
             private_files.touch(self._scrubbed)
             self._scrubbed.write_bytes(_noted(position))
-        except OSError as error:
-            raise self._unusable(error) from error
-
-    def _unusable(self, error: OSError) -> Unavailable:
-        return Unavailable(f"{self.path} can't be used as a node's folder ({error.strerror}). Check the disk.")
 
 
 def _noted(position: int) -> bytes:
-    """Of one width, as several processes may write at once. Summed, as one wrong digit could confirm an erasure."""
+    """Encode a position for the file.
+
+    The width is fixed because several processes may write at once. There is a checksum because one wrong digit could
+    confirm an erasure.
+    """
     digits = b"%020d" % position
     return b"%s %08x" % (digits, zlib.crc32(digits))
 

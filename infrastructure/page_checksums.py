@@ -26,13 +26,13 @@ _lock = threading.Lock()
 
 
 def vfs() -> str | None:
-    """The VFS to open a file with. None is the default."""
+    """Return the name of the VFS to open a file with, or None for the default one."""
     with _lock:  # loading makes it the default for a moment
         return _VFS if apsw.vfs_names()[0] in _PLATFORM_VFS and _load() else None
 
 
 def state(db: apsw.Connection) -> bool | None:
-    """Whether pages are being checked, which one byte of the file's header decides. None if this VFS never does."""
+    """Return whether pages are being checked, which the file's header decides. It is None if the VFS never checks."""
     answer = db.pragma("checksum_verification")
     return None if answer is None else bool(answer == "1")
 
@@ -47,17 +47,17 @@ def require(db: apsw.Connection) -> None:
 
 
 def is_bad_bytes(error: BaseException) -> bool:
-    """SQLite reports a failed checksum, or a WAL cut short, as it does a failing disk."""
+    """Recognize a failed checksum, or a WAL that is cut short. SQLite reports both as it does a failing disk."""
     return isinstance(error, apsw.IOError) and getattr(error, "extendedresult", None) in _BAD_BYTES
 
 
 def has_room(db: apsw.Connection) -> bool:
-    """Whether the header in the main file reserves the bytes that a checksum takes."""
+    """Return whether the header in the main file reserves the bytes that a checksum takes."""
     return db.read("main", 0, _RESERVED_BYTES_AT, 1)[1] == bytes([_CHECKSUM_BYTES])
 
 
 def make_room(db: apsw.Connection) -> None:
-    """For a database that is still empty, or about to be vacuumed."""
+    """Reserve the bytes for a checksum in each page. The database must be empty, or about to be vacuumed."""
     db.reserve_bytes("main", _CHECKSUM_BYTES)
 
 

@@ -10,7 +10,7 @@ Location = str | os.PathLike[str]
 
 
 def place_at(location: object, what: str) -> Path | Address:
-    """No message repeats a URL, since it may hold a password."""
+    """Return the folder or the bucket that a caller has named. No error repeats a URL, which may hold a password."""
     text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
     if isinstance(text, str) and text.lower().startswith("s3://"):
         return address_of(text, what)

@@ -6,8 +6,8 @@ The operating system drops a process's file locks when it dies. A lease's expiry
 from collections.abc import Callable
 from pathlib import Path
 
-from mnemolog.domain.errors import Unavailable
 from mnemolog.infrastructure import locks, private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 
 
 class FilePresence:
@@ -15,13 +15,10 @@ class FilePresence:
         self._folder = folder
 
     def hold(self, holder: str) -> Callable[[], None]:
-        """Be present until the returned function is called or dropped."""
         path = self._folder / holder
-        try:
+        with disk_errors(f"The lease {path} can't be taken"):
             private_files.make_folder(self._folder)
             leave = locks.acquire(path, wait=True)
-        except OSError as error:
-            raise Unavailable(f"The lease {path} can't be taken ({error}). Check the disk.") from error
         assert leave is not None  # it waited for the lock
         return leave
 
@@ -31,4 +28,4 @@ class FilePresence:
             return was_free
 
     def close(self) -> None:
-        """Each lock belongs to its holder."""
+        """There is nothing to close, because each holder releases its own lock."""

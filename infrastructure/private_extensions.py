@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 def private_copy(library: Path) -> str:
-    """The path to give to `load_extension`. Call it once for a library."""
+    """Load a private copy of an extension, and return the path for `load_extension`. Call it once for a library."""
     if sys.platform != "linux" or not hasattr(os, "RTLD_DEEPBIND"):
         return str(library)
     apart = os.RTLD_NOW | os.RTLD_LOCAL | os.RTLD_DEEPBIND

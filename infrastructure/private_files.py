@@ -91,7 +91,7 @@ def flush(file: BinaryIO) -> None:
 
 
 def is_exposed(path: Path) -> bool:
-    """Whether the mode of a file or a folder gives any right to someone other than its owner."""
+    """Return whether the mode of a file or a folder gives any right to someone other than its owner."""
     try:
         return sys.platform != "win32" and bool(path.stat().st_mode & _OTHERS)
     except FileNotFoundError:
@@ -112,7 +112,10 @@ def _open_privately(path: str, flags: int) -> int:
 
 @contextmanager
 def _partial_beside(target: Path) -> Iterator[Path]:
-    """Windows can't rename or delete an open file, so the caller closes this one first."""
+    """Give a temporary name beside a file.
+
+    Close the file before the block ends: Windows can't rename or delete an open one.
+    """
     partial = target.with_name(f".{new_id()}.partial")  # Spark and Trino pass over a name that starts with a dot
     try:
         yield partial

@@ -6,7 +6,7 @@ import apsw
 
 
 def repack(db: apsw.Connection, table: str, positions: Sequence[int]) -> None:
-    """Call it in a transaction. The rows come out as they were.
+    """Delete and insert these rows again, unchanged, in the caller's transaction.
 
     SQLite leaves a row that shrinks in its page, and rows that are added later never go there. It merges pages only
     when rows are deleted. VACUUM would do as well, at the cost of the whole file and with every writer waiting.

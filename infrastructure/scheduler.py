@@ -9,7 +9,7 @@ from mnemolog.infrastructure import locks, private_files
 
 
 class Timers:
-    """Each call is made at once and then at its interval. Turns missed while busy or asleep become one."""
+    """Makes each call at once, and then at its interval. The turns that it misses while busy or asleep become one."""
 
     def __init__(self, calls: Sequence[tuple[str, timedelta, Callable[[], None]]]) -> None:
         from apscheduler.executors.pool import ThreadPoolExecutor
@@ -37,7 +37,7 @@ class Timers:
 
 @contextmanager
 def turn_at(folder: Path, job: str) -> Iterator[bool]:
-    """False if another thread or process is at this job. The system frees the turn of one that dies."""
+    """Take a job's turn, or give False if another thread or process has it. A process that dies loses it."""
     private_files.make_folder(folder)
     with locks.holding(folder / f"job-{job}") as is_ours:
         yield is_ours

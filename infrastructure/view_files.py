@@ -23,6 +23,8 @@ Identity = tuple[int, int] | None
 
 
 class ViewFile(Database):
+    """The database of one view. It notices when its file is deleted, replaced or cut short, and starts afresh."""
+
     def __init__(self, path: Path, prepare: Setup) -> None:
         super().__init__(path, self._configure)
         self._prepare = prepare
@@ -62,7 +64,10 @@ class ViewFile(Database):
                 self._discard()
 
     def close(self) -> None:
-        """Closing moves the WAL into the file, where a damaged page would be given a valid checksum."""
+        """Discard a damaged file first.
+
+        Closing moves the WAL into the file, where a damaged page would be given a valid checksum.
+        """
         if self._idle and self.held is None:
             with suppress(apsw.Error, OSError):  # a failing disk must not keep the file open
                 if _identify(self._name) == self._identity and self._has_changed_frames():
@@ -75,7 +80,10 @@ class ViewFile(Database):
         return False
 
     def _has_lost_frames(self) -> bool:
-        """A writer at work, or a killed one, leaves a ragged end too, but only after the last frame committed."""
+        """Return whether the WAL is shorter than its committed frames.
+
+        A writer at work, or a killed one, leaves a ragged end too, but only after the last of those.
+        """
 
         def is_short(db: apsw.Connection) -> bool:
             frames: int = db.execute("PRAGMA wal_checkpoint(NOOP)").get[1]
@@ -86,12 +94,12 @@ class ViewFile(Database):
         return False
 
     def require_checked(self, db: apsw.Connection) -> None:
-        """Call it after a transaction's first read, which is when SQLite looks at the header."""
+        """Raise unless pages are being checked. Call it after a transaction's first read, which loads the header."""
         if page_checksums.state(db) is False:
             raise apsw.CorruptError("the header does not ask for page checksums")
 
     def is_sound(self) -> bool:
-        """Read the whole file, from the disk."""
+        """Read the whole file from the disk, and return whether it is undamaged."""
         self.disconnect()
         with suppress(*DAMAGE), bad_bytes_as_damage(), self.connection() as db:
             return db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
@@ -99,7 +107,7 @@ class ViewFile(Database):
 
     @contextmanager
     def scratch(self) -> Iterator[apsw.Connection]:
-        """A private database to build in. It has no name, so a crash leaves no copy that an erasure could miss."""
+        """Open a private database to build in. It has no name, so a crash leaves no copy for an erasure to miss."""
         private_files.make_folder(self.path.parent)
         path = self.path.with_name(f"{new_id()}.scratch")
         db = connect(path)
@@ -153,7 +161,7 @@ class ViewFile(Database):
             self._discard()
 
     def _discard(self) -> None:
-        """For what can't be emptied in place. Other processes follow the path at their next query."""
+        """Delete a file that can't be emptied in place. Other processes notice at their next query."""
         for name in (self._name, *self._companions):
             try:
                 Path(name).unlink(missing_ok=True)
@@ -217,7 +225,10 @@ def _stat(name: str) -> tuple[Identity, int]:
 
 
 def _match_page_size(scratch: apsw.Connection, size_bytes: int) -> None:
-    """A file in WAL mode keeps its page size through a wipe, and refuses a backup with any other."""
+    """Give a scratch database the view's page size.
+
+    A file in WAL mode keeps its page size through a wipe, and refuses a backup with any other.
+    """
     if scratch.pragma("page_size") != size_bytes:
         scratch.pragma("temp_store", "memory")  # no content outside the store's folder
         scratch.pragma("page_size", size_bytes)

@@ -40,7 +40,7 @@ class Inspector:
 
     def __init__(self) -> None:
         self.due_at = 0.0
-        """By `time.monotonic`. It stays in the past once damage has been found."""
+        """When the next inspection is due, by `time.monotonic`. It stays in the past once damage has been found."""
 
     def finds_damage(self, db: apsw.Connection) -> bool:
         began = time.thread_time()
@@ -56,7 +56,7 @@ class Inspector:
 
 
 def is_damaged(db: apsw.Connection) -> bool:
-    """Whether a page that SQLite would take from the WAL has changed, or a page is in neither file.
+    """Return whether a page that SQLite would take from the WAL has changed, or a page is in neither file.
 
     Another process can checkpoint and restart the WAL during one look, so a fault counts only if the WAL's header, and
     the number of its frames that are in the main file, were the same before and after.
@@ -73,11 +73,12 @@ def is_damaged(db: apsw.Connection) -> bool:
 
 
 def has_frames(db: apsw.Connection) -> bool:
+    """Return whether the WAL holds any committed frame."""
     return _counts(db)[0] > 0
 
 
 def hides_newer_pages(db: apsw.Connection) -> bool:
-    """Whether recovery stopped at a damaged frame, though a checkpoint had already copied the frames after it.
+    """Return whether recovery stopped at a damaged frame, though a checkpoint had copied the frames after it.
 
     The earlier frames then hide newer pages of the main file, and the database is a mixture of two moments. A writer at
     work can look the same, so this is a reason to check the database, and no proof of damage.
@@ -96,6 +97,7 @@ def hides_newer_pages(db: apsw.Connection) -> bool:
 
 
 def _is_whole(db: apsw.Connection, header: bytes, frames: int, copied: int) -> bool:
+    """Check the sums of the frames that SQLite would read, and that the database's last page is in some file."""
     newest, count = {}, copied
     size = db.pragma("page_size")
     for frame in _frames(db, header, copied, frames):
@@ -142,7 +144,7 @@ def _have_their_sums(db: apsw.Connection, header: bytes, frames: list[_Frame]) -
 
 
 def _frames(db: apsw.Connection, header: bytes, after: int, upto: int | None) -> Iterator[_Frame]:
-    """The frames in a range, or as many of them as the file holds whole."""
+    """Yield the frames in a range, or as many of them as the file holds whole."""
     size = _FRAME_HEADER.size + db.pragma("page_size")
     seed = struct.unpack(">II", _read(db, _HEADER_BYTES + (after - 1) * size + 16, 8) if after else header[24:])
     count = _FRAMES_PER_READ
@@ -160,7 +162,7 @@ def _frames(db: apsw.Connection, header: bytes, after: int, upto: int | None) ->
 
 
 def _counts(db: apsw.Connection) -> tuple[int, int]:
-    """How many frames are committed, and how many of those a checkpoint has copied to the main file."""
+    """Return how many frames are committed, and how many of those a checkpoint has copied to the main file."""
     is_busy, frames, copied = db.execute("PRAGMA wal_checkpoint(NOOP)").get
     if is_busy:  # another process is recovering the WAL, and a read waits for that
         db.pragma("schema_version")

@@ -1,1 +1,1 @@
-"""The loop that feeds the log to projectors: catching up, rebuilding and verifying."""
+"""The loop that feeds the log to projectors, to catch views up, rebuild them and verify them."""

@@ -14,6 +14,8 @@ from mnemolog.replay.loop import Progress, feed, quiet
 
 
 class AuditView:
+    """The log's envelopes as Parquet segments, and a tail in memory for those that don't yet fill a segment."""
+
     def __init__(self, folder: Path, log: Log) -> None:
         self.folder = SegmentFolder(folder, log, _save)
         self._log = log
@@ -22,7 +24,7 @@ class AuditView:
         self._tail_end = START
 
     def current(self, progress: Progress = quiet) -> tuple[list[Segment], Any]:
-        """Segments, then a tail in memory, that hold each event of the log exactly once."""
+        """Catch up, and return the segments and the tail. Together they hold each event of the log exactly once."""
         with self._lock:
             found = self.folder.sound()
             end = self._log.end()
@@ -41,20 +43,23 @@ class AuditView:
             return chain + writer.written, self._tail
 
     def position(self) -> int:
-        """How far the files reach without a gap. What follows is read from the log at each query."""
+        """Return how far the files reach without a gap. What follows is read from the log at each query."""
         position = 0
         for segment in self.folder.sound():
             position = segment.last if segment.first == position + 1 else position
         return position
 
     def compact(self, progress: Progress = quiet) -> int:
-        """Write the segments that are due, and merge them into fewer files. Gives how many merged ones it made."""
+        """Write the segments that are due, and merge them into fewer files. Return how many merged files it made."""
         merged = self.folder.merge(self.current(progress)[0])
         self.folder.drop_superseded()
         return merged
 
     def adopt(self, writer: SegmentWriter) -> None:
-        """After a rebuild: drop any other file for the events that it wrote, but a merged one that says the same."""
+        """After a rebuild, delete the older files for the events that it wrote.
+
+        A merged file is kept if it holds the same rows.
+        """
         for segment in self.folder.sound():
             if segment not in writer.written and segment.last <= _last(writer.written):
                 parts = [part for part in writer.written if segment.first <= part.first <= segment.last]
@@ -67,7 +72,7 @@ class AuditView:
         yield tail
 
     def disagreement(self) -> int | None:
-        """The first position of a segment that does not hold what the log does."""
+        """Return the first position of a segment that does not hold what the log does, or None."""
         for segment in self.current()[0]:
             held = segments.read(segment)
             for events in self._log.between(segment.first - 1, segment.last):
@@ -88,7 +93,7 @@ def _last(chain: list[Segment]) -> int:
 
 
 def _save(path: Path, data: bytes) -> None:
-    """Nothing is synced, because a segment that a power cut has damaged is noticed and made again."""
+    """Write a segment without syncing it, because one that a power cut has damaged is noticed and made again."""
     private_files.make_folder(path.parent)
     try:
         with private_files.replacing(path, durable=False) as file:

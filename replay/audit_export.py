@@ -38,12 +38,16 @@ class _File(msgspec.Struct, array_like=True, frozen=True):
 
 
 class _Manifest(msgspec.Struct):
+    """What a destination holds: the last event that was exported, and each file by its key."""
+
     position: int = 0
     hash: str = ""
     files: dict[str, _File] = {}
 
 
 class Exporter:
+    """One export to one destination. Afterwards `position`, `files` and `events` say what it reached and wrote."""
+
     def __init__(self, log: Log, destination: Destination) -> None:
         self._log = log
         self._destination = destination
@@ -68,7 +72,10 @@ class Exporter:
             progress("Exporting", done, len(due))
 
     def _load(self) -> _Manifest:
-        """Less the files that have gone, or that a slower export has since overwritten with fewer rows."""
+        """Read the destination's manifest.
+
+        Leave out the files that have gone, or that a slower export has since overwritten with fewer rows.
+        """
         where, data = self._manifest_key, self._destination.get(self._manifest_key)
         if data is None:
             return _Manifest()
@@ -119,7 +126,7 @@ def _by_day(table: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(table: Any) -> Any:
-    """Named as in the `events` table, which also keeps SQL's reserved words out."""
+    """Name and type the columns as the `events` table does, which also keeps SQL's reserved words out."""
     columns = {_RENAMED.get(name, name): table[name] for name in table.column_names}
     columns["recorded_at"] = columns["recorded_at"].cast(pa.timestamp("us", "UTC"))
     for name in ("tenant_id", "partition_id", "actor_id", "grant_id", "cause"):

@@ -26,7 +26,7 @@ from mnemolog.projections.lineage.projector import LineageProjector
 from mnemolog.projections.runs.projector import RunsProjector
 from mnemolog.projections.search.vectors import VectorsProjector
 from mnemolog.replay import hosted
-from mnemolog.replay.embedding import Embedding, Shared
+from mnemolog.replay.embedding import Embedding, VectorExchange
 from mnemolog.replay.loop import Progress, Sink, feed
 from mnemolog.replay.views import View, none_purged_since
 
@@ -39,7 +39,9 @@ _LEFT_BY_READS = [ItemsRead.TYPE, AccessRefused.TYPE, NameBound.TYPE]
 
 
 class Derived:
-    def __init__(self, folder: Path, log: Log, embedder: Embedder | None, shared: Shared | None = None) -> None:
+    """Everything that a store derives from its log, which is kept under `derived/`."""
+
+    def __init__(self, folder: Path, log: Log, embedder: Embedder | None, shared: VectorExchange | None = None) -> None:
         self.folder = folder
         self.items = View(ItemsProjector(), folder, log)
         prepare = load_vector_functions if embedder else lambda db: None
@@ -76,10 +78,11 @@ class Derived:
         with self._lock:
             if view.name in (*self.names, *(own.name for own in self._of_retention)):
                 raise Conflict(f"This store already has a view named {view.name!r}. Give the projector another name.")
-            # New lists, since other threads may be going through the old ones.
+            # The lists are replaced, since other threads may be going through the old ones.
             self._hosted, self.views = [*self._hosted, view], [*self.views, view]
 
     def catch_up(self, progress: Progress) -> None:
+        """Bring the views that queries read up to the log's end."""
         for view in self.folded:
             view.query(lambda db: None, progress)
 
@@ -105,16 +108,17 @@ class Derived:
                 self.audit.adopt(writer)
 
     def digest(self) -> str:
+        """Return one hash of the views' content. It leaves out vectors, and whatever reads have added to the log."""
         parts = [view.query(partial(_content_hash, view.projector.content)) for view in self.folded]
         return sha256(b"".join([*parts, _audit_hash(self.audit.tables())])).hexdigest()
 
     def disagreements(self, progress: Progress) -> list[str]:
-        """The views whose content is not what the log gives."""
+        """Return the names of the views whose content is not what the log gives."""
         wrong = [view.name for view in (*self.folded, *self._on_demand()) if not self._agrees(view, progress)]
         return wrong if self.audit.disagreement() is None else [*wrong, AUDIT]
 
     def scrub(self, wait_seconds: float) -> str | None:
-        """Take erased text out of every file. Gives the name of one that a reader is keeping as it was."""
+        """Take erased text out of every file. Return the name of a file in which a reader keeps old pages."""
         views = [view for view in self.views if view is not self.lineage]
         known = {view.file.path for view in views}
         unregistered = (hosted.empty(path, wait_seconds) for path in hosted.files_in(self.folder) if path not in known)
@@ -125,9 +129,11 @@ class Derived:
             view.file.close()
 
     def _on_demand(self) -> list[View]:
+        """Return those of retention's views that have been made."""
         return [view for view in self._of_retention if any(self.folder.glob(f"{view.name}*.sqlite"))]
 
     def _agrees(self, view: View, progress: Progress) -> bool:
+        """Fold the log again, as far as a view has come, and return whether that gives the same content."""
         queries = (*view.projector.content, *getattr(view.projector, "receipts", ()))
 
         def read(db: apsw.Connection) -> tuple[Mark | None, bytes]:

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import apsw
@@ -13,6 +13,7 @@ from mnemolog.domain.ports import Embedder, Log
 from mnemolog.infrastructure import logs
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.search import backlog, chunks, rejections, vectors
+from mnemolog.projections.search.rejections import Place
 from mnemolog.projections.search.vectors import Cursor, Piece, Space
 from mnemolog.replay.loop import Progress, quiet
 from mnemolog.replay.views import View
@@ -32,20 +33,20 @@ class EmbedderFailed(Unavailable):
     """The model failed, as opposed to the storage. Search carries on by keywords."""
 
 
-class Shared(Protocol):
+class VectorExchange(Protocol):
     """Where the nodes of one log leave vectors for each other, by an item's position and chunk."""
 
-    def fetch(
-        self, space: str, dimensions: int | None, chunks: Sequence[tuple[int, int]]
-    ) -> dict[tuple[int, int], bytes]: ...
+    def fetch(self, space: str, dimensions: int | None, chunks: Sequence[Place]) -> dict[Place, bytes]: ...
 
-    def publish(self, space: str, vectors: Mapping[tuple[int, int], bytes]) -> None: ...
+    def publish(self, space: str, vectors: Mapping[Place, bytes]) -> None: ...
 
     def drop(self, space: str) -> None: ...
 
 
 class Embedding:
-    def __init__(self, embedder: Embedder, items: View, view: View, log: Log, shared: Shared | None = None) -> None:
+    """Makes the vectors that items lack, and finds the items that are nearest to a query."""
+
+    def __init__(self, embedder: Embedder, items: View, view: View, log: Log, shared: VectorExchange | None) -> None:
         self.embedder = embedder
         self._space_name = f"{embedder.name}/{chunks.SCHEME}"
         self._items = items
@@ -53,15 +54,14 @@ class Embedding:
         self._log = log
         self._shared = shared
         self._turn = threading.Lock()
-        self._shortlists: Shortlists | None = None
 
     def missing(self, partitions: Sequence[str] | None = None, most: int = -1) -> int:
-        """How many items wait for their vectors, in some partitions or in all."""
+        """Count the items that wait for their vectors, in some partitions or in all."""
         cursors = self._cursors(partitions)[1]
         return self._items.query(lambda db: backlog.size(db, cursors, most))
 
     def rejected(self, partitions: Sequence[str] | None = None) -> int:
-        """How many items lack a vector because the model rejected their text, or a part of it."""
+        """Count the items that lack a vector because the model rejected their text, or a part of it."""
         return len({position for position, _ in self._rejections(*self._cursors(partitions))})
 
     def catch_up(self, partitions: Sequence[str] | None = None, progress: Progress = quiet) -> None:
@@ -74,15 +74,21 @@ class Embedding:
             self._embed_up_to(end, partitions, progress)
 
     def drop_shared(self) -> None:
-        """For a rebuild, which would otherwise only fetch the same vectors again."""
+        """Delete the vectors that nodes share. A rebuild would otherwise only fetch the same ones again."""
         if self._shared:
             self._shared.drop(self._space_name)
 
-    def _rejections(self, space: Space | None, cursors: dict[str, Cursor]) -> list[rejections.Place]:
+    @cached_property
+    def _shortlists(self) -> "Shortlists":
+        from mnemolog.projections.search.shortlist import Shortlists  # loads NumPy
+
+        return Shortlists()
+
+    def _rejections(self, space: Space | None, cursors: dict[str, Cursor]) -> list[Place]:
         return self._view.query(lambda db: rejections.places(db, space, list(cursors)))
 
     def _retry_rejected(self, partitions: Sequence[str] | None) -> None:
-        """A rejection may have been a passing failure, which must not cost a vector for good."""
+        """Offer rejected texts to the model again, since a passing failure must not cost a vector for good."""
         space, cursors = self._cursors(partitions)
         places = self._rejections(space, cursors)
         for start in range(0, len(places), ROUND_CHUNKS):
@@ -99,7 +105,10 @@ class Embedding:
                     break
 
     def prepare(self, query: str, partitions: Sequence[str]) -> tuple[Any, str | None]:
-        """Embed a query and one round of the backlog. Gives its vector, and a warning if any backlog is left."""
+        """Embed a query and one round of the backlog.
+
+        Return the query's vector, and a warning if any backlog is left.
+        """
         vector = self._embed(chunks.chunks(query)[:1])[0]
         space, cursors = self._cursors(partitions)
         if space is not None and space.dimensions != len(vector):
@@ -124,14 +133,11 @@ class Embedding:
         return f"The embedder rejected {count:,} of the items. Those match by keywords only." if count else None
 
     def nearest(self, items: apsw.Connection, gate: Gate, query: Any, k: int) -> dict[int, float]:
-        """Cosines for whatever passes the gate and may be nearest."""
-        from mnemolog.projections.search.shortlist import Shortlists
-
-        shortlists = self._shortlists = self._shortlists or Shortlists()
+        """Return, by position, the cosines of the items that pass the gate and may be among the `k` nearest."""
 
         def near(db: apsw.Connection, space: Space) -> list[int]:
             most = max(_NEAREST, k + k // 4)
-            return shortlists.nearest(db, space, gate.partitions, query, most, partial(gate.admit, items))
+            return self._shortlists.nearest(db, space, gate.partitions, query, most, partial(gate.admit, items))
 
         return self._cosines(query, near)
 
@@ -148,7 +154,10 @@ class Embedding:
         return self._view.query(score)
 
     def _round(self, partitions: Sequence[str]) -> tuple[int, int] | None:
-        """Embed a bounded part of the backlog. Gives the items finished and the position reached; None if idle."""
+        """Embed a bounded part of the backlog.
+
+        Return the number of items finished and the position reached, or None if there is no backlog.
+        """
         purge = self._view.query(vectors.last_purge)
         space, cursors = self._cursors(partitions)
         pieces, reached = self._items.query(lambda db: backlog.take(db, cursors, ROUND_CHUNKS))
@@ -160,7 +169,7 @@ class Embedding:
     def _embed_and_store(
         self, pieces: list[Piece], reached: dict[str, Cursor], space: Space | None, purge: int
     ) -> None:
-        """`space` and `purge` are as they were before the pieces were read."""
+        """Embed pieces and move the cursors. `space` and `purge` must be as they were before the pieces were read."""
         tenants = {partition: self._tenant_of(partition) for partition in {piece.partition for piece in pieces}}
         keys = [vectors.text_key(self._space_name, tenants[piece.partition], piece.text) for piece in pieces]
         found, dimensions = self._vectors_for(pieces, keys, space)
@@ -182,9 +191,9 @@ class Embedding:
     def _vectors_for(
         self, pieces: list[Piece], keys: list[bytes], space: Space | None
     ) -> tuple[dict[bytes, bytes] | None, int]:
-        """By key, from other nodes, the cache or the model, and their size. None if the model's size has changed.
+        """Get vectors from other nodes, the cache or the model, and return them by key, with their dimensions.
 
-        Those that the model rejects are left out.
+        Those that the model rejects are left out. If the model's dimensions have changed, None takes their place.
         """
         places, size = [(piece.position, piece.chunk) for piece in pieces], space.dimensions if space else None
         theirs = self._shared.fetch(self._space_name, size, places) if self._shared and places else {}
@@ -205,7 +214,10 @@ class Embedding:
         return known, size
 
     def _accepted(self, texts: list[tuple[bytes, str]]) -> dict[bytes, bytes]:
-        """The vectors of these keys and texts. A call that fails is halved until the texts at fault stand alone."""
+        """Embed these texts, and return the vectors by key.
+
+        A call that fails is halved until the texts at fault stand alone.
+        """
         try:
             found = self._embed([text for _, text in texts]) if texts else ()
         except EmbedderFailed:
@@ -216,6 +228,7 @@ class Embedding:
         return {key: vector.tobytes() for (key, _), vector in zip(texts, found, strict=True)}
 
     def _space(self, db: apsw.Connection, dimensions: int) -> Space:
+        """Return the model's vector space, which is started afresh if it has other dimensions."""
         space = vectors.find_space(db, self._space_name)
         if space is None or space.dimensions != dimensions:
             # A random id, so that no process takes what it has cached of an earlier space for this one's.
@@ -224,6 +237,7 @@ class Embedding:
         return space
 
     def _cursors(self, partitions: Sequence[str] | None) -> tuple[Space | None, dict[str, Cursor]]:
+        """Return the model's vector space, if it exists, and how far each partition has been embedded in it."""
         wanted = self._items.query(backlog.partitions) if partitions is None else partitions
 
         def read(db: apsw.Connection) -> tuple[Space | None, dict[str, Cursor]]:
@@ -237,6 +251,7 @@ class Embedding:
         return bound.envelope.tenant if bound else partition
 
     def _embed(self, texts: list[str]) -> Any:
+        """Return the model's vectors for these texts, checked, and scaled to length 1."""
         import numpy as np
 
         try:

@@ -11,12 +11,14 @@ from mnemolog.infrastructure.view_files import ViewFile
 from mnemolog.projections.projector import Projector
 from mnemolog.replay.views import View
 
-_PREFIX = "host-"
-
 
 class HostedView(View):
+    """The view of a host's projector. Unless the projector erases by itself, an erasure empties the view."""
+
+    FILE_PREFIX = "host-"
+
     def __init__(self, projector: Projector, folder: Path, log: Log, *, erases: bool) -> None:
-        super().__init__(projector, folder, log, prefix=_PREFIX)
+        super().__init__(projector, folder, log)
         self._erases = erases
 
     def scrub(self, wait_seconds: float) -> str | None:
@@ -29,11 +31,11 @@ class HostedView(View):
 
 
 def files_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"{_PREFIX}*.sqlite"))
+    return sorted(folder.glob(f"{HostedView.FILE_PREFIX}*.sqlite"))
 
 
 def empty(path: Path, wait_seconds: float) -> str | None:
-    """Leave nothing in a view's file, so that it rebuilds. Gives its name if a reader keeps its old pages."""
+    """Leave nothing in a view's file, so that it rebuilds. Return its name if a reader keeps its old pages."""
     file = ViewFile(path, lambda db: None)
     try:
         file.wipe()

@@ -10,14 +10,16 @@ from mnemolog.domain.ports import Log
 from mnemolog.projections.projector import Projector
 
 Progress = Callable[[str, int, int], None]
-"""Told what is being done, how much of it is done, and how much there is."""
+"""A function that is told what is being done, how much of it is done, and how much there is."""
 
 
 def quiet(task: str, done: int, total: int) -> None:
-    """The progress report of a caller who wants none."""
+    """Report no progress. This is the default for every `progress=`."""
 
 
 class Sink(Protocol):
+    """Whatever the loop feeds events to. `skips` are the topics that it has no use for."""
+
     @property
     def skips(self) -> frozenset[str]: ...
 
@@ -39,6 +41,10 @@ class Tables:
 def feed(
     log: Log, sinks: Sequence[Sink], after: int, upto: int, advance: Callable[[int], None] = lambda position: None
 ) -> None:
+    """Give each sink the events after one position and up to another, in order.
+
+    `advance` is told each position reached.
+    """
     skips = frozenset.intersection(*(sink.skips for sink in sinks))
     for events in log.between(after, upto, skips):
         for sink in sinks:

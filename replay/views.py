@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import apsw
 import msgspec
@@ -33,14 +33,20 @@ _TRACKING = "CREATE TABLE tracking (version TEXT NOT NULL, position INTEGER NOT 
 
 
 class View:
+    """A projector and its file."""
+
+    FILE_PREFIX = ""
+
     def __init__(
-        self, projector: Projector, folder: Path, log: Log, prepare: Setup = lambda db: None, *, prefix: str = "",
-        inside: "View | None" = None,
-    ) -> None:  # fmt: skip
-        """`inside` is a view whose queries query this one, and count on what a worker has added to it."""
+        self, projector: Projector, folder: Path, log: Log, prepare: Setup = lambda db: None, inside: Self | None = None
+    ) -> None:
+        """`prepare` sets up each connection.
+
+        `inside` is a view whose queries query this one, and count on what a worker has added to it.
+        """
         self.projector = projector
         self.name = projector.name
-        self.file = ViewFile(folder / f"{prefix}{projector.name}.sqlite", prepare)
+        self.file = ViewFile(folder / f"{self.FILE_PREFIX}{projector.name}.sqlite", prepare)
         self._log = log
         self._inside = inside
 
@@ -49,11 +55,11 @@ class View:
         return self._use(read, "BEGIN", progress)
 
     def update(self, write: Callable[[apsw.Connection], T]) -> T:
-        """For a worker that adds to a view: the same, in a write transaction."""
+        """Like `query`, but in a write transaction. It is for a worker that adds to a view."""
         return self._use(write, "BEGIN IMMEDIATE", quiet)
 
     def position(self) -> int:
-        """How far the view has come, without moving it; 0 if it would have to be rebuilt."""
+        """Return how far the view has come, without moving it, or 0 if it would have to be rebuilt."""
         if not self.file.path.exists():
             return 0
         try:
@@ -64,7 +70,7 @@ class View:
         return mark.position if mark and self._log.mark(mark.position) == mark else 0
 
     def tracked(self, db: apsw.Connection) -> Mark | None:
-        """The last event that the tables hold. None if other code made them."""
+        """Return the last event that the tables hold, or None if another version of the projector made them."""
         if not db.table_exists("main", "tracking") and not db.execute("SELECT count(*) FROM sqlite_schema").get:
             return START
         rows = list(db.execute("SELECT position, hash FROM tracking WHERE version = ?", (self.projector.version,)))
@@ -72,7 +78,7 @@ class View:
 
     @contextmanager
     def blank_copy(self, upto: Mark) -> Iterator[tuple[apsw.Connection, Tables]]:
-        """Private, empty tables, to be fed the log from its start to `upto`."""
+        """Give private, empty tables, which the caller feeds the log from its start to `upto`."""
         with self._storage(), self.file.scratch() as scratch:
             scratch.execute("BEGIN")
             self._create(scratch, upto)
@@ -89,7 +95,7 @@ class View:
             self._swap(scratch)
 
     def scrub(self, wait_seconds: float) -> str | None:
-        """Apply every erasure, and leave no old page on disk. Gives the file's name if a reader prevented that."""
+        """Apply every erasure, and leave no old page on disk. Return the file's name if a reader prevented that."""
         if not self.file.path.exists():
             return None
         self.update(lambda db: None)  # the write lock waits out a swap that began before the erasure
@@ -103,7 +109,10 @@ class View:
         return None if emptied else self.file.path.name
 
     def peek(self, read: Callable[[apsw.Connection], T], position: int) -> T:
-        """Read without catching up, as one must under the log's write lock. `Stale` if it is behind `position`."""
+        """Read without catching up, as one must under the log's write lock.
+
+        Raise `Stale` if the view is behind `position`.
+        """
         try:
             with self._storage(), self.file.transaction("BEGIN") as db:
                 mark = self._live_mark(db)
@@ -121,7 +130,10 @@ class View:
         return mark
 
     def _swap(self, scratch: apsw.Connection) -> None:
-        """A copy that was filled before an erasure must apply it first, or it would put the text back on disk."""
+        """Replace the live tables with a copy.
+
+        A copy that was filled before an erasure applies it first, or it would put the text back on disk.
+        """
         mark = self.tracked(scratch) or START
         while not self.file.replace_with(scratch, partial(none_purged_since, self._log, mark.position)):
             end = self._log.end()
@@ -130,6 +142,7 @@ class View:
                 scratch.execute("UPDATE tracking SET position = ?, hash = ?", mark := end)
 
     def _use(self, work: Callable[[apsw.Connection], T], begin: str, progress: Progress) -> T:
+        """Do the work on tables that are up to date, after whatever catching up, rebuilding or healing that takes."""
         target = self._log.end()
         damaged = False
         for _ in range(_ATTEMPTS):
@@ -153,6 +166,7 @@ class View:
         raise Unavailable(f"The {self.name} view keeps being replaced. Is another release using this store?")
 
     def _heal(self, error: Exception, progress: Progress) -> None:
+        """Empty a damaged view and fill it again."""
         nested = self._inside is not None and self._inside.file.held is not None
         with self._storage():
             if nested and self.file.is_sound():
@@ -192,6 +206,7 @@ class View:
 
     @contextmanager
     def _storage(self, damage: tuple[type[Exception], ...] = _DAMAGE) -> Iterator[None]:
+        """Use the view's file for a block. Errors that mean damage pass through, and the rest become `Unavailable`."""
         try:
             self.file.follow_path()
             yield
@@ -207,4 +222,5 @@ class View:
 
 
 def none_purged_since(log: Log, position: int) -> bool:
+    """Return whether no erasure has purged anything after a position."""
     return not any(log.between(position, log.end().position, _NOT_PURGES))

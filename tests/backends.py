@@ -171,6 +171,11 @@ def as_a_node(folder, postgres):
         db.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
 
 
+def sqlite_of(log):
+    """The log itself or, on PostgreSQL, the node's copy of it."""
+    return getattr(log, "copy", log)
+
+
 def runs_on(item, backend):
     test, fixtures = item.nodeid.removeprefix("tests/"), set(item.fixturenames)
     parts = {test, *(test.partition(separator)[0] for separator in ("[", "::", "/"))}

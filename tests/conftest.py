@@ -22,6 +22,7 @@ LONG = (
     "tests/governance/test_expiry.py::test_nor_does_any_way_out",
     "tests/governance/test_expiry.py::test_the_first_read_after",
     "tests/governance/test_governance_commands.py",
+    "tests/log/test_log_contract.py::TestPostgresLog",
     "tests/markers/",
     "tests/object_storage/",
     "tests/storage/test_restored_governance.py",

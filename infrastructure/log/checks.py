@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from itertools import islice
 
 import apsw
 
@@ -15,10 +15,8 @@ from mnemolog.domain.events import Event, Facts, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.times import EARLIEST
 from mnemolog.infrastructure import wal_frames
-from mnemolog.infrastructure.log.sealed import checksum_of
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.reader import LogReader  # it loads eventsourcing
+from mnemolog.infrastructure.log.reader import LogReader
+from mnemolog.infrastructure.log.recorder import checksum_of
 
 MOST_PROBLEMS = 20
 _RECENT_STREAMS = 50_000
@@ -28,29 +26,26 @@ _INDEXED = """SELECT count(*) FROM events e WHERE position > ?
     AND position = (SELECT position FROM events WHERE stream = e.stream AND version = e.version)"""
 
 
-def check_log(log: "LogReader", see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
-    """Read one snapshot of the whole log, showing `see` all that can be read. Problems come in order of position."""
+def check_log(log: LogReader, see: Callable[[list[Event]], None]) -> tuple[Mark, list[Problem]]:
+    """Check one snapshot of the whole log, and give `see` every readable event. Problems are in order of position."""
     problems: list[Problem] = []
     with _snapshot(log) as db:
         db.release_memory()  # so that the pages come from the disk
         end = log.end()
         try:
-            for problem in _Walk(log, see).problems(end.position):
-                problems.append(problem)
-                if len(problems) == MOST_PROBLEMS:
-                    break
-            problems += [
-                Problem(None, f"SQLite: {row[0]}") for row in log.rows("PRAGMA integrity_check(5)") if row != ("ok",)
-            ]
+            for problem in islice(_Walk(log, see).problems(end.position), MOST_PROBLEMS):
+                problems.append(problem)  # one at a time: those found before a `Corrupt` are reported too
+            verdicts = log.rows("PRAGMA integrity_check(5)")
+            problems += [Problem(None, f"SQLite: {verdict}") for (verdict,) in verdicts if verdict != "ok"]
         except Corrupt as error:
             problems.append(Problem(None, str(error)))
     return end, problems
 
 
-def may_mix_two_moments(log: "LogReader") -> bool:
-    """A quick look for a WAL that doesn't continue its main file. Every page of such a log passes its checksum.
+def may_mix_two_moments(log: LogReader) -> bool:
+    """Look quickly for a WAL that doesn't continue its main file. Every page of such a log passes its checksum.
 
-    That is so when the WAL has lost frames that a checkpoint had copied, and when an older main file was put under it.
+    It happens when the WAL has lost frames that a checkpoint had copied, and when an older main file was put under it.
     """
     with log.translated(), log.database.connection() as db:
         if not wal_frames.has_frames(db):
@@ -69,8 +64,8 @@ def may_mix_two_moments(log: "LogReader") -> bool:
 
 
 @contextmanager
-def _snapshot(log: "LogReader") -> Iterator[apsw.Connection]:
-    """A read transaction for a block that goes on after damage."""
+def _snapshot(log: LogReader) -> Iterator[apsw.Connection]:
+    """Hold a read transaction for a block that carries on after it has met damage."""
     with log.translated(), log.database.transaction("BEGIN") as db:
         yield db
         if not db.in_transaction:  # a page that fails its checksum ends the transaction, and then none could commit
@@ -78,7 +73,9 @@ def _snapshot(log: "LogReader") -> Iterator[apsw.Connection]:
 
 
 class _Walk:
-    def __init__(self, log: "LogReader", see: Callable[[list[Event]], None]) -> None:
+    """One pass over a log's events, which compares each with those before it and with the indexes."""
+
+    def __init__(self, log: LogReader, see: Callable[[list[Event]], None]) -> None:
         self._log = log
         self._see = see
         self._recent: dict[str, tuple[int, bytes]] = {}
@@ -106,7 +103,7 @@ class _Walk:
             yield Problem(None, "The log holds an event before its first.")
 
     def _events(self, after: int, upto: int) -> Iterator[Event | Problem]:
-        """Every event that can be read, halving a range that fails until the bad event is alone."""
+        """Yield every event that can be read. A range that fails is halved until the bad event is alone."""
         try:
             for events in self._log.between(after, upto):
                 self._see(events)
@@ -147,7 +144,7 @@ class _Walk:
                 yield "the name index does not lead to it"
 
     def _is_listed(self, position: int) -> bool:
-        """Whether the erasure that a purged body names does list it."""
+        """Return whether the erasure that a purged body names does list that body."""
         order = self._log.rows("SELECT purged_by FROM bodies WHERE position = ?", position)[0][0]
         if order != self._listing[0]:
             try:
@@ -155,13 +152,12 @@ class _Walk:
             except Corrupt:
                 return True  # the fault is the list's, and is reported at its own position
             lists = (event.envelope.facts for event in events)
-            self._listing = (
-                order,
-                {p for facts in lists if isinstance(facts, BodiesPurged) for p in facts.positions()},
-            )
+            listed = {at for facts in lists if isinstance(facts, BodiesPurged) for at in facts.positions()}
+            self._listing = order, listed
         return position in self._listing[1]
 
     def _survivors(self, facts: BodiesPurged) -> int:
+        """Count the bodies that an erasure lists and that are still there."""
         sql = "SELECT count(*) FROM bodies WHERE position BETWEEN ? AND ? AND body IS NOT NULL"
         return sum(self._log.rows(sql, first, last)[0][0] for first, last in facts.ranges)
 
@@ -172,6 +168,7 @@ class _Walk:
         return "the event before it in its stream has been moved or removed"
 
     def _previous(self, event: Event) -> tuple[int, bytes]:
+        """Return the version and the hash of the event before this one in its stream."""
         envelope = event.envelope
         # An event that couldn't be read is not among the recent ones, though its envelope may be intact.
         if (recent := self._recent.get(envelope.stream)) and recent[0] >= envelope.version - 1:

@@ -14,12 +14,13 @@ _GROUP_WRITES = 256
 class Write:
     """One command, waiting for a leader to decide and commit it."""
 
-    __slots__ = ("decide", "durable", "error", "events", "finished", "wake")
+    __slots__ = ("decide", "durable", "error", "events", "finished", "purges", "wake")
 
     def __init__(self, decide: Callable[[Batch], object], durable: bool) -> None:
         self.decide = decide
         self.durable = durable
         self.events: list[Event] = []
+        self.purges: list[tuple[int, list[Event]]] = []
         self.error: BaseException | None = None
         self.finished = False
         self.wake = threading.Lock()
@@ -27,7 +28,7 @@ class Write:
 
 
 class CommitQueue:
-    """The write at the front of the queue leads: its thread commits all that wait, then wakes the next front."""
+    """The thread of the first write in the queue is the leader. It commits all that wait, and wakes the next leader."""
 
     _queue: list[Write]
 
@@ -71,7 +72,7 @@ class CommitQueue:
                     write.wake.release()
 
     def _abandon(self, write: Write) -> None:
-        """An interrupted writer leaves the queue, passing on the lead if it had it."""
+        """Take an interrupted write out of the queue. If it was leading, the next write leads."""
         with self._guard:
             if write in self._queue:
                 led = self._queue[0] is write

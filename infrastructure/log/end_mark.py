@@ -9,11 +9,12 @@ import os
 import struct
 import weakref
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
-from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.events import START, Mark
 from mnemolog.infrastructure import logs, private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 from mnemolog.infrastructure.store_folder import END_FILE
 
 _SLOTS = 61
@@ -27,14 +28,10 @@ class EndMark:
         self._file: _OpenFile | None = None
 
     def read(self) -> Mark:
-        """The furthest mark that is intact, or the start of the log if there is none."""
-        try:
-            with self.path.open("rb") as file:
-                data = file.read(2 * _SLOTS * _SLOT_BYTES)
-        except FileNotFoundError:
-            return START
-        except OSError as error:
-            raise Unavailable(f"{self.path} can't be read ({error.strerror}). Check its permissions.") from error
+        """Return the furthest mark that is intact, or the start of the log if there is none."""
+        data = b""
+        with disk_errors(f"{self.path} can't be read"), suppress(FileNotFoundError), self.path.open("rb") as file:
+            data = file.read(2 * _SLOTS * _SLOT_BYTES)
         slots = (data[start : start + _SLOT_BYTES] for start in range(0, len(data) - _SLOT_BYTES + 1, _SLOT_BYTES))
         marks = (mark for slot in slots if _slot(mark := Mark._make(_MARK.unpack_from(slot))) == slot)
         return max(marks, default=START)
@@ -51,11 +48,8 @@ class EndMark:
     def move_back(self, mark: Mark) -> None:
         """Forget every other mark, durably. This is for a loss that has been accepted."""
         self.close()
-        try:
-            with private_files.replacing(self.path) as file:
-                file.write(_slot(mark))
-        except OSError as error:
-            raise Unavailable(f"{self.path} can't be written ({error.strerror}). Check the disk.") from error
+        with disk_errors(f"{self.path} can't be written"), private_files.replacing(self.path) as file:
+            file.write(_slot(mark))
 
     def close(self) -> None:
         self._file = None

@@ -38,7 +38,10 @@ class LogFile(Database):
             self.close()
 
     def disconnect(self) -> None:
-        """A damaged WAL is kept out of the main file. The next opening drops it, and then reports the lost events."""
+        """Close the connections without copying a damaged WAL into the main file.
+
+        The next opening drops that WAL, and then reports the lost events.
+        """
         with self._guard:
             try:
                 is_sound = not self._idle or not wal_frames.is_damaged(self._idle[-1])
@@ -53,6 +56,7 @@ class LogFile(Database):
         return super().empty_wal(wait_seconds)
 
     def _take(self) -> tuple[apsw.Connection, int]:
+        """Take a connection from the pool, and inspect the file first if that is due."""
         taken = super()._take()
         if time.monotonic() >= self._inspector.due_at:
             try:
@@ -113,7 +117,7 @@ def require_format(path: Path, version: int) -> None:
 
 
 def damage_note(log: Path) -> Path:
-    """An empty file that tells every process, and the next opening, that damage has been met in this log's file."""
+    """Return the path of an empty file that tells every process, and the next opening, that damage has been met."""
     return log.with_suffix(".damaged")
 
 

@@ -1,4 +1,4 @@
-"""Between events and stored rows. Old schemas are upcast here, on reading; stored bytes never change."""
+"""Converts between events and stored rows. Old schemas are upcast as they are read, and stored bytes never change."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -28,7 +28,7 @@ class EventMapper(Mapper[str]):
         return self.decode(row.topic, row.state, row.id, row.body, row.purged_by)
 
     def decode(self, topic: str, stored: bytes, position: int, body: bytes | None, purged_by: int | None) -> Event:
-        """The whole event. A body is checked against its envelope every time that it is read."""
+        """Decode an event with its body. The body is checked against its envelope every time that it is read."""
         envelope = self._envelope(topic, stored, position)
         if body is not None:
             if sha256(body).digest() != envelope.body_hash:

@@ -4,7 +4,6 @@ import random
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import apsw
 
@@ -17,31 +16,27 @@ from mnemolog.infrastructure.log.rewrite import rewrite
 from mnemolog.infrastructure.log.sqlite import SqliteLog
 from mnemolog.infrastructure.store_folder import is_empty
 
-L = TypeVar("L", bound=SqliteLog)
 UPGRADE_WAIT_SECONDS = 10.0
 _REPAIR_WAIT_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 0.05
 _DISK_ERRORS = (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.PermissionsError, OSError)
 
 
-def open_whole(path: Path, clock: Clock, *, create: bool, first: RawEvent | None = None) -> SqliteLog:
-    """Open the log of a store in a folder. Raises `Corrupt` if it lacks an event that was acknowledged."""
-    log = open_as_it_is(path, clock, create=create, first=first)
+def open_file(path: Path, clock: Clock, *, create: bool, first: RawEvent | None, after_loss: bool) -> SqliteLog:
+    """Open the log of a store in a folder. Unless `after_loss`, raise `Corrupt` if it lacks an acknowledged event."""
+    if not create and is_empty(path):  # SQLite would delete the WAL of an empty file
+        raise Corrupt(f"{path} is empty or missing. Restore it, or remove its folder to start a new store.")
+    log = open_current(path, lambda: SqliteLog(path, clock, create=create, first=first))
     try:
-        log.require_tail()
+        if not after_loss:
+            log.require_tail()
     except BaseException:
         log.database.abandon()
         raise
     return log
 
 
-def open_as_it_is(path: Path, clock: Clock, *, create: bool, first: RawEvent | None = None) -> SqliteLog:
-    if not create and is_empty(path):  # SQLite would delete the WAL of an empty file
-        raise Corrupt(f"{path} is empty or missing. Restore it, or remove its folder to start a new store.")
-    return open_current(path, lambda: SqliteLog(path, clock, create=create, first=first))
-
-
-def open_current(path: Path, open_log: Callable[[], L]) -> L:
+def open_current(path: Path, open_log: Callable[[], SqliteLog]) -> SqliteLog:
     """Call `open_log`, rewriting the file first if it has an older format or damage has been noted in it.
 
     Of several processes that come together, one gets the file to itself. The others wait for its lock in `open_log`.
@@ -65,7 +60,7 @@ def open_current(path: Path, open_log: Callable[[], L]) -> L:
         _pause()
 
 
-def _open_repaired(path: Path, open_log: Callable[[], L]) -> L:
+def _open_repaired(path: Path, open_log: Callable[[], SqliteLog]) -> SqliteLog:
     deadline = time.monotonic() + _REPAIR_WAIT_SECONDS
     while True:
         try:
@@ -86,7 +81,7 @@ def _open_repaired(path: Path, open_log: Callable[[], L]) -> L:
 
 
 def _upgrade(path: Path) -> Mark | None:
-    """Returns the log's end, or None if someone else has the file open."""
+    """Rewrite the file in the present format. Return the log's end, or None if someone else has the file open."""
     try:
         return rewrite(path, only_if_older=True)
     except apsw.BusyError:
@@ -106,7 +101,7 @@ def _upgrade(path: Path) -> Mark | None:
 
 
 def _repair(path: Path) -> bool | None:
-    """Returns whether the file could be rewritten, or None if someone else has it open."""
+    """Return whether the file could be rewritten, or None if someone else has it open."""
     try:
         rewrite(path, only_if_older=False)
     except apsw.BusyError:
@@ -117,5 +112,5 @@ def _repair(path: Path) -> bool | None:
 
 
 def _pause() -> None:
-    """For a random time, so that processes which are in each other's way don't meet again."""
+    """Sleep for a random time, so that processes which are in each other's way don't meet again."""
     time.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))

@@ -1,4 +1,10 @@
-"""Reading a log's tables."""
+"""The queries on a log's tables.
+
+`read` goes through eventsourcing's event store, and `batch_end` through the recorder's notifications. The other queries
+go round them, because they make a frozen dataclass of every row and always fetch its body. In CPU time that made
+`event` 1.2 times as slow, `between` 1.45, `head` 1.7, and `version` and `end` over 2. These are the inner loops of
+every command, catch-up and rebuild.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,16 +24,18 @@ from mnemolog.infrastructure.log.mapper import EventMapper, damaged
 from mnemolog.infrastructure.log.recorder import ENVELOPE, Recorder
 from mnemolog.infrastructure.page_checksums import is_bad_bytes
 
+DAMAGED = "The log {path} is damaged ({cause}). Restore it from a backup."
 _UNSPILLED_NAME_CHARACTERS = 200  # at four bytes each, the row still fits in its page of the index
 _LIST_EVENTS = 5000
 _LIST_BYTES = 16 * 2**20
+_LOOKAHEAD_EVENTS = 20
 _ENVELOPES = f"SELECT topic, {ENVELOPE}, position FROM events"
-LAST = "SELECT envelope, position FROM events ORDER BY position DESC LIMIT 1"
+LAST = "SELECT position, envelope FROM events ORDER BY position DESC LIMIT 1"
 WHOLE = f"SELECT topic, {ENVELOPE}, position, body, purged_by FROM events LEFT JOIN bodies USING (position)"
 
 
 class _Stamp(msgspec.Struct, array_like=True):
-    """The start of any envelope, whatever its type."""
+    """The first fields of an envelope, which can be read without knowing the event's type."""
 
     topic: str
     position: int
@@ -41,16 +49,19 @@ _stamp_decoder = msgspec.msgpack.Decoder(_Stamp)
 
 
 class LogReader:
-    def __init__(self, database: Database, mapper: EventMapper) -> None:
+    """Reads one SQLite file of a log. The ports `Log` and `EventLog` explain its methods."""
+
+    def __init__(self, database: Database, mapper: EventMapper, damage_message: str = DAMAGED) -> None:
+        self._damage_message = damage_message
         self.database = database
-        self._mapper = mapper
+        self.mapper = mapper
         self._recorder = Recorder(database)
         self._events: EventStore[str] = EventStore(mapper, self._recorder)
 
     def head(self, stream: str) -> Event | None:
         rows = self.rows(f"{_ENVELOPES} WHERE stream = ? ORDER BY version DESC LIMIT 1", stream)
         try:
-            return self._mapper.decode_envelope(*rows[0]) if rows else None
+            return self.mapper.decode_envelope(*rows[0]) if rows else None
         except Corrupt:
             self._note_damage()
             raise
@@ -64,7 +75,7 @@ class LogReader:
     def event(self, stream: str, version: int) -> Event | None:
         rows = self.rows(f"{WHOLE} WHERE stream = ? AND version = ?", stream, version)
         try:
-            return self._mapper.decode(*rows[0]) if rows else None
+            return self.mapper.decode(*rows[0]) if rows else None
         except Corrupt:
             self._note_damage()
             raise
@@ -88,7 +99,6 @@ class LogReader:
         return bound | carried_keys.records_under(self, parent, kind)
 
     def names_of_kinds(self, kinds: tuple[str, ...]) -> list[tuple[str, str, str, str]]:
-        """Rows of the name index: parent, kind, name, stream."""
         wanted = msgspec.json.encode(kinds).decode()
         return self._name_rows("kind IN (SELECT value FROM json_each(?))", wanted)
 
@@ -101,7 +111,7 @@ class LogReader:
                 yield events
 
     def end(self) -> Mark:
-        rows = self.rows("SELECT position, envelope FROM events ORDER BY position DESC LIMIT 1")
+        rows = self.rows(LAST)
         return _mark(*rows[0]) if rows else START
 
     def mark(self, position: int) -> Mark | None:
@@ -109,12 +119,17 @@ class LogReader:
         return _mark(position, rows[0][0]) if rows else START if position == 0 else None
 
     def batch_end(self, position: int) -> Mark:
-        sql = "SELECT position, envelope FROM events WHERE position >= ? ORDER BY position"
-        with self.translated(), self.database.connection() as db, closing_cursor(db.execute(sql, (position,))) as rows:
-            for found, stored in rows:
-                if stamp_of(stored, found).ends_batch:
-                    return Mark(found, sha256(stored).digest())
+        start = position
+        with self.translated():
+            while rows := self._recorder.select_notifications(start, _LOOKAHEAD_EVENTS):
+                if last := next((row for row in rows if stamp_of(row.state, row.id).ends_batch), None):
+                    return _mark(last.id, last.state)
+                start = rows[-1].id + 1
         raise damaged(position, "its batch has no end")
+
+    def last_position_and_time(self) -> tuple[int, int]:
+        rows = self.rows(LAST)
+        return (rows[0][0], stamp_of(rows[0][1], rows[0][0]).recorded_at) if rows else (0, EARLIEST)
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         try:
@@ -124,7 +139,7 @@ class LogReader:
 
     @contextmanager
     def translated(self) -> Iterator[None]:
-        """Turn the storage's errors into ours."""
+        """Turn SQLite's errors into `Corrupt` or `Unavailable`."""
         try:
             yield
         except (apsw.Error, IntegrityError, UnicodeDecodeError) as error:
@@ -132,7 +147,7 @@ class LogReader:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        """Like `translated`, for a block in which any `Corrupt` is this log's own."""
+        """Translate errors, and note damage, in a block where any `Corrupt` can only be about this log."""
         try:
             yield
         except Corrupt:
@@ -142,6 +157,7 @@ class LogReader:
             raise self._translate(error) from error
 
     def _list(self, db: apsw.Connection, after: int, upto: int, skipped: str) -> tuple[list[Event], int]:
+        """Return the first events of a range, up to a bounded size, and the position that they reach."""
         span = "position > ?1 AND position <= ?2"
         if db.execute(f"SELECT count(*) FROM events WHERE {span}", (after, upto)).get != upto - after:
             present = {row[0] for row in db.execute(f"SELECT position FROM events WHERE {span}", (after, upto))}
@@ -149,7 +165,7 @@ class LogReader:
                 raise damaged(min(missing), "it is missing")
             raise damaged(after + 1, "the rows from here on are repeated or out of order")
         sql = f"{WHOLE} WHERE {span} AND topic NOT IN (SELECT value FROM json_each(?3)) ORDER BY position"
-        events, size, decode = [], 0, self._mapper.decode
+        events, size, decode = [], 0, self.mapper.decode
         with closing_cursor(db.execute(sql, (after, upto, skipped))) as rows:
             for topic, stored, position, body, purged_by in rows:
                 events.append(decode(topic, stored, position, body, purged_by))
@@ -157,23 +173,22 @@ class LogReader:
                     return events, position
         return events, upto
 
-    def _last(self) -> tuple[int, int]:
-        rows = self.rows(LAST)
-        return (rows[0][1], stamp_of(*rows[0]).recorded_at) if rows else (0, EARLIEST)
-
     def _name_rows(self, condition: str, *parameters: object) -> list[Any]:
-        """A long name spills into pages of its own. One that is all zeros passes its checksum, and ends the row so."""
+        """Select from the name index, and refuse a row that ends in zeros.
+
+        A long name spills into pages of its own, and a page that has been zeroed passes its checksum.
+        """
         rows = self.rows(f"SELECT * FROM names WHERE {condition}", *parameters)
         if any(row[-1].endswith("\0") for row in rows):
             raise self._translate(apsw.CorruptError("a page of its names is blank"))
         return rows
 
     def _note_damage(self) -> None:
-        """Called whenever a read meets damage."""
+        """This is called whenever a read meets damage. A store's own log leaves a note of it on disk."""
 
     def _damaged(self, cause: object) -> Corrupt:
         self._note_damage()
-        return Corrupt(f"The log {self.database.path} is damaged ({cause}). Restore it from a backup.")
+        return Corrupt(self._damage_message.format(path=self.database.path, cause=cause))
 
     def _translate(self, error: Exception) -> Error:
         path = self.database.path
@@ -203,7 +218,7 @@ def stamp_of(stored: bytes, position: int) -> _Stamp:
 
 @contextmanager
 def closing_cursor(cursor: apsw.Cursor) -> Iterator[apsw.Cursor]:
-    """A cursor left half read would keep its snapshot, and block checkpoints."""
+    """Close a cursor after the block. One that is left half read would keep its snapshot, and block checkpoints."""
     try:
         yield cursor
     finally:

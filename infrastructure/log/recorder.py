@@ -1,5 +1,6 @@
 """An eventsourcing recorder on apsw. It stores opaque bytes, and knows nothing of what they mean."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,6 @@ import msgspec
 from eventsourcing.persistence import ApplicationRecorder, IntegrityError, Notification, StoredEvent, Subscription
 
 from mnemolog.infrastructure.database import Database
-from mnemolog.infrastructure.log.sealed import checksum_of
 
 TABLES = """
 CREATE TABLE events (
@@ -52,9 +52,17 @@ SELECT = f"""SELECT stream, version, topic, {ENVELOPE}, position, body, purged_b
 _LAST = 2**63 - 1
 
 
+def checksum_of(envelope: bytes) -> int:
+    """Return a checksum that is never 0.
+
+    No hash covers the last event of a stream, so this is what verifies it when the pages' checksums can't be used.
+    """
+    return zlib.crc32(envelope) >> 1 or 1
+
+
 @dataclass(frozen=True)
 class Row(Notification):
-    """A notification with the erasable part of its event."""
+    """A notification, together with the erasable part of its event."""
 
     body: bytes | None
     purged_by: int | None
@@ -135,6 +143,7 @@ class Recorder(ApplicationRecorder):
         raise NotImplementedError("SQLite can't notify other processes: projectors pull, with select_notifications.")
 
     def rows(self, sql: str, parameters: tuple[Any, ...] = ()) -> list[Any]:
+        """Run a query, inside this thread's transaction if it has one."""
         if (held := self.database.held) is not None:
             return held.execute(sql, parameters).fetchall()
         with self.database.connection() as db:

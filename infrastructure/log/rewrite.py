@@ -29,7 +29,7 @@ from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
 
 
 def rewrite(path: Path, *, only_if_older: bool) -> Mark:
-    """Returns the last event that it has put on disk.
+    """Rewrite the file, and return the last event that this has put on disk.
 
     Raises `apsw.BusyError` at once if anyone has the file open, and `Corrupt` if its content is not whole.
     """
@@ -60,7 +60,7 @@ def rewrite(path: Path, *, only_if_older: bool) -> Mark:
 
 @contextmanager
 def _scratch(path: Path, page_bytes: int) -> Iterator[apsw.Connection]:
-    """The file gives up its name before it holds any content, so a kill leaves no copy for an erasure to miss."""
+    """Open a new file, and unlink it while it is empty, so that a kill leaves no copy for an erasure to miss."""
     path.unlink(missing_ok=True)
     try:
         with closing(new_file(path, page_bytes)) as db:
@@ -79,15 +79,15 @@ def _copy_verified(db: apsw.Connection, scratch: apsw.Connection) -> Mark:
     with closing(_OneConnection(scratch)) as database:
         seals = _RecordedSeals()
         end, problems = check_log(LogReader(database, EventMapper(EVENT_TYPES)), seals.see)
-    if problems or seals.broken:
-        raise Corrupt(
-            problems[0].text if problems else f"An event is not what the seal in event {seals.broken} covered."
-        )
+    if problems:
+        raise Corrupt(problems[0].text)
+    if seals.broken:
+        raise Corrupt(f"An event is not what the seal in event {seals.broken} covered.")
     return end
 
 
 class _RecordedSeals:
-    """In format 1, only a seal shows that the last event of a stream has changed."""
+    """Compares a log with its seals. In format 1, only a seal shows that the last event of a stream has changed."""
 
     def __init__(self) -> None:
         self.broken = 0
@@ -102,7 +102,7 @@ class _RecordedSeals:
 
 
 class _OneConnection(Database):
-    """A database without a name, which can't be opened a second time."""
+    """A pool of one connection, for a file that has been unlinked and so cannot be opened again."""
 
     def __init__(self, db: apsw.Connection) -> None:
         super().__init__(Path(db.filename), lambda db: None)

@@ -11,8 +11,7 @@ from mnemolog.domain.events import FORMAT_VERSION
 from mnemolog.infrastructure import page_checksums
 from mnemolog.infrastructure.database import connect
 from mnemolog.infrastructure.log.file import APPLICATION_ID
-from mnemolog.infrastructure.log.recorder import TABLES, TRIGGERS
-from mnemolog.infrastructure.log.sealed import checksum_of
+from mnemolog.infrastructure.log.recorder import TABLES, TRIGGERS, checksum_of
 
 
 def new_file(path: Path, page_bytes: int) -> apsw.Connection:
@@ -35,7 +34,7 @@ def new_file(path: Path, page_bytes: int) -> apsw.Connection:
 
 
 def copy_rows(source: apsw.Connection, target: apsw.Connection) -> None:
-    """Call it inside a transaction of the source, which may have any format. The indexes are made anew."""
+    """Copy every row, and make the indexes anew. The source may have any format, and must be in a transaction."""
     # The rows of format 1 end with the envelope. The header is not asked, because it may be what is damaged.
     events = (row if len(row) > 5 else (*row, checksum_of(row[4])) for row in source.execute("SELECT * FROM events"))
     with target:

@@ -1,6 +1,6 @@
-"""The log as commands see it, remembering what they ask for most: the heads of streams, and names."""
+"""The log as commands see it, with a cache of what they ask for most: the heads of streams, and names."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from mnemolog.domain.events import Event, Name
 from mnemolog.domain.ports import Streams
@@ -9,14 +9,16 @@ _MOST_ENTRIES = 4096
 
 
 class Tip:
-    """Used only under the write lock, by one thread at a time.
+    """It is used only under the write lock, by one thread at a time.
 
-    Heads and names change only when an event is appended. So all that is remembered holds for as long as the log's
-    last envelope is the one that was appended here.
+    Heads and names change only when an event is appended. So the cache is right for as long as the log's last envelope
+    is the one that was appended here. It is a plain dict because appends update it, which `functools` can't do, and
+    because a hit in `cachetools` takes four times as long, on the path of every write.
     """
 
     def __init__(self, log: Streams) -> None:
         self._log = log
+        self.read, self.event, self.named, self.between = log.read, log.event, log.named, log.between
         self._last = b""
         self._heads: dict[str, Event | None] = {}
         self._names: dict[Name, str] = {}
@@ -26,12 +28,13 @@ class Tip:
         return self._log.id
 
     def start_at(self, last_envelope: bytes) -> None:
+        """Begin a commit. Forget everything if another process has written, or if the cache is full."""
         if last_envelope != self._last or len(self._heads) + len(self._names) > _MOST_ENTRIES:
             self.forget()
             self._last = last_envelope
 
     def appended(self, events: list[Event], names: Iterable[tuple[Name, str]]) -> None:
-        """Only what has been asked for is kept: most streams, such as receipts, are never looked at again."""
+        """Update the entries that exist. None is added, as most streams, such as receipts, are never read again."""
         for event in events:
             if event.envelope.stream in self._heads:
                 self._heads[event.envelope.stream] = Event(event.envelope, event.stored, b"", None)
@@ -41,7 +44,7 @@ class Tip:
         self._last = events[-1].stored
 
     def forget(self) -> None:
-        """After a purge, which takes names away, and after a commit that failed."""
+        """Empty the cache. This is needed after a purge, which takes names away, and after a commit that failed."""
         self._heads.clear()
         self._names.clear()
 
@@ -58,15 +61,3 @@ class Tip:
         if name not in self._names:
             self._names[name] = self._log.lookup(name)
         return self._names[name]
-
-    def read(self, stream: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        return self._log.read(stream, after=after, limit=limit)
-
-    def event(self, stream: str, version: int) -> Event | None:
-        return self._log.event(stream, version)
-
-    def named(self, parent: str, kind: str) -> dict[str, str]:
-        return self._log.named(parent, kind)
-
-    def between(self, after: int, upto: int, skip: frozenset[str] = frozenset()) -> Iterator[list[Event]]:
-        return self._log.between(after, upto, skip)

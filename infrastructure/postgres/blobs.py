@@ -5,9 +5,9 @@ which its writer holds an advisory lock. The first put makes the table, so a sto
 neither the table nor rights on it.
 """
 
-import io
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from typing import Any, BinaryIO
 
 import psycopg
@@ -15,9 +15,9 @@ import psycopg
 from mnemolog.domain.errors import Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import BlobName
+from mnemolog.infrastructure import blob_parts
 from mnemolog.infrastructure.blobs import FileBlobs, checked
 from mnemolog.infrastructure.postgres.server import Connection, Server
-from mnemolog.infrastructure.postgres.tables import ensure_table
 
 PART_BYTES = 2**20  # never change it: a reader relies on equal contents having equal parts
 _TABLE = """CREATE TABLE blobs (
@@ -39,7 +39,7 @@ class PostgresBlobs:
         self.folder = local.folder
 
     def is_unused(self) -> bool:
-        """Whether no blob has ever been put in the database, or in this node's folder."""
+        """Return whether no blob has ever been put in the database, or in this node's folder."""
         return self._local.is_unused() and not self._run("SELECT 1")
 
     @contextmanager
@@ -47,15 +47,15 @@ class PostgresBlobs:
         self._make_table()
         self.drop_abandoned()
         staged = new_id()
-        with self._translated():
+        with self._server.translated():
             db = self._server.connect()  # uploads that wait for the write lock must not use up the pool
         with closing(db):
             self._writers[staged] = db
             try:
-                with self._translated():
+                with self._server.translated():
                     db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", (staged,))
-                for number, part in enumerate(_parts(chunks)):  # an error in reading them is the caller's own
-                    with self._translated():
+                for number, part in enumerate(blob_parts.split(chunks, PART_BYTES)):  # their errors are the caller's
+                    with self._server.translated():
                         db.execute("INSERT INTO blobs VALUES ('', %s, %s, %b)", (staged, number, part))
                 yield staged
             finally:
@@ -64,12 +64,10 @@ class PostgresBlobs:
                     db.execute(_DELETE, ("", staged))
 
     def publish(self, staged: str, name: BlobName) -> bool:
-        """On the connection that holds the lock. If that was lost, the parts may be gone, and this fails too."""
-        db, sql = (
-            self._writers[staged],
-            "UPDATE blobs SET partition = %s, digest = %s WHERE partition = '' AND digest = %s",
-        )
-        with self._translated(), db.transaction():
+        """This uses the connection that holds the lock. If that was lost, the parts may be gone, and this fails too."""
+        db = self._writers[staged]
+        sql = "UPDATE blobs SET partition = %s, digest = %s WHERE partition = '' AND digest = %s"
+        with self._server.translated(), db.transaction():
             is_new = not db.execute(_DELETE, checked(name)).rowcount
             db.execute(sql, (*name, staged))
         return is_new
@@ -77,7 +75,7 @@ class PostgresBlobs:
     def open(self, name: BlobName) -> BinaryIO | None:
         parts = self._parts_of(name)
         first = next(parts, None)
-        return self._local.open(name) if first is None else io.BufferedReader(_Reader(first, parts))
+        return self._local.open(name) if first is None else blob_parts.joined(chain([first], parts))
 
     def names(self, partition: str | None = None) -> Iterator[BlobName]:
         sql = "SELECT partition, digest FROM blobs WHERE part = 0 AND partition "
@@ -100,7 +98,7 @@ class PostgresBlobs:
         return dropped + self._local.drop_abandoned()
 
     def _parts_of(self, name: BlobName) -> Iterator[bytes]:
-        """It ends early if the blob is deleted meanwhile, which whoever checks the content then notices."""
+        """Yield a blob's parts. They end early if it is deleted meanwhile, which the check of its hash then notices."""
         number = 0
         while rows := self._run(_PART, *checked(name), number):
             yield rows[0][0]
@@ -109,54 +107,17 @@ class PostgresBlobs:
             number += 1
 
     def _run(self, sql: str, *values: object) -> list[Any]:
-        """A statement that is safe to repeat. While there is no table, there is nothing to find or to delete."""
-
-        def work(db: Connection) -> list[Any]:
-            self._has_table = self._has_table or bool(db.execute("SELECT to_regclass('blobs')").fetchall()[0][0])
-            cursor = db.execute(sql, values, binary=True) if self._has_table else None
-            return cursor.fetchall() if cursor and cursor.description else []
-
-        return self._server.retrying(work)
+        """Run a statement that is safe to repeat. While there is no table, there is nothing to find or to delete."""
+        self._has_table = self._has_table or bool(self._server.rows("SELECT to_regclass('blobs')")[0][0])
+        return self._server.rows(sql, values, binary=True) if self._has_table else []
 
     def _make_table(self) -> None:
         if self._has_table:
             return
         try:
-            ensure_table(self._server, "blobs", _TABLE)
+            self._server.ensure_table("blobs", _TABLE)
         except Unavailable as error:
             raise Unavailable(
                 f"{error} If this role can't create tables, put one artifact as the schema's owner and grant the role "
                 "the table `blobs`, or give the store a shared place with blobs= or MNEMOLOG_BLOBS."
             ) from None
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            raise self._server.translate(error) from None
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, first: bytes, rest: Iterator[bytes]) -> None:
-        self._part, self._rest = io.BytesIO(first), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not (count := self._part.readinto(buffer)):
-            self._part = io.BytesIO(next(self._rest, b""))
-            count = self._part.readinto(buffer)
-        return count
-
-
-def _parts(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole parts, and then a shorter one, which may be empty."""
-    pending = bytearray()
-    for chunk in chunks:
-        pending += chunk
-        while len(pending) >= PART_BYTES:
-            yield bytes(pending[:PART_BYTES])
-            del pending[:PART_BYTES]
-    yield bytes(pending)

@@ -1,15 +1,14 @@
 """Comparing PostgreSQL's own rows with a copy that has been checked, a page at a time. Only hashes travel."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mnemolog.domain.bodies import binding_of
 from mnemolog.domain.event_log import Problem
-
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.postgres.log import PostgresLog
+from mnemolog.infrastructure.log.reader import LogReader
+from mnemolog.infrastructure.postgres.server import Server
 
 Rows = Counter[tuple[Any, ...]]  # each begins with a position, and with what it is
 _PAGE_EVENTS = 5000
@@ -29,30 +28,27 @@ _ERASED += "WHERE position BETWEEN ? AND ? AND body IS NULL"
 _PRESENT = "SELECT position, body FROM bodies WHERE position BETWEEN ? AND ? AND body IS NOT NULL"
 
 
-def differences(log: "PostgresLog", end: int) -> Iterator[Problem]:
+def differences(server: Server, copy: LogReader, refresh: Callable[[], None], end: int) -> Iterator[Problem]:
+    """Yield each way in which PostgreSQL's rows up to `end` differ from the copy. `refresh` catches the copy up."""
     for first in range(1, end + 1, _PAGE_EVENTS):
-        yield from _described(*_page(log, first, min(end, first + _PAGE_EVENTS - 1)))
-    for (what,) in log.server.retrying(lambda db: db.execute(_STRAYS).fetchall()):
+        last = min(end, first + _PAGE_EVENTS - 1)
+        shared, own = _shared(server, first, last), _own(copy, first, last)
+        # An erasure changes old rows. So a difference counts only if PostgreSQL's stood still while the copy was read.
+        while shared != own:
+            refresh()
+            own, before, shared = _own(copy, first, last), shared, _shared(server, first, last)
+            if shared == before:
+                break
+        yield from _described(shared, own)
+    for (what,) in server.rows(_STRAYS):
         yield Problem(None, f"PostgreSQL holds {what} before the log's first event or after its last.")
 
 
-def _page(log: "PostgresLog", first: int, last: int) -> tuple[Rows, Rows]:
-    """An erasure changes old rows. So a difference counts only if PostgreSQL's stood still while the copy was read."""
-    shared, own = _shared(log, first, last), _own(log, first, last)
-    while shared != own:
-        log.refresh()
-        own, before, shared = _own(log, first, last), shared, _shared(log, first, last)
-        if shared == before:
-            break
-    return shared, own
+def _shared(server: Server, first: int, last: int) -> Rows:
+    return Counter(server.rows(_SHARED, {"first": first, "last": last}, binary=True))
 
 
-def _shared(log: "PostgresLog", first: int, last: int) -> Rows:
-    span = {"first": first, "last": last}
-    return Counter(log.server.retrying(lambda db: db.execute(_SHARED, span, binary=True).fetchall()))
-
-
-def _own(log: "PostgresLog", first: int, last: int) -> Rows:
+def _own(log: LogReader, first: int, last: int) -> Rows:
     with log.translated(), log.database.transaction("BEGIN") as db:
         rows: Rows = Counter(db.execute(_ERASED, (first, last)))
         rows.update((p, "body", None, None, None, sha256(b).digest()) for p, b in db.execute(_PRESENT, (first, last)))

@@ -19,7 +19,7 @@ _JOIN_SECONDS = 2.0
 
 
 class Follower:
-    """It listens only while the log is still. A busy log is looked at in turns, at no cost for each commit."""
+    """It waits for notifications only while the log is idle. It polls a busy log, so that commits cost it nothing."""
 
     def __init__(
         self, server: Server, channel: str, greet: Callable[[Connection], None], step: Callable[[], bool]
@@ -29,16 +29,14 @@ class Follower:
         self._pid = os.getpid()
         self._stopped = threading.Event()
         self._failure = ""
-        try:
+        with server.translated():
             self._db = self._connect()
-        except psycopg.Error as error:
-            raise server.translate(error) from None
         self._alarm, self._bell = socket.socketpair()
         self._thread = threading.Thread(target=self._run, name="mnemolog-follower", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
-        """One that is stuck on the network is left to end by itself."""
+        """End the thread. One that is stuck on the network is left to end by itself."""
         if self._pid != os.getpid():
             return  # the thread and its connection are the parent's
         self._stopped.set()
@@ -84,6 +82,7 @@ class Follower:
             db.execute("")  # a log that never rests must not hide that this connection was lost
 
     def _note(self, failure: str) -> None:
+        """Log a failure, unless it is the same as the last."""
         if failure != self._failure and not self._stopped.is_set():
             logs.warning("follower_failed", error=failure)
         self._failure = failure

@@ -23,14 +23,11 @@ class PostgresPresence:
         self._session: tuple[int, Connection] | None = None
 
     def hold(self, holder: str) -> Callable[[], None]:
-        """Be present until the returned function is called or dropped."""
-        try:
+        with self._server.translated():
             try:
                 db = self._lock(holder)
-            except psycopg.OperationalError:
+            except psycopg.OperationalError:  # the session had died, and the second attempt opens another
                 db = self._lock(holder)
-        except psycopg.Error as error:
-            raise self._server.translate(error) from None
 
         def leave() -> None:
             release()
@@ -39,8 +36,7 @@ class PostgresPresence:
         return leave
 
     def is_gone(self, holder: str) -> bool:
-        sql = f"SELECT pg_try_advisory_xact_lock({_KEY})"
-        return bool(self._server.retrying(lambda db: db.execute(sql, (holder,)).fetchall()[0][0]))
+        return bool(self._server.rows(f"SELECT pg_try_advisory_xact_lock({_KEY})", (holder,))[0][0])
 
     def close(self) -> None:
         with self._guard:

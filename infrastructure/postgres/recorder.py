@@ -56,6 +56,8 @@ _PURGE = """WITH gone AS (DELETE FROM names WHERE position = ANY(%(positions)t::
 
 
 class Appended(NamedTuple):
+    """An event to insert, with what PostgreSQL indexes it by."""
+
     row: RawEvent
     stream: str
     version: int
@@ -63,6 +65,8 @@ class Appended(NamedTuple):
 
 
 class Purge(NamedTuple):
+    """Bodies to remove, and the position of the event that orders it."""
+
     order: int
     positions: list[int]
 
@@ -76,26 +80,29 @@ class Recorder(PostgresApplicationRecorder):
     def exists(self, db: Connection) -> bool:
         return db.execute("SELECT to_regclass('write_lock')").fetchall()[0][0] is not None
 
-    def create(self, db: Connection, first: Appended, more_tables: str = "") -> None:
-        """Any number of nodes may try at once."""
+    def create(self, db: Connection, first: Appended) -> None:
+        """Make the schema, its tables and the first event, unless they exist. Any number of nodes may try at once."""
         with db.transaction():
             db.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", (self.channel,))
-            if not db.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (self._server.schema,)).fetchall():
-                db.execute(f'CREATE SCHEMA "{self._server.schema}"')
-            tables = "SELECT 1 FROM pg_tables WHERE schemaname = %s AND tablename = 'write_lock'"
-            if not db.execute(tables, (self._server.schema,)).fetchall():
-                db.execute(_SCHEMA + more_tables)
+            self._server.ensure_schema(db)
+            if not self._server.has_table(db, "write_lock"):
+                db.execute(_SCHEMA)
                 self.insert(db, [first])
 
     def lock(self, db: Connection) -> Mark:
-        """Begin a transaction that no other writer can overlap. Gives the log's end."""
+        """Begin a transaction that no other writer can overlap. Return the log's end."""
         return Mark._make(db.execute(_LOCK, prepare=False).set_result(-1).fetchone() or START)
 
     def rows_from(self, db: Connection, position: int) -> list[RawEvent]:
+        """Return a page of events. The first is the one at `position`, without its body."""
         return list(map(RawEvent._make, db.execute(_READ, {"position": position}, binary=True).fetchall()))
 
+    def has(self, db: Connection, mark: Mark) -> bool:
+        """Return whether the shared log holds this very event."""
+        return [row.mark for row in self.rows_from(db, mark.position)[:1]] == [mark]
+
     def commit(self, db: Connection, changes: Sequence[list[Appended] | Purge]) -> None:
-        """End the transaction that `lock` began."""
+        """Make these changes, notify the other nodes, and commit the transaction that `lock` began."""
         with db.pipeline():
             for change in changes:
                 if isinstance(change, Purge):
@@ -107,14 +114,12 @@ class Recorder(PostgresApplicationRecorder):
             db.execute("COMMIT")
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int] | None:
-        """eventsourcing's contract: events with no body, at the next positions."""
+        """Append events that have no body at the next positions, as eventsourcing's contract asks."""
         with self._server.connection() as db:
             first = self.lock(db).position + 1
             rows = [
-                Appended(
-                    RawEvent(e.topic, e.state, position, None, None), str(e.originator_id), e.originator_version, None
-                )
-                for position, e in enumerate(stored_events, first)
+                Appended(RawEvent(e.topic, e.state, at, None, None), str(e.originator_id), e.originator_version, None)
+                for at, e in enumerate(stored_events, first)
             ]
             try:
                 self.commit(db, [rows] if rows else [])

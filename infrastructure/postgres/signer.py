@@ -6,9 +6,9 @@ from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.erasures import ErasureFinished
+from mnemolog.domain.ports import Log
 from mnemolog.infrastructure.keys import Keys, Signature
-from mnemolog.infrastructure.postgres.log import PostgresLog
-from mnemolog.infrastructure.postgres.tables import ensure_table
+from mnemolog.infrastructure.postgres.server import Server
 
 _TABLE = "CREATE TABLE signer (sole boolean PRIMARY KEY DEFAULT true CHECK (sole), public_key text NOT NULL)"
 
@@ -16,13 +16,13 @@ _TABLE = "CREATE TABLE signer (sole boolean PRIMARY KEY DEFAULT true CHECK (sole
 class NodeKeys(Keys):
     """Signs with the log's key or not at all. Until a seal names that key, it is the first that a node claimed."""
 
-    def __init__(self, folder: Path, pem: bytes | str | None, log: PostgresLog) -> None:
+    def __init__(self, folder: Path, pem: bytes | str | None, log: Log, server: Server) -> None:
         super().__init__(folder, pem)
-        ensure_table(log.server, "signer", _TABLE)
-        self._log = log
+        server.ensure_table("signer", _TABLE)
+        self._log, self._server = log, server
 
     def agreed(self) -> str:
-        """The log's public key. Empty if it has none yet."""
+        """Return the log's public key, or the empty string if it has none yet."""
         return seals.current_key(self._log) or self._claimed() or self._of_earlier_receipts()
 
     def offer(self) -> None:
@@ -50,16 +50,16 @@ class NodeKeys(Keys):
         return super().sign(data, public or self.public())
 
     def _claimed(self) -> str:
-        rows = self._log.server.retrying(lambda db: db.execute("SELECT public_key FROM signer").fetchall())
+        rows = self._server.rows("SELECT public_key FROM signer")
         return str(rows[0][0]) if rows else ""
 
     def _claim(self, key: str) -> str:
-        sql = "INSERT INTO signer (public_key) VALUES (%s) ON CONFLICT DO NOTHING"
-        self._log.server.retrying(lambda db: db.execute(sql, (key,)))
+        """Make this the log's key, unless another node was first. Return the key that won."""
+        self._server.rows("INSERT INTO signer (public_key) VALUES (%s) ON CONFLICT DO NOTHING", (key,))
         return self._claimed()
 
     def _of_earlier_receipts(self) -> str:
-        """A log that came from a folder may have signed receipts, and never a seal."""
+        """Claim the key of the last erasure receipt. A log that came from a folder may have receipts and no seal."""
         log, key = self._log, ""
         if log.version(log.id) > 1:  # its own stream lists its erasures
             for events in log.between(0, log.end().position, topics_other_than([ErasureFinished])):

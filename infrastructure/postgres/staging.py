@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from hashlib import sha256
 
-import psycopg
 from psycopg.sql import SQL, Identifier
 
 from mnemolog.domain.errors import Conflict
@@ -37,7 +36,11 @@ class StagedSchema:
         self.description = f"the schema {server.schema} of {server.description}"
 
     def hide(self, accept: Callable[[Mark], bool]) -> bool:
-        """`accept` sees the end of any log that is there, and raises, or says whether there is more to copy."""
+        """Move any log that is there into the staging schema, and put the guard in its place.
+
+        `accept` is given that log's end. It raises, or says whether there is more to copy. If there is not, nothing is
+        hidden and this returns False.
+        """
         with self._server.connection() as db, db.transaction():
             db.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", (self._recorder.channel,))  # as `create` does
             if db.execute("SELECT to_regproc('unfinished_migration')").fetchall()[0][0]:
@@ -50,15 +53,17 @@ class StagedSchema:
                     return False
             elif _tables(db, self._server.schema):
                 raise Conflict(f"There are other tables in {self.description}. Name a new schema with ?schema=.")
-            elif not db.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (self._server.schema,)).fetchall():
-                db.execute(f'CREATE SCHEMA "{self._server.schema}"')
+            self._server.ensure_schema(db)
             db.execute(f"CREATE SCHEMA {self.name}")
             _move(db, self._server.schema, self.name)
             db.execute(_GUARD)
             return True
 
     def purge(self, order: int, positions: list[int]) -> None:
-        """Safe to repeat. The log's own write can't tell whether a commit that added no event was lost."""
+        """Purge bodies from the staged tables, in a way that is safe to repeat.
+
+        The log's own write is not used, because it can't tell whether a commit that added no event was lost.
+        """
 
         def work(db: Connection) -> None:
             recorder.lock(db)
@@ -78,16 +83,12 @@ class StagedSchema:
 
 @contextmanager
 def staged_schema(url: str) -> Iterator[StagedSchema]:
-    """For one process at a time."""
-    with closing(Server(url)) as server:
+    """Reserve a schema for a migration. Raise `Conflict` if another process has done so."""
+    with closing(Server(url)) as server, server.translated(), closing(server.connect()) as db:
         staged = StagedSchema(url, server)
-        try:
-            with closing(server.connect()) as db:
-                if not db.execute("SELECT pg_try_advisory_lock(hashtext(%s))", (staged.name,)).fetchall()[0][0]:
-                    raise Conflict(f"Another process is migrating into {staged.description}. Wait for it.")
-                yield staged
-        except psycopg.Error as error:
-            raise server.translate(error) from None
+        if not db.execute("SELECT pg_try_advisory_lock(hashtext(%s))", (staged.name,)).fetchall()[0][0]:
+            raise Conflict(f"Another process is migrating into {staged.description}. Wait for it.")
+        yield staged
 
 
 def _tables(db: Connection, schema: str) -> list[str]:
@@ -99,7 +100,7 @@ def _end(db: Connection, schema: str) -> Mark:
 
 
 def _move(db: Connection, source: str, target: str) -> None:
-    """Indexes, triggers and grants go with their tables."""
+    """Move a log's tables to another schema. Their indexes, triggers and grants go with them."""
     if tables := _tables(db, source):
         for table in tables:
             db.execute(SQL("ALTER TABLE {} SET SCHEMA {}").format(Identifier(source, table), Identifier(target)))

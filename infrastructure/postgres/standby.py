@@ -46,7 +46,7 @@ def confirm(server: Server) -> None:
 
 
 def _probe(db: Connection) -> bool:
-    """The standby takes the WAL in order, so when it has a new commit it has every earlier one."""
+    """Make a commit and wait for the standby. It takes the WAL in order, so it then has every earlier commit too."""
     is_late = threading.Event()
 
     def give_up() -> None:  # no timeout of the server's applies to this wait

@@ -18,7 +18,7 @@ _PORTS = re.compile(r"[0-9,]*")
 
 
 def parsed(url: str) -> tuple[dict[str, Any], str]:
-    """libpq's options, and `schema`, which is ours."""
+    """Return libpq's options, and the value of `schema`, which is an option of our own."""
     found = None
     with suppress(psycopg.Error, ValueError):  # these hold the URL, so they must not become our error's context
         found = _split(url)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from mnemolog.infrastructure.postgres.server import Server
-from mnemolog.infrastructure.postgres.tables import ensure_table
 
 Chunk = tuple[int, int]  # an item's position, and which of its chunks
 _TABLE = """CREATE TABLE vectors (
@@ -30,29 +29,29 @@ _ERASE = """DELETE FROM vectors USING unnest(%t::bigint[], %t::bigint[]) purged 
 
 class SharedVectors:
     def __init__(self, server: Server) -> None:
-        ensure_table(server, "vectors", _TABLE)
+        server.ensure_table("vectors", _TABLE)
         self._server = server
 
     def fetch(self, space: str, dimensions: int | None, chunks: Sequence[Chunk]) -> dict[Chunk, bytes]:
-        """Those that some node has made. With no size given, they are all of one size, or there are none."""
+        """Return the vectors that some node has made. If no size is given and their sizes differ, return none."""
         values = {"space": space, "dimensions": dimensions, **_columns(chunks)}
-        rows = self._server.retrying(lambda db: db.execute(_FETCH, values, binary=True).fetchall())
+        rows = self._server.rows(_FETCH, values, binary=True)
         if len({len(vector) for _, _, vector in rows}) > 1:
             return {}
         return {(position, chunk): vector for position, chunk, vector in rows}
 
     def publish(self, space: str, vectors: Mapping[Chunk, bytes]) -> None:
-        """Those whose text has been erased meanwhile are left out."""
+        """Leave vectors for the other nodes. Those whose text has been erased meanwhile are left out."""
         values = {"space": space, "vectors": list(vectors.values()), **_columns(list(vectors))}
-        self._server.retrying(lambda db: db.execute(_PUBLISH, values))
+        self._server.rows(_PUBLISH, values)
 
     def drop(self, space: str) -> None:
-        self._server.retrying(lambda db: db.execute("DELETE FROM vectors WHERE space = %s", (space,)))
+        self._server.rows("DELETE FROM vectors WHERE space = %s", (space,))
 
     def erase(self, ranges: Iterable[tuple[int, int]]) -> None:
-        """Only once the purge of these positions has been committed."""
+        """Delete the vectors in these ranges of positions. Call it only once their purge has been committed."""
         if bounds := [list(column) for column in zip(*ranges, strict=True)]:
-            self._server.retrying(lambda db: db.execute(_ERASE, bounds))
+            self._server.rows(_ERASE, bounds)
 
 
 def _columns(chunks: Sequence[Chunk]) -> dict[str, list[int]]:

@@ -1,4 +1,4 @@
-"""What a call needs from expiry. `governance/expiry.py` provides it, and is itself built on handles."""
+"""What a call needs from expiry. `operations/retention` provides it, and is itself built on handles."""
 
 from typing import Protocol
 
@@ -15,12 +15,14 @@ class SweepFirst(Exception):
 
 
 class Expiry(Protocol):
+    """Destroys overdue content as the store is used. A sweep is one such destruction."""
+
     @property
     def error(self) -> str | None:
         """Why the last automatic sweep failed, until a round of every tenant succeeds."""
 
     def must_sweep(self, action: Action, access: Access) -> bool:
-        """Whether a call might meet something overdue. It writes nothing, so the write lock may be held."""
+        """Return whether a call might meet something overdue. It writes nothing, so the write lock may be held."""
 
     def sweep_for(self, action: Action, access: Access) -> None:
         """Destroy what is overdue within a call's reach, or raise `Unavailable`."""
@@ -36,7 +38,7 @@ class Expiry(Protocol):
 
 
 class NoExpiry:
-    """For an engine that copies or inspects a log, and for the sweep's own calls."""
+    """It destroys nothing. It is for an engine that copies or inspects a log, and for the sweep's own calls."""
 
     error = None
 

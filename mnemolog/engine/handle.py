@@ -74,8 +74,7 @@ class Handle:
         self.is_store = is_store
         """True for a call on a `Store`, which names its tenant in an argument."""
         self.action = AUTHORIZE
-        self.log = engine.log
-        self.derived = engine.derived
+        self.log, self.derived, self.blobs = engine.parts_of(address.tenant)
         self._last_write = _LastWrite()
 
     def under(self, action: Action | str) -> Self:

@@ -1,4 +1,7 @@
-"""A store's blobs in a place that other copies of its log may use too. It writes and deletes only in its own area."""
+"""A store's blobs in a place that other copies of its log may use too.
+
+Each copy writes and deletes only in its own area of the place. `infrastructure/blob_places.py` gives the layout.
+"""
 
 import io
 import threading
@@ -20,6 +23,7 @@ from mnemolog.infrastructure import disk_sync, logs, private_files
 from mnemolog.infrastructure.blob_places import FIRST_AREA, BlobPlace
 from mnemolog.infrastructure.blobs import FileBlobs
 from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, CheckedReader
+from mnemolog.infrastructure.disk_errors import disk_errors
 from mnemolog.infrastructure.places import Location, place_at
 
 if TYPE_CHECKING:
@@ -41,7 +45,7 @@ def blobs_at(
     identity: Callable[[], str],
     earlier: Blobs | None = None,
 ) -> Blobs:
-    """The blobs of a store. `identity` tells this copy of the log from others, and is asked only for a shared place.
+    """Return a store's blobs. `identity` tells this copy of the log from others, and is called only for a shared place.
 
     `earlier` is where the store keeps blobs when it has no shared place, if that is not just `own_folder`.
     """
@@ -52,7 +56,10 @@ def blobs_at(
 
 
 def forgotten_place(blobs: Blobs, *, is_only_node: bool = True) -> str | None:
-    """For a store that has had artifacts: why some of its blobs must be in a place that it was not opened with."""
+    """Return why some of a store's blobs must be in a place that it was not opened with, or None.
+
+    Call it only for a store that has had artifacts.
+    """
     if isinstance(blobs, PlacedBlobs):
         return blobs.wrong_place()
     own = cast("FileBlobs | PostgresBlobs", blobs)
@@ -93,11 +100,11 @@ class PlacedBlobs:
         return self._settled
 
     def of_other_copies(self) -> list[Blobs]:
-        """The areas that are not this copy's."""
+        """Return the areas that are not this copy's."""
         return self._areas_besides(self.settle()[0])
 
     def wrong_place(self) -> str | None:
-        """Why this is not the place in which the store has been keeping its blobs, if it is not."""
+        """Return why this is not the place in which the store has been keeping its blobs, or None if it is."""
         if not self._note.exists() or (self._note.read_text("ascii", "replace"), _NOTED) in self._place.marks():
             return None
         return (
@@ -130,13 +137,11 @@ class PlacedBlobs:
         return self.settle()[1].drop_abandoned() + self._local.drop_abandoned()
 
     def _leave_note(self) -> None:
-        try:
+        with disk_errors(f"{self._note} can't be written"):
             if not self._note.exists():
                 self._place.mark(noted := new_id(), _NOTED)
                 private_files.write_once(self._note, noted.encode())
                 disk_sync.sync(self._note.parent)
-        except OSError as error:
-            raise Unavailable(f"{self._note} can't be written ({error.strerror}). Check the disk.") from error
 
     def _find_area(self) -> tuple[str, Blobs]:
         identity, marks = self._identity(), self._place.marks()
@@ -150,7 +155,10 @@ class PlacedBlobs:
         return identity, area
 
     def _has_first_area(self, identity: str, marks: set[tuple[str, str]]) -> bool:
-        """The first release left no marks. A blob there that this log doesn't name may thus be another copy's."""
+        """Return whether the first area is this copy's, and claim it if no copy has.
+
+        The first release left no marks, so a blob there that this log doesn't name may be another copy's.
+        """
         if not _first_claims(marks):
             if any(self._local.names()) or not self._names_all_in(self._place.area(FIRST_AREA)):
                 # Another process of this same store may have claimed the area, and put a blob there, meanwhile.
@@ -200,7 +208,7 @@ def move_blobs(log: EventLog, local: Blobs, shared: Blobs) -> None:
 
 
 def _named(log: EventLog) -> dict[BlobName, list[tuple[str, int]]]:
-    """For each blob, the unerased versions that name it."""
+    """Return, for each blob, the stream and version of every unerased artifact that names it."""
     named: dict[BlobName, list[tuple[str, int]]] = {}
     for events in log.between(0, log.end().position, _NOT_ARTIFACTS):
         for event in events:
@@ -211,15 +219,17 @@ def _named(log: EventLog) -> dict[BlobName, list[tuple[str, int]]]:
 
 
 def _copy(log: EventLog, source: Blobs, area: Blobs, name: BlobName, versions: list[tuple[str, int]]) -> bool:
+    """Copy one blob, checking its hash. Return False if the source lacks it, or if it has been erased."""
+
     def publish(batch: Batch, staged: str) -> None:
-        """Under the write lock, so that it can't bring back what another process has just erased."""
+        """This runs under the write lock, so that it can't bring back what another process has just erased."""
         if any((event := batch.streams.event(*version)) and event.payload for version in versions):
             area.publish(staged, name)
 
     event = next((e for version in versions if (e := log.event(*version)) and e.payload), None)
     if event is None or (file := source.open(name)) is None:
         return False
-    checked = CheckedReader(file, event.envelope.facts.size, body_of(event).sha256, "A blob", lambda: None)
+    checked = CheckedReader(file, event.envelope.facts.size, body_of(event).sha256, "A blob")
     with io.BufferedReader(checked) as reader, area.stage(iter(partial(reader.read, CHUNK_BYTES), b"")) as staged:
         log.write(partial(publish, staged=staged), durable=False)
     return True

@@ -18,12 +18,12 @@ from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blob_places import identity_of_folder
 from mnemolog.infrastructure.embedders import local_embedder
 from mnemolog.infrastructure.keys import Keys, read_pem
+from mnemolog.infrastructure.places import Location as Location
 from mnemolog.infrastructure.presence import FilePresence
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.infrastructure.store_folder import has_had_events, make_private
 from mnemolog.replay.derived import Derived
 
-Location = str | os.PathLike[str]
 LOG_FILE = "log.sqlite"
 KEYS = "keys"
 MANIFEST = "backup.json"
@@ -106,9 +106,9 @@ def open_log(
     after_loss: bool = False,
 ) -> EventLog:
     """Open the log in a SQLite file. Unless `after_loss`, raise `Corrupt` if it lacks an acknowledged event."""
-    from mnemolog.infrastructure.log.opening import open_as_it_is, open_whole  # loads eventsourcing
+    from mnemolog.infrastructure.log.opening import open_file  # loads eventsourcing
 
-    return (open_as_it_is if after_loss else open_whole)(file, clock or system_clock, create=create, first=first)
+    return open_file(file, clock or system_clock, create=create, first=first, after_loss=after_loss)
 
 
 def folder_at(path: object, what: str) -> Path:

@@ -16,13 +16,13 @@ def partitions(db: apsw.Connection) -> list[str]:
 
 
 def size(db: apsw.Connection, cursors: dict[str, Cursor], most: int = -1) -> int:
-    """How many items wait, counting no more than `most` in any one partition."""
+    """Count the items that wait for a vector, but no more than `most` in any one partition."""
     sql = f"SELECT count(*) FROM (SELECT 1 {_PENDING} LIMIT +?)"
     return sum(db.execute(sql, (partition, cursor.position, most)).get for partition, cursor in cursors.items())
 
 
 def take(db: apsw.Connection, cursors: dict[str, Cursor], most: int) -> tuple[list[Piece], dict[str, Cursor]]:
-    """Up to `most` pieces to embed, and where the cursors that move will then stand."""
+    """Return up to `most` pieces to embed, and where the cursors that move will then stand."""
     pieces: list[Piece] = []
     reached: dict[str, Cursor] = {}
     for partition, cursor in cursors.items():
@@ -39,7 +39,7 @@ def take(db: apsw.Connection, cursors: dict[str, Cursor], most: int) -> tuple[li
 
 
 def pieces_at(db: apsw.Connection, places: list[tuple[int, int]]) -> list[Piece]:
-    """The chunks at these positions and numbers, but for those that have been erased."""
+    """Return the chunks at these positions and numbers, except those that have been erased."""
     sql = "SELECT partition, kind, body FROM items WHERE position = ? AND body IS NOT NULL"
     return [
         Piece(partition, position, chunk, chunks(BODIES[kind].decode(body).searchable)[chunk])

@@ -6,7 +6,7 @@ _OVERLAP_BYTES = 100
 
 
 def chunks(text: str) -> list[str]:
-    """Overlapping pieces that cover the text, cut at spaces where there are any."""
+    """Return overlapping pieces that cover the text, cut at spaces where there are any."""
     data = text.strip().encode()
     pieces, start = [], 0
     while len(data) - start > _CHUNK_BYTES:

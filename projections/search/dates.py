@@ -10,7 +10,7 @@ from msgspec import Struct
 DAY_MICROS = 86_400_000_000
 _EPOCH = date(1970, 1, 1)
 _MOST_PERIODS = 4
-_YEARS_BACK = 8  # of a date that is given without its year
+_YEARS_BACK = 8  # a date that is given without its year may be in any of these
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -18,7 +18,8 @@ _MONTH = (
 )
 _DAY, _YEAR = r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?\b", r"(?P<year>(?:19|20)[0-9]{2})\b"
 _DURING = r"\b(?:in|of|during|last|this|early|late|mid|since|around|on)[ -]"
-# Most exact first. A month or a year alone needs a word before it: "may", "June" and "2048" are other things too.
+# The most exact spelling comes first. A month or a year alone needs a word before it, because "may", "June" and "2048"
+# can mean other things.
 _SPELLINGS = [
     re.compile(spelling)
     for spelling in (
@@ -32,11 +33,9 @@ _SPELLINGS = [
         r"(?P<year>[0-9]{4}) ?[年년]",
     )
 ]
-# Days before today on which the period starts, and its length.
-_RELATIVE = {
-    "today": (0, 1), "yesterday": (1, 1), "this week": (6, 7), "last week": (13, 12), "last month": (60, 46),
-    "今天": (0, 1), "昨天": (1, 1), "前天": (2, 1), "上周": (13, 12), "上个月": (60, 46),
-}  # fmt: skip
+# For each phrase, how many days before today its period starts, and how many days it lasts.
+_RELATIVE = {"today": (0, 1), "yesterday": (1, 1), "this week": (6, 7), "last week": (13, 12), "last month": (60, 46)}
+_RELATIVE |= {"今天": (0, 1), "昨天": (1, 1), "前天": (2, 1), "上周": (13, 12), "上个月": (60, 46)}
 # "What should I cook today?" is not about what was said today.
 _PAST = re.compile(r"\b(?:did|was|were|had|said|told|\w{3,}ed|yesterday|last)\b|[了过昨前上]")
 
@@ -47,6 +46,7 @@ class Period(Struct, frozen=True):
 
 
 def periods_in(query: str, now: int) -> list[Period]:
+    """Return the periods that a query names. Phrases such as "last week" count only if it names no date."""
     text, today = query.lower(), (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=now)).date()
     named: list[dict[str, str | None]] = []
     for spelling in _SPELLINGS:

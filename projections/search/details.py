@@ -1,4 +1,4 @@
-"""BM25 over texts that are not indexed, among a shortlist."""
+"""BM25 among a few texts that are not in the index."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _K1, _B = 1.2, 0.75
 
 
 def scores(terms: Sequence[str], texts: Sequence[str]) -> list[float]:
-    """The best is 1, unless no text has any of the terms."""
+    """Score each text for these terms. The best scores 1, unless no text has any of them."""
     counts = [Counter(spaced_terms(text).split()) for text in texts]
     mean_length = max(1.0, sum(count.total() for count in counts) / max(1, len(counts)))
     having = {term: sum(term in count for count in counts) for term in terms}

@@ -1,4 +1,4 @@
-"""What the best records of a search lend to those that they are linked to, or share an entity with."""
+"""Widening a search to the records that its best hits are linked to, or share an entity with."""
 
 from collections import Counter
 from typing import Any
@@ -16,9 +16,9 @@ _SHARE_A_STEP = 0.7
 
 
 def expanded(db: apsw.Connection, gate: Gate, items: list[Item], totals: Any, depth: int) -> tuple[list[Item], Any]:
-    """The items followed by those newly reached, and what each gains, as a share of the best total.
+    """Return the items followed by those newly reached, and what each gains, as a share of the best total.
 
-    A gain closes part of the gap to the best hit, so nothing overtakes that for its connections alone.
+    A gain closes part of the gap to the best hit, so nothing overtakes that hit for its connections alone.
     """
     own = totals / totals.max()
     records = (slot for slot in np.argsort(-own, kind="stable").tolist() if items[slot].kind == RECORD and own[slot])

@@ -21,6 +21,7 @@ class Likeness(NamedTuple):
 
 
 def likeness(new: RecordBody, old: RecordBody, cosine: float) -> Likeness | None:
+    """Compare a new record with an old one, by their triples, words and cosine. Return None if they are unrelated."""
     a, b = spaced_terms(new.text).split(), spaced_terms(old.text).split()
     matcher = SequenceMatcher(None, a[:_COMPARED_WORDS], b[:_COMPARED_WORDS], autojunk=False)
     words = matcher.ratio()

@@ -29,7 +29,10 @@ class Matches:
         self.best = float(self._scores.max(initial=0)) or 1.0
 
     def best_admitted(self, admit: Callable[[Any, int], list[int]], most: int) -> list[int]:
-        """Among equal scores the newest comes first. The rest are sorted only if too few of the best pass."""
+        """Return the best positions that `admit` lets through, with the newest first among equal scores.
+
+        Only the highest scores are sorted, unless too few of those pass.
+        """
         scores, first = self._scores, max(_SORTED_FIRST, 2 * most)
         is_high = scores >= (np.partition(scores, -first)[-first] if len(scores) > first else 0)
         found: list[int] = []
@@ -43,11 +46,12 @@ class Matches:
         return _looked_up(self._positions, self._scores, positions)
 
     def weights_at(self, positions: Any) -> Any:
+        """Return each term's part of the score at these positions, with a row for each term."""
         return np.array([_looked_up(*posting, positions) for posting in self._postings])
 
 
 def bm25(db: apsw.Connection, partitions: Sequence[str], terms: list[str], wanted: bool = True) -> Matches:
-    """`terms` must not be empty. Unless `wanted`, none of them matches."""
+    """Match the documents of these partitions. `terms` must not be empty. If `wanted` is false, nothing matches."""
     stats = statistics(db, partitions)
     documents = sum(part.documents for part in stats)
     mean_length = max(1.0, sum(part.terms for part in stats) / max(1, documents))
@@ -62,6 +66,7 @@ def bm25(db: apsw.Connection, partitions: Sequence[str], terms: list[str], wante
 
 
 def _looked_up(keys: Any, values: Any, wanted: Any) -> Any:
+    """Return the value for each wanted key, or 0 where there is none. `keys` must be sorted."""
     if not len(keys):
         return wanted * 0.0
     slots = keys.searchsorted(wanted) % len(keys)

@@ -8,7 +8,7 @@ from mnemolog.projections.search.chunks import chunks
 
 
 def best_passage(text: str, query: str) -> str:
-    """The chunk with most of the query's terms, the rarer in this text the better. Among equals, the first."""
+    """Return the first chunk that has the most of the terms. A term that is rare in this text counts for more."""
     passages, wanted = chunks(text), set(query_terms(query))
     found = [sorted(wanted.intersection(spaced_terms(passage).split())) for passage in passages]
     counts = Counter(term for present in found for term in present)

@@ -1,4 +1,4 @@
-"""The items that a search scores in full. Each has passed the gate, so nothing else can lend to a neighbour."""
+"""The items that a search scores in full. Each has passed the gate, so a hidden item can't lift its neighbour."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -23,10 +23,10 @@ _DATED = 2000
 
 
 class Meaning(NamedTuple):
-    """Cosines with the query."""
+    """Two ways to get items' cosines with the query, by position."""
 
-    nearest: Callable[[int], dict[int, float]]  # of whatever passes the gate and may be among that many nearest
-    of: Callable[[Sequence[int]], dict[int, float]]
+    nearest: Callable[[int], dict[int, float]]  # for the items that pass the gate and may be among that many nearest
+    of: Callable[[Sequence[int]], dict[int, float]]  # for the items at these positions
 
 
 def gather(
@@ -37,7 +37,7 @@ def gather(
     periods: list[Period],
     options: Options,
 ) -> list[Item]:
-    """The best by words, by meaning and by date, and the turns around the very best. In order of position."""
+    """Return the best items by words, by meaning and by date, and the turns around the very best, by position."""
     most = max(options.k, _SEEDS)
     by_meaning = sorted(cosines, key=cosines.__getitem__, reverse=True)[:most]
     dated = _dated(db, gate, periods)
@@ -60,6 +60,7 @@ def _dated(db: apsw.Connection, gate: Gate, periods: list[Period]) -> Any:
 
 
 def _around(db: apsw.Connection, positions: Iterable[int]) -> set[int]:
+    """Return the positions of the turns near these messages in their sessions."""
     sql = f"""SELECT near.position FROM carray(?) CROSS JOIN items seed ON seed.position = value
               CROSS JOIN items near ON near.stream = seed.stream
                   AND near.version BETWEEN seed.version - {REACH} AND seed.version + {REACH}

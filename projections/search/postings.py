@@ -1,13 +1,13 @@
 """Which documents have a term, and how often. The long lists of a large partition are kept in memory."""
 
 import threading
-from collections import OrderedDict
 from functools import cache
 from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 import numpy as np
+from cachetools import LRUCache, cached
 
 from mnemolog.projections.items.keywords import Statistics, rowid_of
 from mnemolog.projections.items.rows import BODIES
@@ -21,24 +21,28 @@ _READ = "SELECT group_concat(doc) FROM json_each(?) CROSS JOIN postings ON term 
 
 
 class Postings(NamedTuple):
+    """The documents that have one term, and how many times each has it."""
+
     rowids: Any  # in order
     counts: Any
 
 
 class _Kept(NamedTuple):
+    """A term's postings in one partition, and the state of that partition when they were read."""
+
     postings: Postings
     statistics: Statistics
     last: int  # the position of the partition's last item then
 
 
+_Hashes = tuple[int, ...]  # the hashes of a document's terms
 _lock = threading.Lock()
-_kept: OrderedDict[tuple[str, str, int], _Kept] = OrderedDict()  # by a term's hash: no text waits here for an erasure
-_size = 0
-_Hashes = tuple[int, ...]  # of a document's terms
-_fresh: dict[tuple[str, int], _Hashes] = {}
+# The key has a term's hash and not the term, so that no text waits here for an erasure.
+_kept: LRUCache[tuple[str, str, int], _Kept] = LRUCache(_CACHED_POSTINGS, lambda kept: len(kept.postings.rowids))
 
 
 def postings_of(db: apsw.Connection, partitions: list[Statistics], terms: list[str]) -> list[Postings]:
+    """Return the postings of each term, over all of these partitions."""
     small = [part for part in partitions if part.documents < _LARGE_DOCUMENTS]
     large = [_of_a_large_partition(db, part, terms) for part in partitions if part.documents >= _LARGE_DOCUMENTS]
     return [_merged([_read(db, small, term), *(lists[i] for lists in large)]) for i, term in enumerate(terms)]
@@ -60,25 +64,31 @@ def _merged(lists: list[Postings]) -> Postings:
 
 
 def _of_a_large_partition(db: apsw.Connection, now: Statistics, terms: list[str]) -> list[Postings]:
+    """Return each term's postings from memory, brought up to date, or else from the index."""
     last = db.execute("SELECT max(position) FROM items WHERE partition = ?", (now.id,)).get
     added = cache(lambda then, after: _added(db, then, now, after))
     lists = []
     for term in terms:
         key = (db.filename, now.id, hash(term))
-        kept = _kept.get(key)
+        with _lock:
+            kept = _kept.get(key)
         if kept is None or kept.last > last or (new := added(kept.statistics, kept.last)) is None:
             postings = _read(db, [now], term)
         else:
             having = np.array([(rowid, words.count(key[2])) for rowid, words in new if key[2] in words], np.int64)
             postings = _merged([kept.postings, Postings(*having.reshape(-1, 2).T)])
-        if len(postings.rowids) >= _LONG_LIST:
-            _keep(key, _Kept(postings, now, last))
+        if _LONG_LIST <= len(postings.rowids) <= _CACHED_POSTINGS:
+            with _lock:
+                _kept[key] = _Kept(postings, now, last)
         lists.append(postings)
     return lists
 
 
 def _added(db: apsw.Connection, then: Statistics, now: Statistics, after: int) -> list[tuple[int, _Hashes]] | None:
-    """The documents since then, each with its terms. None if there are many, or if any has been taken out."""
+    """Return the documents added since `then`, each with its terms.
+
+    Return None if there are many, or if any has been taken out.
+    """
     if not 0 <= (count := now.documents - then.documents) <= _FRESH_DOCUMENTS:
         return None
     sql = """SELECT position, stream, version, kind, body FROM items
@@ -89,20 +99,7 @@ def _added(db: apsw.Connection, then: Statistics, now: Statistics, after: int) -
     return [(rowid_of(row[0], len(words := _hashes_of(*row[1:]))), words) for row in rows]
 
 
+@cached(LRUCache(2 * _FRESH_DOCUMENTS), key=lambda stream, version, kind, body: (stream, version), lock=_lock)
 def _hashes_of(stream: str, version: int, kind: str, body: bytes) -> _Hashes:
-    """Every kept list must be brought past each new document, and they come to it one search at a time."""
-    if (words := _fresh.get((stream, version))) is None:
-        if len(_fresh) >= 2 * _FRESH_DOCUMENTS:
-            _fresh.clear()
-        words = _fresh[stream, version] = tuple(map(hash, spaced_terms(BODIES[kind].decode(body).searchable).split()))
-    return words
-
-
-def _keep(key: tuple[str, str, int], kept: _Kept) -> None:
-    global _size
-    with _lock:
-        before = _kept.pop(key, None)
-        _kept[key] = kept
-        _size += len(kept.postings.rowids) - (len(before.postings.rowids) if before else 0)
-        while _size > _CACHED_POSTINGS:
-            _size -= len(_kept.popitem(last=False)[1].postings.rowids)
+    """This is cached because every kept list must be brought past each new document, one search at a time."""
+    return tuple(map(hash, spaced_terms(BODIES[kind].decode(body).searchable).split()))

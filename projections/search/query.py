@@ -47,7 +47,7 @@ def parse(text: str, now: int) -> Query:
 
 
 def parts_of(query: Query) -> list[str]:
-    """The things that a query lists, if it lists any. A long clause is a description, not an entry of a list."""
+    """Return the things that a query lists, if it lists any. A long clause is a description, and is left out."""
     parts = [part.strip() for part in _BETWEEN_PARTS.split(query.text)]
     telling = [part for part in parts if (terms := query_terms(part)) and set(terms) <= set(query.terms)]
     return [part for part in telling if len(query_terms(part)) <= _PART_TERMS] if len(telling) > 1 else []

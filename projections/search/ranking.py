@@ -28,7 +28,10 @@ class Ranked(NamedTuple):
 
 
 def rank(db: apsw.Connection, gate: Gate, query: Query, meaning: Meaning | None, options: Options) -> list[Ranked]:
-    """The best hit's score says how well the query is matched at all, and the others' are in proportion to it."""
+    """Return the best items for a query, each with its score and the signals behind it.
+
+    The best hit's score says how well the query is matched at all, and the others' are in proportion to it.
+    """
     if meaning is None:
         options = options.by_keywords_if_nothing_else()
     if query.is_lookup:
@@ -84,7 +87,7 @@ def _total(values: Values, strengths: dict[str, float]) -> Any:
 
 
 def _confidence(signals: Signals, values: Values, totals: Any) -> float:
-    """From absolute evidence among the first few: how much of the query they have, and how near they are to it."""
+    """Judge how well the query is matched, by how much of it the first few hits have and how near they are to it."""
     first = np.argsort(-totals, kind="stable")[:3]
     words = signals.coverage()[first].max()
     near = np.clip((signals.cosines[first].max() - _UNRELATED_COSINE) / (_SAME_COSINE - _UNRELATED_COSINE), 0, 1)
@@ -93,7 +96,10 @@ def _confidence(signals: Signals, values: Values, totals: Any) -> float:
 
 
 def _reranked(items: list[Item], totals: Any, query: Query, options: Options) -> Any:
-    """Blended in, not in charge: a reranker knows nothing of speakers, dates or neighbours."""
+    """Return the reranker's verdict as one more signal.
+
+    It does not decide alone, because it knows nothing of speakers, dates or neighbours.
+    """
     assert options.reranker is not None
     best = np.argsort(-totals, kind="stable")[: max(_RERANKED, options.k)]
     scores = np.array(options.reranker(query.text, [items[slot].decoded().searchable for slot in best.tolist()]))

@@ -1,7 +1,7 @@
-"""Among records, or one speaker's turns, that match alike and are worded alike, the most trusted and then the newest
-comes first.
+"""Ordering hits that restate each other.
 
-This only orders hits. Nothing is retired because it resembles something else.
+Among records, or one speaker's turns, that match alike and are worded alike, the most trusted comes first, and then the
+newest. This only orders hits. Nothing is retired because it resembles something else.
 """
 
 from functools import cache
@@ -15,12 +15,12 @@ from mnemolog.projections.search.traits import traits_of
 
 _LOOKED_AT = 12
 _NEAR_TIE = 0.75
-_SHARED_WORDS = 0.5  # of the shorter one's, in order from the start or the end
+_SHARED_WORDS = 0.5  # the share of the shorter text that both must begin or end with
 _MARGIN = 1.002
 
 
 def lifts(items: list[Item], totals: Any, weights: Any) -> Any:
-    """What each item needs added to stand just above the best of those that it restates."""
+    """Return what must be added to each item's total to put it just above the best of those that it restates."""
     lift = np.zeros(len(items))
     best = np.argsort(-totals, kind="stable")[:_LOOKED_AT].tolist()
     slots = [slot for slot in best if items[slot].kind != ARTIFACT and not items[slot].form]
@@ -43,7 +43,10 @@ def lifts(items: list[Item], totals: Any, weights: Any) -> Any:
 
 
 def _alike(a: list[str], b: list[str]) -> bool:
-    """The same sentence with one stretch of words changed, and nothing only added: "my brother's team" is another."""
+    """Return whether two texts are one sentence with one stretch of words replaced.
+
+    Words that are only added don't count: "my brother's team" is not "my team".
+    """
     if a == b:
         return True
     start = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -26,7 +26,7 @@ Admit = Callable[[Any, int], list[int]]
 
 
 class _Vectors:
-    """One partition's, in the order stored. Rows below `size` never change, so readers need no lock."""
+    """One partition's vectors, in the order stored. Rows below `size` never change, so readers need no lock."""
 
     def __init__(self, dimensions: int) -> None:
         self.size = 0
@@ -53,7 +53,7 @@ class _Vectors:
         self.size, self.last = end, rows[-1][:2]
 
     def nearest_first(self, query: Any, size: int) -> Iterator[Any]:
-        """Rows with their rough cosines: the most promising, and then, for as long as the caller asks, ever more."""
+        """Yield positions with their rough cosines, in ever larger groups. The most promising group comes first."""
         if size <= EXACT_VECTORS or len(query) < _FEWEST_DIMENSIONS:
             yield self._scored(np.arange(size), query)
             return
@@ -83,6 +83,12 @@ class _Vectors:
 
 
 class Shortlists:
+    """The vectors of the partitions that were searched last.
+
+    This is not a `cachetools` cache, because the partitions of the search under way must stay even when they exceed the
+    limit. Otherwise every search of them would read them all from disk again.
+    """
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._purge = 0
@@ -92,7 +98,10 @@ class Shortlists:
     def nearest(
         self, db: apsw.Connection, space: Space, partitions: tuple[str, ...], query: Any, most: int, admit: Admit
     ) -> list[int]:
-        """Positions that pass the gate, nearest first. What the caller can't see takes up no room in the list."""
+        """Return positions that pass the gate, nearest first.
+
+        What the caller can't see takes up no room in the list.
+        """
         rings = [vectors.nearest_first(query, size) for vectors, size in self._current(db, space, partitions) if size]
         found: dict[int, None] = {}
         passed = np.empty(0, np.int64)
@@ -116,9 +125,11 @@ class Shortlists:
             return [(vectors, vectors.size) for vectors in current]
 
     def _extended(self, db: apsw.Connection, space: Space, partition: str) -> _Vectors:
-        """A partition's vectors are stored in order, so only the rows after the last are needed.
+        """Return a partition's vectors, with any new ones added. They are stored in order, so only the rows after the
+        last are read.
 
-        The exception is a chunk that was rejected at first. Once it is no longer listed, all are read again.
+        The exception is a chunk that was rejected at first. Once it is no longer listed as rejected, all are read
+        again.
         """
         sql = """SELECT position, chunk, vector FROM vectors WHERE space = ? AND partition = ?
                  AND (position, chunk) > (?, ?) ORDER BY position, chunk LIMIT +?"""

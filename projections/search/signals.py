@@ -59,18 +59,19 @@ class Signals:
         return found | self._neighbours(match) | {"date": date} | {name: fade * v for name, v in priors.items()}
 
     def coverage(self) -> Any:
-        """The share of the query's rarity that each item has, itself or in the turns beside it."""
+        """Return the share of the query that each item has, itself or in the turns beside it. Rare terms count more."""
         return self._rarity @ (self._window > 0) / (self._rarity.sum() or 1)
 
     @cached_property
     def _window(self) -> Any:
+        """Each term's weight in each item, or the share of it that the item borrows from a turn nearby."""
         lent = self.weights * self._lends
         shares = {**_BORROWED, -1: np.where(self._from(self._asks, -1), _BORROWED_FROM_A_QUESTION, _BORROWED[-1])}
         borrowed = [share * self._from(lent, step) for step, share in shares.items()]
         return np.maximum.reduce([self.weights, *(borrowed if self._options.weights["nearby_words"] else ())])
 
     def _from(self, values: Any, step: int) -> Any:
-        """Each item's neighbour's value; zero where it has none."""
+        """Return for each item the value of the turn that is `step` away from it, or 0 if that is not in the pool."""
         return values[..., self._beside[step]] * (self._beside[step] >= 0)
 
     def _matching(self) -> Values:
@@ -85,7 +86,7 @@ class Signals:
         return found
 
     def _match(self, found: Values) -> Any:
-        """How well an item matches by itself."""
+        """Return how well each item matches by itself, from its keywords and its meaning."""
         parts = {"keywords": found["keywords"] / (found["keywords"].max() or 1), "meaning": found.get("meaning")}
         shares = {name: self._options.weights[name] for name, value in parts.items() if value is not None}
         return sum(share * parts[name] for name, share in shares.items()) / (sum(shares.values()) or 1)
@@ -103,13 +104,19 @@ class Signals:
         return {"phrase": phrase, "exact": exact}
 
     def _neighbours(self, match: Any) -> Values:
-        """A reply is about what its question was about, and a long answer shows what a short request meant."""
+        """Return what each turn gains from the matches of those around it.
+
+        A reply is about what its question was about, and a long answer shows what a short request meant.
+        """
         lent = match * self._lends
         around = 0.5 * self._from(lent, -2) + 0.28 * self._from(lent, 1) + 0.5 * self._from(match - lent, 1)
         return {"reply": self._from(lent * self._asks, -1), "neighbours": around}
 
     def _session(self, match: Any) -> Any:
-        """The best match in the same session, and how much of the query the session has. A record is its own."""
+        """Score each item by its session's best match, and by how much of the query that session has.
+
+        A record counts as a session of its own.
+        """
         session = self._streams
         best = np.zeros((session.max() + 1, len(self.weights) + 1))
         np.maximum.at(best, session, np.vstack([match, self.weights]).T)
@@ -137,7 +144,10 @@ class Signals:
         }
 
     def _speaker(self) -> Any:
-        """What is not a turn has no speaker. It counts as theirs if it names them, or if the query names nobody."""
+        """Return 1 for each item that was said by the person whom the query is about.
+
+        An item that is not a turn has no speaker. It counts if it names that person, or if the query is about the user.
+        """
         query, present = self._query, set(self._speakers.tolist())
         named = [row for row, term in enumerate(query.terms) if hash(term) in present]
         if len(named) == 1:
@@ -161,7 +171,7 @@ class Signals:
 
 
 def _neighbouring_slots(keys: Any, is_turn: Any) -> dict[int, Any]:
-    """For each step, where in the pool each turn's neighbour is; -1 if it is not there."""
+    """For each distance, return where in the pool each turn's neighbour is, or -1 if it is not there."""
     order, slots = keys.argsort(), {}
     for step in (step for step in range(-REACH, REACH + 1) if step):
         found = order[keys.searchsorted(keys + step, sorter=order) % len(keys)]

@@ -19,7 +19,7 @@ def may_name_one(query: str) -> bool:
 
 
 def addressed(db: apsw.Connection, gate: Gate, query: str) -> str:
-    """The query as it would be put to them: "Where is Ada's car?" becomes "Where is your car?"."""
+    """Reword a query as it would be put to the speaker: "Where is Ada's car?" becomes "Where is your car?"."""
     reworded = query
     for word in list(dict.fromkeys(_NAME_LIKE.findall(query)))[:_MOST_NAMES]:
         leading = keywords.beginning_with(db, gate.partitions, query_terms(word)[:1])

@@ -23,10 +23,10 @@ _CACHED_ITEMS = 50_000
 
 
 class Traits(NamedTuple):
-    """Numbers only, so that the cache holds nothing that an erasure must reach."""
+    """It holds only numbers, so that the cache has nothing that an erasure must reach."""
 
     words: float
-    asks: bool  # near its end
+    asks: bool  # whether it has a question near its end
     statement: float  # 1 for a turn about oneself that ends in no question
     tells_time: bool
     role: int
@@ -37,7 +37,11 @@ _cache: dict[tuple[str, int], Traits] = {}
 
 
 def traits_of(item: Item) -> Traits:
-    """Ids are random and a version never changes, so one cache serves every store."""
+    """Return an item's traits. Ids are random and a version never changes, so one cache serves every store.
+
+    The cache is a plain dict because a search asks hundreds of times, and a locked `cachetools` cache is many times
+    slower. `functools` would keep the item's text as its key.
+    """
     key = (item.stream, item.version)
     if (traits := _cache.get(key)) is None:
         if len(_cache) >= _CACHED_ITEMS:

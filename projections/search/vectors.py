@@ -47,21 +47,27 @@ class VectorsProjector:
 
 
 def last_purge(db: apsw.Connection) -> int:
-    """Whatever was read or cached before this changed may be of something that has been erased."""
+    """Return the position of the last purge. Whatever was read or cached before that changed may have been erased."""
     return int(db.execute("SELECT max(position) FROM purges").get or 0)
 
 
 class Space(NamedTuple):
+    """The vectors of one model and one way of chunking. Vectors of different spaces are never compared."""
+
     id: int
     dimensions: int
 
 
 class Cursor(NamedTuple):
+    """The next chunk to embed in a partition."""
+
     position: int = 0
     chunk: int = 0
 
 
 class Piece(NamedTuple):
+    """One chunk of an item's text."""
+
     partition: str
     position: int
     chunk: int
@@ -87,11 +93,12 @@ def cursors(db: apsw.Connection, space: Space | None, partitions: Sequence[str])
 
 
 def text_key(space_name: str, tenant: str, text: str) -> bytes:
-    """The tenant is in the key because not even a cached embedding crosses tenants."""
+    """Return the key of a text's vector. It includes the tenant, since not even a cached vector crosses tenants."""
     return blake2b(f"{space_name}\0{tenant}\0{text}".encode(), digest_size=16).digest()
 
 
 def cached(db: apsw.Connection, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+    """Return the stored vectors that have these keys."""
     sql = "SELECT vector FROM vectors WHERE text_key = ? LIMIT 1"
     return {key: vector for key in keys if (vector := db.execute(sql, (key,)).get)}
 
@@ -99,7 +106,7 @@ def cached(db: apsw.Connection, keys: Sequence[bytes]) -> dict[bytes, bytes]:
 def store(
     db: apsw.Connection, space: Space, rows: Sequence[tuple[Piece, bytes, bytes]], reached: dict[str, Cursor]
 ) -> None:
-    """Two workers may race over the same pieces; the result is the same."""
+    """Store vectors and move the cursors on. If two workers race over the same pieces, the result is the same."""
     db.executemany(
         "INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?, ?, ?)",
         [(space.id, piece.partition, piece.position, piece.chunk, key, vector) for piece, key, vector in rows],
@@ -113,7 +120,7 @@ def store(
 
 
 def similarities(db: apsw.Connection, space: Space, query: bytes, positions: Sequence[int]) -> dict[int, float]:
-    """Each item's cosine with the query, by its best chunk. Items without a vector are left out."""
+    """Return each item's cosine with the query, by its best chunk. Items without a vector are left out."""
     if not positions:
         return {}
     # GROUP BY would copy every vector into a sorter.

@@ -187,7 +187,7 @@ def test_a_command_that_meets_damage_leaves_no_part_of_a_shared_commit(copy):
         log, commands = store.engine.log, [add, lambda batch: next(batch.streams.between(39, 40)), add]
         end = log.end()
         with pytest.raises(Corrupt, match="a page is not as it was written"):
-            log._lead([Write(command, True) for command in commands])
+            log._commit([Write(command, True) for command in commands])
         assert log.end() == end
         assert store.verify().problems[0].position <= 40
 

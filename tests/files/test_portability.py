@@ -13,6 +13,7 @@ import pytest
 import mnemolog
 from mnemolog.cli.terminal import Terminal
 from mnemolog.infrastructure import disk_sync
+from tests.backends import sqlite_of
 from tests.files.outputs import make_every_output
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the simulation reads /proc")
@@ -127,7 +128,7 @@ def test_on_macos_every_sync_is_a_full_one(tmp_path, macos):
     make_every_output(tmp_path)
     assert {"store", "keys", "blobs", "log.backup", "backup.json", "log.sqlite"} <= set(macos)
     with mnemolog.open(tmp_path / "store", embedder=None) as store:
-        for database in (store.engine.log.database, store.engine.derived.items.file):
+        for database in (sqlite_of(store.engine.log).database, store.engine.derived.items.file):
             with database.connection() as db:
                 assert (db.pragma("fullfsync"), db.pragma("checkpoint_fullfsync")) == (1, 1)
 

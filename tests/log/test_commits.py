@@ -8,6 +8,7 @@ import mnemolog
 from mnemolog.domain.batch import Origin
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.sessions import SessionCleared
+from tests.backends import sqlite_of
 
 
 def adding(count, stream=None, then=lambda: None):
@@ -82,15 +83,17 @@ def test_a_failing_command_does_not_spoil_its_commit_group(store, log, monkeypat
 
 
 def test_a_failed_commit_is_reported_to_every_writer_in_its_group(store, log):
+    file = sqlite_of(log).database
+
     def fill_the_disk(batch):
-        db = log.database.held
+        db = file.held
         db.pragma("max_page_count", db.pragma("page_count"))
         adding(2000)(batch)
 
     futures = as_one_group(log, [adding(1), fill_the_disk, adding(1)])
     assert [type(future.exception()) for future in futures] == [mnemolog.Unavailable] * 3
     assert log.end().position == 1
-    log.database.disconnect()
+    file.disconnect()
     assert log.write(adding(1))[0].envelope.position == 2
 
 

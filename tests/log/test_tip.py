@@ -4,6 +4,7 @@ import apsw
 import pytest
 
 import mnemolog
+from tests.backends import sqlite_of
 
 pytestmark = pytest.mark.embedded
 
@@ -21,6 +22,7 @@ def test_a_writer_sees_what_another_wrote_between_its_commits(mem, path):
 
 def test_a_failed_commit_leaves_nothing_remembered(store, mem, log, monkeypatch):
     mem.remember("tea", key="drink")
+    log = sqlite_of(log)
     insert = log._insert
 
     def insert_then_fail(events, after):

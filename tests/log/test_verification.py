@@ -3,7 +3,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.events import Envelope
-from mnemolog.infrastructure.log.sealed import checksum_of
+from mnemolog.infrastructure.log.recorder import checksum_of
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def name_of(store):
 
 
 def indexed(store):
-    with store.engine.log.database.connection():  # so that looking fetches nothing
+    with store.engine.log.copy.database.connection():  # so that looking fetches nothing
         return store.engine.derived.items.position()
 
 

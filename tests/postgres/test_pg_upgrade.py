@@ -12,9 +12,9 @@ def test_the_first_write_appends_an_event_at_which_earlier_releases_stop(postgre
     with mnemolog.open(url, node=tmp_path / "node", embedder=None) as store:
         announced = "SELECT position FROM events WHERE topic = 'log.upgraded/1'"
         assert store.verify().events == events
-        assert store.engine.log.rows(announced) == []
+        assert store.engine.log.copy.rows(announced) == []
         store.memory(user="ada").remember("Likes tea")
-        ((position,),) = store.engine.log.rows(announced)
+        ((position,),) = store.engine.log.copy.rows(announced)
         store.memory(user="ada").remember("Likes trams")
-        assert store.engine.log.rows(announced) == [(position,)]
+        assert store.engine.log.copy.rows(announced) == [(position,)]
         assert store.verify().ok

@@ -9,7 +9,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.events import Envelope
-from mnemolog.infrastructure.log.sealed import checksum_of
+from mnemolog.infrastructure.log.recorder import checksum_of
 from tests import log_files
 
 FIELD = {name: index for index, name in enumerate(Envelope.__struct_fields__)}

@@ -172,7 +172,7 @@ class Eraser:
         return head is not None and isinstance(head.envelope.facts, ErasureSwept | ErasureFinished)
 
     def _require_cleared(self, erasure: str, wait_seconds: float) -> None:
-        clear = self._engine.node.erase if self._engine.node else self.clear_files
+        clear = partial(self._engine.node.erase, self.clear_files) if self._engine.node else self.clear_files
         if busy := clear(self._purged(erasure), wait_seconds):
             raise Unavailable(
                 f"Erasure {erasure} is not finished. Nothing can read what it erased, but a long read by another "

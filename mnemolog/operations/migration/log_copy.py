@@ -59,14 +59,8 @@ def copy_key(source: Engine, target: Engine) -> Path | None:
     keys = keys_in(target.folder)
     if keys.existing() != public:
         retired = [link.key for link in signers.chain_of(source.log) if link.key != public]
-        keys.promote(keys.stage(_pem(source, public)), retired)
+        keys.promote(keys.stage(source.keys.pem(public)), retired)
     return target.folder / KEYS / "signing.pem"
-
-
-def _pem(source: Engine, public: str) -> bytes:
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
-    return bytes(source.keys._find(public).private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
 
 
 def _next_batches(source: Engine, after: int) -> Iterator[tuple[RawEvent, Event]]:

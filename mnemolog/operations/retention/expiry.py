@@ -95,7 +95,7 @@ class AutomaticExpiry:
         )
 
     def sweep_for(self, action: Action, access: Access) -> None:
-        if self._log.database.held is None:  # else this is a part of a command, which was checked when it began
+        if not self._log.is_held():  # else this is a part of a command, which was checked when it began
             self._complete(self._within_reach(_BY_NAME.get(action.name, action.sweep), access))
 
     def sweep_all(self) -> None:
@@ -112,7 +112,7 @@ class AutomaticExpiry:
         # A round that is further off than any is planned means that the clock has been set back.
         is_time = not 0 < self._next_round_at - now <= 2 * _BUSY_ROUND_MICROS
         is_due = is_time if self._round is None else time.monotonic() >= self._rest_until
-        if is_due and self._log.database.held is None and self._turn.acquire(blocking=False):
+        if is_due and not self._log.is_held() and self._turn.acquire(blocking=False):
             try:
                 started = time.monotonic()
                 self._advance()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.epochs import LogRestored
 from mnemolog.domain.governance.erasures import BodiesPurged
@@ -10,7 +11,6 @@ from mnemolog.domain.governance.losses import LossAccepted
 from mnemolog.domain.governance.seals import KeySet, LogSealed
 from mnemolog.domain.merkle import Frontier, peak_ranges
 from mnemolog.engine.engine import Engine
-from mnemolog.infrastructure.log.checks import Problem
 from mnemolog.operations.seals import notes, signers
 from mnemolog.operations.seals.notes import Seal
 

@@ -64,7 +64,7 @@ class Import:
         if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
             raise Invalid("import_messages() takes a list of messages. For a file, use `mnemolog import`.")
         # What was checked is what is stored, even if the source changes or can be read only once. The file has no name.
-        with _disk(), tempfile.TemporaryFile(dir=self._handle.log.database.path.parent) as spool:
+        with _disk(), tempfile.TemporaryFile(dir=self._handle.engine.folder) as spool:
             try:
                 self._check(rows, locate, spool)
                 with self._handle.log.current():

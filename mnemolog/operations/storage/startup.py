@@ -21,7 +21,8 @@ def open_engine(path: Location, options: OpenOptions, reranker: Reranker | None 
         blobs.settle(engine)
         unfinished_copies.try_to_drop_abandoned(engine)
         if engine.node:
-            engine.node.start()
+            # The node must not hold itself, or a store that is dropped without being closed would keep its thread.
+            engine.node.start(Eraser(wired._replace(node=None)).clear_files)
         Eraser(engine).finish_abandoned()
         on_failure.pop_all()
     return engine

@@ -1,47 +1,32 @@
-"""Events exactly as a log stores them, and the checks that they pass on their way into another."""
+"""The checks that stored events pass on their way from one copy of a log into another."""
 
-import zlib
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Event, LogCreated
-from mnemolog.domain.ports import Streams
+from mnemolog.infrastructure.log.reader import LogReader
 
-if TYPE_CHECKING:
-    from mnemolog.infrastructure.log.mapper import EventMapper
-
-Sealed = RawEvent  # TRANSITIONAL
+Pairs = list[tuple[RawEvent, Event]]
 _LIST_EVENTS = 2000
 _LIST_BYTES = 8 * 2**20
 
 
-def checksum_of(envelope: bytes) -> int:
-    """Never 0. With it the rows can be verified without the pages' checksums: no hash covers a stream's last event."""
-    return zlib.crc32(envelope) >> 1 or 1
-
-
-def checked(
-    rows: Iterable[RawEvent], streams: Streams, mapper: "EventMapper", position: int, time: int
-) -> Iterator[list[tuple[RawEvent, Event]]]:
-    """Lists of events that continue a log from a position and a time. Insert each before asking for the next."""
-    pending: list[tuple[RawEvent, Event]] = []
+def continuation(log: LogReader, rows: Iterable[RawEvent]) -> Iterator[Pairs]:
+    """Check that these rows continue a log, and yield them in lists. Insert each list before asking for the next."""
+    position, time = log.last_position_and_time()
+    pending: Pairs = []
     heads: dict[str, Event] = {}
     size, is_whole = 0, True
     for row in rows:
         if row.position != position + 1:
             raise Corrupt(f"Event {position + 1} should come next, not event {row.position}.")
-        event = mapper.decode(*row)
+        event = log.mapper.decode(*row)
         envelope = event.envelope
-        if fault := _fault(row, event, heads.get(envelope.stream) or streams.head(envelope.stream), time):
+        if fault := _fault(row, event, heads.get(envelope.stream) or log.head(envelope.stream), time):
             raise Corrupt(f"Event {row.position} can't be appended: {fault}.")
-        heads[envelope.stream], position, time, is_whole = (
-            event,
-            row.position,
-            envelope.recorded_at,
-            envelope.ends_batch,
-        )
+        heads[envelope.stream] = event
+        position, time, is_whole = row.position, envelope.recorded_at, envelope.ends_batch
         pending.append((row, event))
         size += len(row.envelope) + len(row.body or b"")
         if len(pending) == _LIST_EVENTS or size > _LIST_BYTES:
