@@ -22,7 +22,7 @@ class Uploaded(Struct):
 class ImportLine(Struct, forbid_unknown_fields=True, omit_defaults=True):
     message: dict[str, Any]
     where: str | None = None
-    """Where it came from, for errors."""
+    """Where the message came from, such as a file and a line. An error names it."""
 
 
 class ImportDone(Struct):

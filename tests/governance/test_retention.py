@@ -5,6 +5,8 @@ import pytest
 import mnemolog
 from mnemolog.domain.governance.control import Rule, Rules
 from mnemolog.domain.governance.retention import Category, keep_micros
+from mnemolog.domain.names import Address
+from mnemolog.engine.handle import Handle
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention import enforcement
 
@@ -16,7 +18,7 @@ def gone(receipts):
 
 
 def overdue(store):
-    return list(enforcement.overdue(store.engine, store.memory(tenant="acme").transport.handle.access()))
+    return list(enforcement.overdue(store.engine, Handle(store.engine, Address(tenant="acme")).access()))
 
 
 def on_disk(path, text):

@@ -1,4 +1,4 @@
-"""Keeping blobs in step with the log.
+"""Opens, checks and deletes blobs, so that they stay in step with the log.
 
 A blob is published, and deleted, only under the log's write lock. So a delete either sees the event of a put that
 needs the blob and spares it, or comes first, and the put then publishes its own copy.
@@ -24,15 +24,15 @@ from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, CheckedReader, dam
 from mnemolog.replay.loop import Progress
 
 _OTHER_TOPICS = topics_other_than([ArtifactRegistered])
-_TURN_SECONDS = 0.5  # many deletes take turns with the writers, and none holds the lock until it is cut off
+_TURN_SECONDS = 0.5  # a long series of deletes gives up the write lock this often, so that writers can go on
 
 
 def open_blob(engine: Engine, stream: str, version: int) -> BinaryIO:
-    """The content of a version that the caller has already been allowed to see."""
+    """Open the content of a version that the caller has already been allowed to see."""
     what = f"The content of artifact {stream}.{version}"
 
     def require_unerased() -> None:
-        """An erasure may have come since the event was read, and in a bucket it also cuts a reader short."""
+        """An erasure may have happened since the event was read. In a bucket, it also cuts an open reader short."""
         if not (again := engine.log.event(stream, version)) or again.payload is None:
             raise Erased(f"{what} has been erased.")
 
@@ -48,7 +48,7 @@ def open_blob(engine: Engine, stream: str, version: int) -> BinaryIO:
 
 
 def check(engine: Engine, upto: int, progress: Progress) -> tuple[list[Problem], int]:
-    """A problem for each version that can't be read back, and the number of blobs that no version names."""
+    """Return a problem for each version that can't be read back, and the number of blobs that no version names."""
     stored, problems = set(engine.blobs.names()), []
     sound: set[BlobName] = set()
     for name, event in _registered(engine.log, 0, engine.log.end().position):
@@ -69,14 +69,14 @@ def check(engine: Engine, upto: int, progress: Progress) -> tuple[list[Problem],
 
 
 def sweep(engine: Engine) -> int:
-    """Delete the files that no unerased version names. Gives how many."""
+    """Delete the files that no unerased version names, and return how many there were."""
     unused, end = set(engine.blobs.names()), engine.log.end().position
     unused.difference_update(name for name, _ in _registered(engine.log, 0, end))
     return engine.blobs.drop_abandoned() + (discard(engine, unused, end) if unused else 0)
 
 
 def settle(engine: Engine) -> None:
-    """For whoever opens the store: take up its area in a shared place now, before another copy erases its blobs.
+    """Claim this store's area in a shared place when it opens, before another copy of it can erase its blobs.
 
     A place that can't be reached must not keep the store from opening. The first use of a blob tries again.
     """
@@ -88,7 +88,7 @@ def settle(engine: Engine) -> None:
 
 
 def of_other_copies(engine: Engine) -> set[BlobName]:
-    """The blobs that other copies of this log keep in the same place. This store's erasures don't reach them."""
+    """List the blobs that other copies of this log keep in the same place. This store's erasures don't reach them."""
     areas = engine.blobs.of_other_copies() if isinstance(engine.blobs, PlacedBlobs) else []
     return {name for area in areas for name in area.names()}
 

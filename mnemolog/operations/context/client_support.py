@@ -1,4 +1,4 @@
-"""Calls that the client builds on, and that are no method of `Memory`."""
+"""Operations that only the client calls. They have routes, but they are not methods of any public class."""
 
 from collections.abc import Sequence
 
@@ -30,25 +30,39 @@ class Chosen(Struct, frozen=True):
 
 @operation("client.scope", "inspect")
 def scope(handle: Handle, /) -> Address:
-    """The names that the token and the query come to."""
+    """Get the scope that the token has, once the query's names have narrowed it."""
     return handle.address
 
 
 @operation("client.passage", "inspect")
 def passage(handle: Handle, /, artifact: str, query: str) -> str:
-    """What a search for the query shows of an artifact's version."""
+    """Get the passage of an artifact that a search would show.
+
+    Args:
+        artifact: The artifact's id and version, joined by a dot.
+        query: The text that was searched for.
+    """
     return search.passage(handle, hit_of(artifacts.get(handle, artifact), 0, {}), check_query(query)).text
 
 
 @operation("client.choose", "inspect")
 def choose(handle: Handle, /, request: Request, given: Given) -> Chosen:
-    """What `context` would put in a prompt, before it is laid out."""
+    """Choose what `context` would put in a prompt, without laying it out.
+
+    Args:
+        request: What to gather for the prompt, and its budget in tokens.
+        given: The caller's own parts of the prompt. They are counted against the budget, and never stored.
+    """
     return Chosen(*prompt.choose(handle, _checked(request), given, Counter()))
 
 
 @operation("client.candidates", "inspect", action="context")
 def candidates(handle: Handle, /, request: Request) -> Material:
-    """All that a prompt may draw on, for a client that counts tokens itself."""
+    """Gather all that a prompt may draw on, for a client that counts tokens itself.
+
+    Args:
+        request: What to gather for the prompt, and its budget in tokens.
+    """
     wanted = _checked(request)
 
     def query(access: Access) -> Reading[Material]:
@@ -60,7 +74,15 @@ def candidates(handle: Handle, /, request: Request) -> Material:
 
 @operation("client.cite", "inspect", action="context")
 def cite(handle: Handle, /, request: Request, items: Sequence[str]) -> str | None:
-    """A receipt for those of the candidates that went into the prompt."""
+    """Record a read receipt for those of the candidates that went into the prompt, and return its id.
+
+    Args:
+        request: The request that the candidates were gathered for.
+        items: The references of the candidates that went in.
+
+    Raises:
+        Conflict: One of them is no longer a candidate, because memory has changed.
+    """
     wanted, cited = _checked(request), dict.fromkeys(items)
 
     def query(access: Access) -> Reading[None]:
