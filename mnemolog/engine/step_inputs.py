@@ -1,11 +1,12 @@
 """What a run records of a memory call's arguments. It is the same however the caller spelled them.
 
 The required arguments come first, in order. The others follow by name, and only if they differ from their defaults, so
-a parameter that is added later leaves earlier recordings valid.
+a parameter that is added later leaves earlier recordings valid. A tuple is recorded as a list.
 """
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from inspect import Parameter
 from typing import Any
 
@@ -16,15 +17,19 @@ from mnemolog.engine.runs import step_calls, values
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.replay.runs.recording import Recording
 
+_NO_DEFAULT = object()
+
 
 def inputs_of(call: Call[Any]) -> Any:
+    """The inputs of the step that records a call."""
     operation = call.operation
     if operation.identify:
-        given = operation.identify(**_without_defaults(operation, call.arguments, lambda default: default))
+        given = operation.identify(**_without_defaults(call.arguments, operation.defaults, lambda value: value))
     else:
-        given = _normalized(operation, call.arguments, lambda default: default)
+        given = call.arguments
+    inputs = _normalized(operation, given, operation.defaults, _listed)
     # A board's run is left out, because a fork or an imported copy of the run has another name.
-    return {"of": call.target, "with": given} if operation.target == "session" else given
+    return {"of": call.target, "with": inputs} if operation.target == "session" else inputs
 
 
 def bind_recorded_calls(recording: Recording) -> Recording:
@@ -34,41 +39,64 @@ def bind_recorded_calls(recording: Recording) -> Recording:
     """
     for step in recording.steps.values():
         operation = OPERATIONS.get(step.name or "")
-        if operation and not operation.identify and step.facts.kind == operation.effect:
+        if operation and step.facts.kind == operation.effect:
             # Inputs that were erased, or that an import made up, match no call under either fingerprint.
             with suppress(Error, LookupError, TypeError, AttributeError):
-                step.fingerprint = typed.fingerprint(_normalized_tree(operation, recording.tree(step.started)))
+                spelled = recording.tree(step.started)
+                if (bound := _normalized_tree(operation, spelled)) != spelled:
+                    step.fingerprint = typed.fingerprint(bound)
     return recording
 
 
 def _normalized_tree(operation: Operation[..., Any], tree: typed.Tree) -> typed.Tree:
     given = tree["with"] if operation.target == "session" else tree
-    arguments = dict(zip(operation.parameters, given["args"], strict=False)) | given.get("kwargs", {})
-    bound = _normalized(operation, arguments, values.encoder("A default", modules=False).tree)
-    return tree | {"with": bound} if operation.target == "session" else bound
+    if not operation.identify:
+        given = dict(zip(operation.parameters, given["args"], strict=False)) | given.get("kwargs", {})
+    inputs = _normalized(operation, given, _default_trees(operation), _listed_tree)
+    return tree | {"with": inputs} if operation.target == "session" else inputs
 
 
 def _normalized(
-    operation: Operation[..., Any], arguments: Mapping[str, Any], encode: Callable[[Any], Any]
-) -> dict[str, Any]:
-    given = _without_defaults(operation, arguments, encode)
-    positional = (p for p in operation.parameters.values() if p.kind is Parameter.POSITIONAL_OR_KEYWORD)
-    required = tuple(given.pop(parameter.name) for parameter in positional if parameter.default is Parameter.empty)
-    return step_calls.inputs_of(required, {name: given[name] for name in given if name not in operation.unrecorded})
+    operation: Operation[..., Any], given: Any, defaults: Mapping[str, Any], listed: Callable[[Any], Any]
+) -> Any:
+    """The one spelling of a call's arguments, or of what `identify` made of them. It works on values and on trees."""
+    if operation.identify:
+        return _without_defaults(given, defaults, listed) if type(given) is dict else given
+    named = _without_defaults(given, defaults, listed)
+    required = tuple(named.pop(name) for name in _required(operation))
+    return step_calls.inputs_of(required, {name: named[name] for name in named if name not in operation.unrecorded})
 
 
 def _without_defaults(
-    operation: Operation[..., Any], arguments: Mapping[str, Any], encode: Callable[[Any], Any]
+    arguments: Mapping[str, Any], defaults: Mapping[str, Any], listed: Callable[[Any], Any]
 ) -> dict[str, Any]:
-    defaults = operation.defaults
-    return {
-        name: value
-        for name, value in arguments.items()
-        if name not in defaults or not _is_default(value, encode(defaults[name]))
-    }
+    given = {name: listed(value) for name, value in arguments.items() if value is not defaults.get(name, _NO_DEFAULT)}
+    return {name: value for name, value in given.items() if not _equal(value, listed(defaults.get(name, _NO_DEFAULT)))}
 
 
-def _is_default(value: Any, default: Any) -> bool:
+def _equal(value: Any, default: Any) -> bool:
     """0 equals the default 0.0, but False equals neither. Unlike types aren't compared: an array's `==` is no bool."""
-    is_comparable = type(value) is type(default) or {type(value), type(default)} == {int, float}
-    return value is default or (is_comparable and value == default)
+    return (type(value) is type(default) or {type(value), type(default)} == {int, float}) and value == default
+
+
+def _listed(value: Any, depth: int = 2) -> Any:
+    """Make a tuple a list, and likewise its items. The deepest sequence that a parameter takes is a list of paths."""
+    return [_listed(item, depth - 1) for item in value] if depth and type(value) in (list, tuple) else value
+
+
+def _listed_tree(tree: typed.Tree, depth: int = 2) -> typed.Tree:
+    items = tree["v"] if type(tree) is dict and tree.get("$") == "tuple" else tree
+    return [_listed_tree(item, depth - 1) for item in items] if depth and type(items) is list else tree
+
+
+@cache
+def _required(operation: Operation[..., Any]) -> tuple[str, ...]:
+    positional = (p for p in operation.parameters.values() if p.kind is Parameter.POSITIONAL_OR_KEYWORD)
+    return tuple(parameter.name for parameter in positional if parameter.default is Parameter.empty)
+
+
+@cache
+def _default_trees(operation: Operation[..., Any]) -> dict[str, typed.Tree]:
+    """A default that is a function, such as that of `progress`, is left out. No recording can hold it."""
+    encoder = values.encoder("A default", modules=False)
+    return {name: encoder.tree(default) for name, default in operation.defaults.items() if not callable(default)}
