@@ -4,6 +4,7 @@ import hmac
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mnemolog.domain import inheritance, sessions
 from mnemolog.domain.access import Access, bind_purposes
@@ -15,6 +16,7 @@ from mnemolog.domain.labels import Classification, Trust, Trusted, weakest
 from mnemolog.domain.names import bind_people
 from mnemolog.domain.ports import BlobName
 from mnemolog.domain.records import require_source
+from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.values import encode
 
@@ -49,12 +51,14 @@ EVENT_TYPES: tuple[type[Facts], ...] = (ArtifactRegistered,)
 class ArtifactLabels(NamedTuple):
     """What a caller says about a version. A classification, purposes or subjects that are None are inherited."""
 
-    classification: Classification | None
-    session: str | None
-    subjects: tuple[str, ...] | None
-    sources: tuple[str, ...]
-    purposes: tuple[str, ...] | None
-    trust: Trust | None
+    classification: Classification | None = None
+    session: str | None = None
+    subjects: tuple[str, ...] | None = None
+    sources: tuple[str, ...] = ()
+    purposes: tuple[str, ...] | None = None
+    trust: Trust | None = None
+    run: str | None = None
+    """The run to list it under, instead of the calling run."""
 
     def meaning(self) -> tuple[object, ...]:
         """Return what a retry must repeat. In stored idempotency keys, a label that wasn't given has its default."""
@@ -73,6 +77,9 @@ def blob_name(partition: str, sha256: str) -> BlobName:
 
 def register(batch: Batch, access: Access, body: ArtifactBody, size: int, labels: ArtifactLabels) -> BlobName:
     """Write a name's next version. Return the name of the blob, which must be on disk before the batch is."""
+    if labels.run:
+        cause = lifecycle.find(batch.streams, access, labels.run).stream
+        access = replace(access, origin=replace(access.origin, cause=cause))
     sources = [require_source(batch, access, source) for source in labels.sources]
     purposes = bind_purposes(batch, access, labels.purposes or ())
     trust = labels.trust or weakest("stated", (source.facts for source in sources))

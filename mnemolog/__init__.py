@@ -11,7 +11,7 @@ from mnemolog.api.generated.session import Session
 from mnemolog.api.generated.store import Store
 from mnemolog.api.jobs import learning_job, pruning_job
 from mnemolog.api.opening import aopen, open
-from mnemolog.api.run_entry import current_run
+from mnemolog.api.runs import current_run
 from mnemolog.domain.errors import (
     Conflict,
     Corrupt,

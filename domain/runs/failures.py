@@ -6,10 +6,10 @@ from typing import Any
 
 from mnemolog.domain.errors import Error
 from mnemolog.domain.runs.classes import find_class
+from mnemolog.domain.runs.steps import ERROR_CHARACTERS
 from mnemolog.domain.runs.typed import Encoder, Tree
 from mnemolog.domain.values import encode
 
-_DESCRIPTION_CHARACTERS = 10_000
 _NATIVE: dict[type, tuple[str, ...]] = {
     OSError: ("errno", "strerror", "filename", "filename2"),
     ImportError: ("name", "path"),
@@ -17,7 +17,7 @@ _NATIVE: dict[type, tuple[str, ...]] = {
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {_text(error)}"[:_DESCRIPTION_CHARACTERS]
+    return f"{type(error).__name__}: {_text(error)}"[:ERROR_CHARACTERS]
 
 
 def tree_of(error: BaseException, encoder: Encoder) -> Tree:
@@ -38,7 +38,10 @@ def tree_of(error: BaseException, encoder: Encoder) -> Tree:
 
 
 def exception_of(tree: Tree, revive: Callable[[Tree], Any]) -> Exception:
-    """Where the class is not loaded or can't be made, a subclass of its nearest base that can, with the same name."""
+    """Make the exception of a tree again.
+
+    If its class is not loaded or can't be instantiated, the nearest base class that can is subclassed under its name.
+    """
     text, attributes = tree["text"], {}
     for name, value in tree["attributes"].items():
         with suppress(Error):
@@ -51,7 +54,7 @@ def exception_of(tree: Tree, revive: Callable[[Tree], Any]) -> Exception:
     for kind in (kind for kind in found if kind and issubclass(kind, Exception)):
         error = _instance(kind, arguments, attributes)
         if error is None or type(error).__name__ != name or _text(error) != text:
-            with suppress(TypeError):  # some classes can't be subclassed
+            with suppress(TypeError):  # Some classes can't be subclassed.
                 error = _instance(type(name, (kind,), {"__str__": lambda self: text}), arguments, attributes)
         if error is not None:
             return error
@@ -66,7 +69,7 @@ def _native(error: BaseException) -> tuple[str, ...]:
 
 def _instance(kind: Any, arguments: list[Any], attributes: dict[str, Any]) -> Exception | None:
     try:
-        if hasattr(kind, "from_exception_data"):  # Pydantic's ValidationError is made in no other way
+        if hasattr(kind, "from_exception_data"):  # Pydantic's ValidationError can be made in no other way.
             error: Exception = kind.from_exception_data(kind.__name__, [])
         else:
             error = kind(*arguments) if kind.__module__ == "builtins" else kind.__new__(kind, *arguments)
@@ -83,5 +86,5 @@ def _instance(kind: Any, arguments: list[Any], attributes: dict[str, Any]) -> Ex
 def _text(error: BaseException) -> str:
     try:
         return str(error).encode(errors="replace").decode()
-    except (AttributeError, TypeError, LookupError):  # its __str__ needs something that was not recorded
+    except (AttributeError, TypeError, LookupError):  # Its __str__ needs something that was not recorded.
         return ""

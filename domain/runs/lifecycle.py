@@ -4,6 +4,7 @@ Every event here repeats the run's whole standing, so the stream's head is all t
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
@@ -11,29 +12,29 @@ from msgspec import Struct
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Erased
-from mnemolog.domain.events import Envelope, Name
+from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import Labelled, narrowest, strictest
-from mnemolog.domain.ports import Streams
+from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.values import encode
 
 Status = Literal["running", "paused", "in_doubt", "ready", "interrupted", "completed", "failed", "cancelled"]
 Outcome = Literal["success", "partial", "failure"]
 FINISHED = ("completed", "failed", "cancelled")
 WAITING = ("paused", "in_doubt")
-REMOTE = "remote-"  # begins a holder that has no file lock here, so that only its lease tells whether it is alive
+REMOTE = "remote-"  # A holder with this prefix has no file lock here, so only its lease tells whether it is alive.
 
 
 class Lease(Struct, frozen=True, array_like=True, gc=False):
-    holder: str  # random, and new for each claim: it is the fencing token
-    micros: int  # counted from the last event of the run or its journal
+    holder: str  # This is the fencing token. It is random, and new for each claim.
+    micros: int  # They are counted from the last event of the run or of its journal.
 
 
 class RunEvent(Labelled, frozen=True):
     status: Status = "running"
     journal: str = ""
     lease: Lease | None = None
-    waiting: int = 0  # the number of the step that needs a decision
+    waiting: int = 0  # The number of the step that needs a decision.
 
 
 class RunBody(Struct, frozen=True, omit_defaults=True):
@@ -48,11 +49,11 @@ class RunStarted(RunEvent, frozen=True):
     BODY = RunBody
     parent: str = ""
     session: str = ""
-    cut: int | None = None  # for a fork of the parent: the last version of its journal that is inherited
-    cut_position: int = 0  # the same place, in the log
-    private: bool = False  # its memory writes stay within it, or within the fork that started it
-    by_order: bool = False  # imported without its inputs, so replay matches by order and tool name
-    at: int | None = None  # None: when it was recorded
+    cut: int | None = None  # In a fork, the last version of the parent's journal that it inherits.
+    cut_position: int = 0  # The position of that version in the log.
+    private: bool = False  # Its memory writes stay within it, or within the fork that started it.
+    by_order: bool = False  # It was imported without its inputs, so a replay matches steps by order and tool name.
+    at: int | None = None  # None means the time at which it was recorded.
 
     def binds(self, partition: str, body: RunBody) -> Name:
         return run_name(partition, body.name)
@@ -60,7 +61,7 @@ class RunStarted(RunEvent, frozen=True):
 
 class Remark(Struct, frozen=True, omit_defaults=True):
     text: str | None = None
-    result: str | None = None  # JSON: what a step in doubt turned out to have returned
+    result: str | None = None  # The JSON of what a step in doubt turned out to have returned.
 
 
 class RunClaimed(RunEvent, frozen=True):
@@ -110,7 +111,7 @@ def run_name(partition: str, name: str) -> Name:
 
 
 def find(streams: Streams, access: Access, name: str) -> Envelope[RunEvent]:
-    """The head of a run that this handle may see, by its name or its id. What its steps hold counts too."""
+    """Find the head of a run by its name or id. The caller must be allowed to see both the run and all its steps."""
     run = streams.lookup(run_name(access.shared_home, name)) or name
     try:
         head = access.require(streams, run, "run").envelope
@@ -139,22 +140,21 @@ def start(batch: Batch, access: Access, body: RunBody, facts: RunStarted, subjec
     return run
 
 
-def claim(batch: Batch, access: Access, name: str, lease: Lease, is_gone: Callable[[str], bool]) -> str:
+def claim(batch: Batch, access: Access, name: str, lease: Lease, is_gone: Callable[[str], bool]) -> None:
     """Take an unfinished run, unless a worker that may be alive still holds it."""
     head = _unfinished(batch, access, name, "Replay it, fork it, or choose another name.")
     if (held := head.facts.lease) == lease:
-        return head.stream
+        return
     if held is not None and (held.holder.startswith(REMOTE) or not is_gone(held.holder)):
         last = batch.head(head.facts.journal)
         left = max(head.recorded_at, last.envelope.recorded_at if last else 0) + held.micros - batch.now
         if left > 0:
             raise Conflict(f"Another worker is driving run {name!r}. Its lease has {left / 1e6:.0f} seconds left.")
     _add(batch, access, head, RunClaimed, lease=lease, status=_waiting_or(head, "running"))
-    return head.stream
 
 
 def require_lease(batch: Batch | Streams, run: str, holder: str) -> Envelope[RunEvent]:
-    """The fence. It is checked under the write lock, with every write that a run's worker makes."""
+    """Fence off a worker that has lost the run. This is checked under the write lock, with each of its writes."""
     head = batch.head(run)
     lease = head.envelope.facts.lease if head and isinstance(head.envelope.facts, RunEvent) else None
     if head is None or lease is None or lease.holder != holder:
@@ -175,6 +175,25 @@ def leave(batch: Batch, access: Access, run: str, holder: str, status: Status, e
         _add(batch, access, head, RunEnded, Remark(error), status=status, lease=None, waiting=0)
     else:
         _add(batch, access, head, RunReleased, status=_waiting_or(head, status), lease=None)
+
+
+def has_left(streams: Streams, run: str, holder: str, status: Status) -> bool:
+    """Whether this holder has already left the run with this status, so that it is only repeating its request."""
+    for before, facts in pairwise(event.envelope.facts for event in read_stream(streams, run)):
+        if before.lease and before.lease.holder == holder and facts.lease is None:
+            return facts.status == status or (isinstance(facts, RunReleased) and status == "interrupted")
+    return False
+
+
+def decision_on(streams: Streams, run: str, step: int, after_position: int) -> Event | None:
+    """Find the latest decision on a step, if one has been made since a position of the log."""
+    for event in reversed(list(read_stream(streams, run))):
+        facts = event.envelope.facts
+        if isinstance(facts, RunDecided) and facts.step == step and event.envelope.position > after_position:
+            return event
+        if facts.status in FINISHED:
+            raise LeaseLost("The run was cancelled while it waited for a decision.")
+    return None
 
 
 def decide(batch: Batch, access: Access, name: str, step: int | None, approved: bool, remark: Remark) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import msgspec
 
-Pieces = list[str | tuple[int, int, int]]  # literal text, or an earlier version and a range of its text's bytes
+Pieces = list[str | tuple[int, int, int]]  # A piece is text, or an earlier version and a range of its bytes.
 
 _SMALLEST_VALUE = 24
-_SMALLEST_RANGE = 96  # below this, a reference and its lineage cost as much as the text
+_SMALLEST_RANGE = 96  # Below this, a reference and its lineage cost as much as the text.
 _HEAD_BYTES = 64
 _BASES_PER_HEAD = 4
 _KEPT_BYTES = 64 * 2**20
@@ -37,11 +37,11 @@ class _Range(NamedTuple):
 
 class Split(NamedTuple):
     pieces: Pieces
-    values: list[tuple[bytes, int, bytes]]  # each sizeable value that was looked at: its hash, start and text
+    values: list[tuple[bytes, int, bytes]]  # The hash, start and text of each sizeable value in it.
 
 
 class Sharer:
-    """Knows the values of a stream's recent texts. What it forgets is only stored again."""
+    """Splits texts into pieces. It remembers the values of recent texts, and one that it forgets is stored again."""
 
     def __init__(self) -> None:
         self._places: dict[bytes, tuple[int, int]] = {}
@@ -49,7 +49,7 @@ class Sharer:
         self._kept_bytes = 0
 
     def split(self, text: bytes) -> Split:
-        """`text` is compact JSON, as msgspec writes it."""
+        """Split a text of compact JSON, as msgspec writes it."""
         ranges: list[_Range] = []
         split = Split([], [])
         self._visit(text, 0, ranges, split)
@@ -117,7 +117,7 @@ def _shared(base: bytes, text: bytes) -> int:
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if text.startswith(view[low:middle], low) else (low, middle - 1)
-    while text[low] & 0xC0 == 0x80:  # inside a character
+    while text[low] & 0xC0 == 0x80:  # This byte is inside a UTF-8 character.
         low -= 1
     return low
 
@@ -139,7 +139,7 @@ def _children(text: bytes, after: int) -> list[tuple[int, bytes]]:
 
 
 class Joiner:
-    """Puts texts together again. Taken in order, each costs no more than its own length."""
+    """Puts texts together again. If they are asked for in order, each costs no more than its own length."""
 
     def __init__(self, pieces_of: Callable[[int], Pieces]) -> None:
         self._pieces_of = pieces_of
@@ -165,7 +165,7 @@ class Joiner:
         return self._texts[version]
 
     def _parts(self, version: int, start: int, end: int) -> list[bytes | tuple[int, int, int]]:
-        """What makes up a range of one text, last first."""
+        """List the bytes and references that make up a range of one text, last first."""
         parts: list[bytes | tuple[int, int, int]] = []
         offset = 0
         for piece in self._pieces_of(version):

@@ -17,7 +17,7 @@ import msgspec
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.runs.classes import build, find_class, is_pydantic
-from mnemolog.domain.values import check_size
+from mnemolog.domain.values import check_size, encode
 
 Tree = Any
 _PLAIN = frozenset({str, int, bool, type(None)})
@@ -41,16 +41,20 @@ def tagged(tag: str, value: Tree, **more: str) -> Tree:
     return {"$": tag, **more, "v": value}
 
 
+def text_of(tree: Tree, what: str) -> bytes:
+    return encode(tree, what, limits.STEP_BYTES)
+
+
 def fingerprint(tree: Tree) -> str:
-    """Equal for equal values, whatever the order of their keys."""
+    """Hash a tree. Equal values have equal fingerprints, whatever the order of their keys."""
     return sha256(_sorted_json(tree)).hexdigest()[:24]
 
 
 class Encoder:
-    """`special` may give the tree for an object, or None.
+    """Makes trees of values. `special` is asked first about each object, and returns its tree or None.
 
-    Without `modules`, classes are named by their own names alone. Inputs are, so that a script which is later imported
-    as a module still gives the same inputs.
+    Without `modules`, a class is named without its module. A step's inputs are encoded that way, so that a script which
+    is later imported as a module still gives the same inputs.
     """
 
     def __init__(self, what: str, special: Callable[[Any, "Encoder"], Tree], *, modules: bool = True) -> None:
@@ -134,7 +138,7 @@ class Encoder:
 
 
 def revive(tree: Tree, special: Callable[[str, Any], Any]) -> Any:
-    """The value of a tree. `special` is given each tag that is not known here, with its revived value."""
+    """Make the value of a tree. `special` is given each tag that is not known here, with its revived value."""
     if type(tree) is list:
         return [revive(item, special) for item in tree]
     if type(tree) is not dict:

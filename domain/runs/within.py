@@ -19,13 +19,15 @@ _OF_A_RUN = ("episode.recorded", "episode.evaluated")
 
 
 class Within(Struct, frozen=True):
+    """The run that a memory call is part of."""
+
     run: str
-    holder: str  # empty in a replay, which writes nothing
+    holder: str  # It is empty in a replay, which writes nothing.
     private: bool = False
 
 
 def enter(streams: Streams, access: Access, within: Within) -> Access:
-    """A fork's id is also a partition, which only it and its own forks see."""
+    """Give the access of a call that a run makes. A fork's id is also a partition, seen only by it and its forks."""
     layers = _layers(streams, access, within.run)
     forks = tuple(layer.partition for layer in layers[:0:-1])
     return replace(
@@ -38,7 +40,7 @@ def enter(streams: Streams, access: Access, within: Within) -> Access:
 
 
 def labels_of(streams: Streams, run: str) -> Protection:
-    """What a run's writes inherit: the labels that it was opened with, and those of all that its steps have held."""
+    """Return what a run's writes inherit: the labels that it was opened with, and those of all its steps."""
     started = streams.event(run, 1)
     assert started is not None
     # A journal starts from the run's own labels, and they only tighten.
@@ -49,14 +51,14 @@ def labels_of(streams: Streams, run: str) -> Protection:
 def check_write(batch: Batch, access: Access, within: Within) -> None:
     require_lease(batch, within.run, within.holder)
     require_unerased(batch.streams, within.run)
-    # What has another cause is the episode of a run that this one has cancelled or judged.
+    # An episode with another cause is that of a run which this one has cancelled or judged.
     own = (draft for draft in batch.drafts if draft.origin.cause == within.run or draft.facts.TYPE not in _OF_A_RUN)
     if within.private and any(d.partition != access.home and not d.facts.TYPE.startswith(_BOOKKEEPING) for d in own):
         raise Denied("A fork can't change memory that it shares with others. To let it, pass write_memory=True.")
 
 
 def inherited(streams: Streams, within: Within | None, labels: Iterable[Purposes]) -> Purposes:
-    """The purposes that a step takes from what it reads or writes. It is refused if its run could then serve none."""
+    """Return the purposes that a step takes from what it reads or writes, or raise if its run would have none left."""
     if not (purposes := narrowest(*labels)):
         return ()
     if within is None:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from mnemolog.api import run_entry
 from mnemolog.api.facade import Facade
 from mnemolog.api.generated.artifacts import Artifacts
 from mnemolog.api.generated.contracts import Contracts
@@ -21,15 +20,19 @@ from mnemolog.api.generated.runs import Runs
 from mnemolog.api.generated.session import Session
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification
+from mnemolog.domain.runs.start import Plan, run_body
 from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice, check_name, check_names
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
+from mnemolog.engine.runs import driver_setup
 from mnemolog.engine.runs.driver import Driver
-from mnemolog.engine.runs.port import Plan
-from mnemolog.engine.runs.step import Prices
+from mnemolog.engine.runs.recordings import recording_of
+from mnemolog.engine.runs.step_state import Prices
 from mnemolog.engine.transport import Transport
 from mnemolog.engine.twins import in_thread
-from mnemolog.replay.runs.fork import Fork, cut_of, point_of
+from mnemolog.replay.runs.fork import fork_of
+
+_LEASE = timedelta(minutes=10)
 
 
 class MemoryBase(Facade):
@@ -79,18 +82,32 @@ class MemoryBase(Facade):
         subjects: Sequence[str] = (),
         metadata: dict[str, Any] | None = None,
         prices: Prices | None = None,
-        lease: timedelta = run_entry.LEASE,
+        lease: timedelta = _LEASE,
     ) -> Run:
-        """Record a run, or resume it if it was interrupted. `Conflict` if it has finished, or another worker has it.
-
-        `prices` is `{model: {"input": ..., "output": ...}}`, for a million tokens. A worker that is alive but has
-        recorded nothing for `lease` can be replaced.
+        """Record a run, or resume it if it was interrupted. Enter the result with `with` or `async with`.
 
         What the run writes inherits its `classification`, `purposes` and `subjects`, and the classification and
         purposes of all that it has read or written by then.
+
+        Args:
+            name: The name of the run, among the user's runs. By default a random one is made.
+            objective: What the run is meant to do.
+            tags: Words by which `runs.list` can find it.
+            session: The name of the session that it belongs to.
+            parent: The name or id of the run that started it. By default that is the run that it is opened inside.
+            classification: How sensitive it is.
+            purposes: The only purposes for which it may be read.
+            subjects: The people whom it is about. Erasing one of them erases it.
+            metadata: JSON values of your own to keep with it.
+            prices: What each model costs for a million tokens, as `{model: {"input": ..., "output": ...}}`. It gives a
+                cost to each step that reports its model and tokens.
+            lease: How long this worker may record nothing before another can take the run over.
+
+        Raises:
+            Conflict: On entering it, if the run has finished or another worker is driving it.
         """
         plan = Plan(
-            run_entry.run_body(optional_name(name, "A run's name") or run_entry.new_name(), objective, tags, metadata),
+            run_body(optional_name(name, "A run's name") or driver_setup.new_run_name(), objective, tags, metadata),
             duration_micros(lease, "lease"),
             check_choice(classification, "classification", CLASSIFICATIONS),
             check_names(subjects, "subjects"),
@@ -98,13 +115,20 @@ class MemoryBase(Facade):
             optional_name(parent, "parent"),
             purposes=check_names(purposes, "purposes"),
         )
-        table = run_entry.check_prices(prices)
-        return Run(plan.body.name, lambda: run_entry.linked(run_entry.record(self.transport, plan, table)))
+        table = driver_setup.check_prices(prices)
+        return Run(plan.body.name, lambda: driver_setup.for_run(self.transport, plan, table))
 
     def replay(self, name: str) -> Run:
-        """Drive the same code from the recording. Nothing is called or written; a difference raises `Diverged`."""
-        checked = check_name(name, "A run's name")
-        return Run(checked, lambda: run_entry.replay(self.transport, checked))
+        """Drive the same code from a recording. No step's function is called, and no memory is written.
+
+        Args:
+            name: The name or id of the run.
+
+        Raises:
+            Diverged: Inside the `with` block or at its end, if the code takes other steps than were recorded.
+        """
+        checked, transport = check_name(name, "A run's name"), self.transport
+        return Run(checked, lambda: driver_setup.replaying(transport, transport.run_store.load(checked, "replay")))
 
     def fork(
         self,
@@ -117,25 +141,32 @@ class MemoryBase(Facade):
         write_memory: bool = False,
         tags: Sequence[str] = (),
         prices: Prices | None = None,
-        lease: timedelta = run_entry.LEASE,
+        lease: timedelta = _LEASE,
     ) -> Run:
-        """A new run that inherits `run`'s results up to a step (its number or name) or a checkpoint.
+        """Start a new run that inherits the results of another, up to a step or a checkpoint.
 
-        Past that point, only the steps named in `live` are run; the others answer from the recording or diverge.
-        Its memory writes are seen by it alone, unless `write_memory` is true.
+        Args:
+            run: The name or id of the run to fork.
+            name: The name of the fork. By default one is made from the original's. Give it again to resume the fork.
+            at: The first step to change, as its number or name, or the name of a checkpoint.
+            after: The last step to keep. Give either this or `at`.
+            live: The names of the steps that really run past that point. Any other is answered from the recording, or
+                raises `Diverged`.
+            write_memory: Whether its memory writes are seen outside it. By default only the fork sees them.
+            tags: Words by which `runs.list` can find it.
+            prices: What each model costs for a million tokens, as `{model: {"input": ..., "output": ...}}`. It gives a
+                cost to each step that reports its model and tokens.
+            lease: How long this worker may record nothing before another can take the run over.
         """
         original, transport = check_name(run, "A run's name"), self.transport
         own = optional_name(name, "A fork's name") or f"{original[:900]}-fork-{new_id()[:8]}"
-        plan = Plan(
-            run_entry.run_body(own, None, tags, None), duration_micros(lease, "lease"), private=not write_memory
-        )
-        running, table = frozenset(check_names(live, "live")), run_entry.check_prices(prices)
+        plan = Plan(run_body(own, None, tags, None), duration_micros(lease, "lease"), private=not write_memory)
+        running, table = frozenset(check_names(live, "live")), driver_setup.check_prices(prices)
 
         def open() -> Driver:
-            loaded = transport.run_store.load(original, "fork")
-            cut = cut_of(loaded.recording, at, after)
-            fork = Fork(loaded.recording, cut, running, point_of(loaded.recording, at, after))
-            return run_entry.drive(transport, replace(plan, parent=loaded.id, cut=cut), fork, table)
+            stored = transport.run_store.load(original, "fork")
+            fork = fork_of(recording_of(stored), at, after, running)
+            return driver_setup.leasing(transport, replace(plan, parent=stored.id, cut=fork.cut), fork, table)
 
         return Run(own, open)
 

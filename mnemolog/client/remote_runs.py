@@ -1,116 +1,99 @@
-"""Runs through a server. Step functions and the driver stay in this process; only the journal is remote."""
+"""Runs through a server. Step functions and the driver stay in this process, and only the journal is remote."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import msgspec
 
-from mnemolog.client import worker
 from mnemolog.client.connection import Connection
+from mnemolog.client.requests import ask
 from mnemolog.domain.events import Event
 from mnemolog.domain.ids import new_id
-from mnemolog.domain.receipts import Stale
-from mnemolog.domain.runs.lifecycle import RunStarted
-from mnemolog.domain.runs.run_data import AddedRuns, Dump, RunData, StepData
-from mnemolog.domain.runs.steps import Entry
+from mnemolog.domain.runs.lifecycle import Status
+from mnemolog.domain.runs.run_data import Dump, RunData, StepData
+from mnemolog.domain.runs.start import Opened, Plan
+from mnemolog.domain.runs.steps import Entry, ResendEntries
+from mnemolog.domain.runs.whole_run import WholeRun, header_of
 from mnemolog.domain.runs.within import Within
-from mnemolog.domain.values import check_name, check_names
-from mnemolog.engine.runs.port import Hold, Loaded, Plan
+from mnemolog.domain.runs.worker_protocol import Appended, Decided, LoadReason, SentEntry, SentRun, Whereabouts
+from mnemolog.domain.values import check_name
+from mnemolog.engine.runs.run_store import LeasedRun, StoredRun
 from mnemolog.engine.runs.values import REFERENCES
-from mnemolog.engine.step_inputs import bind_recorded_calls
-from mnemolog.operations.runs.whole_run import Prepared
-from mnemolog.replay.runs.recording import Recording
-
-T = TypeVar("T")
 
 
-def whereabouts(connection: Connection, run: str | None = None) -> worker.Whereabouts:
-    return _ask(connection, "where", worker.Where(run), worker.Whereabouts)
+def whereabouts(connection: Connection, run: str | None = None) -> Whereabouts:
+    answer: Whereabouts = ask(connection, "worker.where", run=run)
+    return answer
 
 
 class RemoteRuns:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def link(self, plan: Plan) -> Hold:
-        return _RemoteLink(self._connection, _ask(self._connection, "open", worker.Open(plan, new_id()), worker.Opened))
+    def open(self, plan: Plan) -> LeasedRun:
+        return _RemoteLeasedRun(self._connection, ask(self._connection, "worker.open", plan=plan, nonce=new_id()))
 
-    def load(self, name: str, operation: Any) -> Loaded:
-        sent = _ask(self._connection, "load", worker.Load(name, operation), worker.SentRecording)
-        recording = Recording(sent.name, sent.journal, (event.event() for event in sent.events), sent.by_order)
-        return Loaded(sent.run, sent.parent, sent.status, bind_recorded_calls(recording))
+    def load(self, name: str, reason: LoadReason) -> StoredRun:
+        sent = ask(self._connection, "worker.load", name=name, operation=reason)
+        events = [event.event() for event in sent.events]
+        return StoredRun(sent.run, sent.name, sent.journal, sent.parent, sent.status, sent.by_order, events)
 
     def items(self, within: Within | None, references: Sequence[str]) -> list[Any]:
-        sent = _ask(
-            self._connection, "items", worker.Wanted(list(references), within.run if within else None), worker.Items
-        )
+        sent = ask(self._connection, "worker.items", references=references, run=within.run if within else None)
         types = {kind.__name__: kind for kind in REFERENCES}
         return [msgspec.convert(one.item, types[one.type]) for one in sent.items]
 
 
-class _RemoteLink:
-    cites_other_tenants = False  # the server takes only sources that the token can see
+class _RemoteLeasedRun(LeasedRun):
+    cites_other_tenants = False  # The server takes only sources that the token can see.
 
-    def __init__(self, connection: Connection, opened: worker.Opened) -> None:
-        self._connection = connection
-        self.id = opened.run
-        self.holder = opened.holder
-        self.started = RunStarted(journal=opened.journal, parent=opened.parent)
-        self.resumed = opened.resumed
-        self.secrets = opened.terms.secrets
-        self._control_version = opened.terms.control_version
+    def __init__(self, connection: Connection, opened: Opened) -> None:
+        super().__init__(opened)
+        self._ask = partial(ask, connection, run=opened.run, holder=opened.holder)
         self._version = opened.version
 
     def append(self, entries: Sequence[Entry], durable: bool) -> int:
-        sent = list(map(worker.SentEntry.of, entries))
-        request = worker.Append(self.id, self.holder, self._version, self._control_version, sent, durable)
-        answer = _ask(self._connection, "append", request, worker.Appended)
+        known = {"after": self._version, "control_version": self.terms.control_version}
+        answer: Appended = self._ask(
+            "worker.append", entries=list(map(SentEntry.of, entries)), durable=durable, **known
+        )
         if answer.version is None:
-            self.secrets, self._control_version = answer.terms.secrets, answer.terms.control_version
-            raise Stale
+            raise ResendEntries(answer.terms)
         self._version = answer.version
         return answer.version
 
-    def pause(self, status: Any, step: int) -> None:
-        _ask(self._connection, "pause", worker.Pause(self.id, self.holder, status, step), worker.Done)
+    def pause(self, status: Status, step: int) -> None:
+        self._ask("worker.pause", status=status, step=step)
 
     def decision(self, step: int, after_position: int) -> Event | None:
-        sent = _ask(
-            self._connection, "decision", worker.Ask(self.id, self.holder, step, after_position), worker.Decided
-        )
+        sent: Decided = self._ask("worker.decision", step=step, after_position=after_position)
         return sent.event.event() if sent.event else None
 
-    def leave(self, status: Any, error: str | None) -> None:
-        _ask(self._connection, "leave", worker.Leave(self.id, self.holder, status, error), worker.Done)
+    def leave(self, status: Status, error: str | None) -> None:
+        self._ask("worker.leave", status=status, error=error)
 
 
-def add(connection: Connection, /, steps: Any, user_field: Any, idempotency_key: Any, **header: Any) -> str:
-    header |= {name: check_names(header[name], name) for name in ("tags", "subjects", "purposes")}
-    whole = _whole(RunData(**header), steps)
-    return _ask(
-        connection, "add", worker.Add(whole.run, whole.steps, _key(idempotency_key), user_field), worker.Added
-    ).id
+def add(connection: Connection, /, steps: Any, user_field: Any, idempotency_key: Any, **header: Any) -> Any:
+    sent = _checked(header_of(header), steps)
+    return _store(connection, "worker.add", idempotency_key, run=sent.run, steps=sent.steps, user_field=user_field).id
 
 
-def add_all(connection: Connection, /, runs: Any, user_field: Any, idempotency_key: Any) -> AddedRuns:
-    request = worker.AddAll([_whole(run, steps) for run, steps in runs], _key(idempotency_key), user_field)
-    return _ask(connection, "add_all", request, AddedRuns)
+def add_all(connection: Connection, /, runs: Any, user_field: Any, idempotency_key: Any) -> Any:
+    sent = [_checked(run, steps) for run, steps in runs]
+    return _store(connection, "worker.add_all", idempotency_key, runs=sent, user_field=user_field)
 
 
 def dump(connection: Connection, /, name: str) -> Dump:
-    whole = _ask(connection, "dump", worker.Named(check_name(name, "A run's name")), worker.WholeRun)
-    return Dump(whole.run, iter(whole.steps))
+    sent = ask(connection, "worker.dump", name=check_name(name, "A run's name"))
+    return Dump(sent.run, iter(sent.steps))
 
 
-def _whole(run: RunData, steps: Iterable[StepData]) -> worker.WholeRun:
-    """Checked here first, because JSON would quietly alter a value that the server would refuse."""
+def _checked(run: RunData, steps: Iterable[StepData]) -> SentRun:
+    """Check a run before it is sent, because JSON would quietly alter a value that the server would refuse."""
     kept: Any = list(steps) if isinstance(steps, Iterable) and not isinstance(steps, str | bytes | dict) else steps
-    return worker.WholeRun(Prepared(run, kept, "allow").run, kept)
+    return SentRun(WholeRun(run, kept, "allow").run, kept)
 
 
-def _key(given: str | None) -> str:
-    return new_id() if given is None else check_name(given, "idempotency_key")
-
-
-def _ask(connection: Connection, route: str, request: worker.Request, answer: type[T]) -> T:
-    return connection.post(f"{worker.PREFIX}/{route}", request, answer, repeatable=True)
+def _store(connection: Connection, name: str, key: object, **body: Any) -> Any:
+    return ask(connection, name, idempotency_key=None if key is None else check_name(key, "idempotency_key"), **body)

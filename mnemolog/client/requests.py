@@ -39,7 +39,7 @@ def _ask(connection: Connection, route: Route, body: dict[str, Any]) -> Any:
         body["idempotency_key"] = key_or_new(body.get("idempotency_key"))
     is_repeatable = takes_a_key or route.operation.effect != "govern"
     answer: Any = connection.post(route.path, body, route.response, repeatable=is_repeatable)
-    return route.result.from_sent(answer.result)
+    return answer if route.is_bare else route.result.from_sent(answer.result)
 
 
 def _all_pages(connection: Connection, route: Route, body: dict[str, Any]) -> list[Any]:

@@ -37,12 +37,17 @@ class Route(NamedTuple):
     def path(self) -> str:
         return f"{PREFIX}/{self.operation.group}/{self.operation.method}"
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether the response is the result itself, as it is on the routes of a run's worker."""
+        return self.response is self.result.sent
+
     def invoke(self, transport: Transport, request: Struct) -> Any:
         """Carry out a decoded request, and return the response."""
         call = self._call_of(request)
         result = pipeline.run(transport, call)
         if not self.is_paged:
-            return self.response(self.result.to_sent(result))
+            return result if self.is_bare else self.response(self.result.to_sent(result))
         last = call.arguments.get("last")  # with `last`, the pages go backwards
         size, edge = (call.arguments["limit"], -1) if last is None else (last, 0)
         following = id_of(result[edge]) if result and len(result) == size else None
@@ -73,7 +78,7 @@ def route_of(operation: Operation[..., Any]) -> Route:
     result = RESULTS.get(returned) or Shape(returned)
     is_paged = get_origin(returned) is list and {"after", "limit"} <= operation.parameters.keys()
     answer: list[Any] = [("result", result.sent), ("next", str | int | None)]
-    response = defstruct(f"{title}Response", answer if is_paged else answer[:1])
+    response = returned if operation.group == "worker" else defstruct(f"{title}Response", answer[: 1 + is_paged])
     return Route(operation, request_type(operation, f"{title}Request"), response, result, is_paged)
 
 

@@ -13,7 +13,8 @@ from mnemolog.client.requests import ask, request
 from mnemolog.domain.results import Artifact, Hit, Passage
 from mnemolog.engine import pipeline
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs.port import RunStore, inside
+from mnemolog.engine.runs.call_context import CallContext, inside
+from mnemolog.engine.runs.run_store import RunStore
 from mnemolog.engine.runs.step_calls import current_driver
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.engine.transport import Transport
@@ -90,4 +91,4 @@ class HttpTransport(Transport):
     def _beside_a_step(self) -> AbstractContextManager[None]:
         """Fetch content that a step has only referred to. A fork must still see what it wrote."""
         driver = current_driver()
-        return inside(driver.within) if driver and self.shares_tenant_with(driver.transport) else nullcontext()
+        return inside(CallContext(driver.within)) if driver and driver.shares_tenant_with(self) else nullcontext()

@@ -21,13 +21,14 @@ from mnemolog.domain.operations import _NEEDS
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.receipts import ItemsRead, Stale
 from mnemolog.domain.runs import within as runs
+from mnemolog.domain.runs.actions import RUN
 from mnemolog.domain.runs.within import Within
 from mnemolog.domain.secrets import Screen
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.expiry import NoExpiry, SweepFirst
 from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.runs import run_labels
-from mnemolog.engine.runs.port import CALL, Seen
+from mnemolog.engine.runs.call_context import CALL, Seen
 from mnemolog.projections.items.rows import Item
 
 T = TypeVar("T")
@@ -100,7 +101,7 @@ class Handle:
     def can_see(self, stream: str) -> bool:
         with self.log.current():
             head = self.log.head(stream)
-            return head is not None and self.under("run").admitted().objection(head.envelope) is None
+            return head is not None and self.under(RUN).admitted().objection(head.envelope) is None
 
     def admitted(self) -> Access:
         """The access of a call that is neither one command nor one query."""

@@ -5,8 +5,8 @@ from typing import TypeVar
 from mnemolog.domain.errors import Invalid
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs.embedded import EmbeddedRuns
-from mnemolog.engine.runs.port import RunStore
+from mnemolog.engine.runs.local_runs import LocalRuns
+from mnemolog.engine.runs.run_store import RunStore
 from mnemolog.engine.transport import Transport
 
 R = TypeVar("R")
@@ -26,7 +26,7 @@ class LocalTransport(Transport):
 
     @property
     def run_store(self) -> RunStore:
-        return EmbeddedRuns(self.handle)
+        return LocalRuns(self.handle)
 
     @property
     def tenant_key(self) -> tuple[str, str]:

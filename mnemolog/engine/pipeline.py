@@ -8,16 +8,17 @@ decision or query.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Denied, Error
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs import step_calls
+from mnemolog.engine.runs import step_calls, step_results
+from mnemolog.engine.runs.call_context import CallContext, inside, is_inside_a_call
 from mnemolog.engine.runs.driver import Driver
-from mnemolog.engine.runs.port import inside, is_inside_a_call
-from mnemolog.engine.runs.step import Options
+from mnemolog.engine.runs.step_state import StepOptions
 from mnemolog.engine.step_inputs import inputs_of
 from mnemolog.engine.transport import Transport
 
@@ -48,7 +49,7 @@ def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, An
             )
     elif (effect == "read" or effect == "write") and not is_inside_a_call():
         return _as_step(driver, transport, effect, _with_lists(call), changes)
-    elif effect == "govern" and (driver.link is None or driver.within.private) and not call.arguments.get("dry_run"):
+    elif effect == "govern" and driver.is_isolated and not call.arguments.get("dry_run"):
         raise Denied("A replay or a fork can't change grants, holds or policy, or erase. Do that inside a step.")
     return transport.send(call.changed(**changes))
 
@@ -56,23 +57,24 @@ def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, An
 def _as_step(
     driver: Driver, transport: Transport, kind: Literal["read", "write"], call: Call[R], changes: dict[str, Any]
 ) -> R:
-    step = step_calls.begin(driver, driver.prepare(call.operation.step, inputs_of(call), Options(kind)))
-    if step.recorded:
-        answer: R = step._result(transport)
+    step = step_calls.begin(driver, driver.prepare(call.operation.step, inputs_of(call), StepOptions(kind)))
+    if step.answer:
+        answer: R = step_results.recorded(driver, step, transport)
         return answer
     try:
         ours = transport.shares_tenant_with(driver.transport)
-        step._may_cite = ours or driver.link is None or driver.link.cites_other_tenants
+        step.may_cite = ours or driver.lease is None or driver.lease.cites_other_tenants
         if kind == "write":
             changes = changes | {"idempotency_key": call.arguments["idempotency_key"] or step.idempotency_key}
             if not ours:
                 _require_safe_in_another_tenant(driver, call)
-        with inside(driver.within if ours else None, step._saw, driver.exposure.classification):
+        saw = partial(driver.saw, step)
+        with inside(CallContext(driver.within if ours else None, saw, driver.exposure.classification)):
             value = transport.send(call.changed(**changes))
     except Error as error:
-        step.fail(error)
+        step_results.fail(driver, step, error)
         raise
-    step.finish(value)
+    step_results.finish(driver, step, value)
     return value
 
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from mnemolog.domain.names import Address
 from mnemolog.engine.operation import Call
-from mnemolog.engine.runs.port import InTenant, RunStore
+from mnemolog.engine.runs.frames import InTenant
+from mnemolog.engine.runs.run_store import RunStore
 
 R = TypeVar("R")
 

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from mnemolog.domain.ids import reference
 from mnemolog.domain.results import Artifact, Hit, Hits, Passage, Proposal, Record
-from mnemolog.engine.runs.port import is_inside_a_call
+from mnemolog.engine.runs.call_context import is_inside_a_call
 
 
 class Shape(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any
 from litestar import Litestar
 
 from mnemolog.api.generated.store import Store
-from mnemolog.server import artifacts, calls, console, feed, health, mcp, platforms, runs
+from mnemolog.server import artifacts, calls, console, feed, health, mcp, platforms
 from mnemolog.server import store as store_routes
 from mnemolog.server.background import Background
 from mnemolog.server.gateway import RESPONSE_HEADERS, Gateway, problem_response
 from mnemolog.server.limits import Limits
 
-_PARTS = (calls, store_routes, runs, artifacts, feed, mcp, platforms, console)
+_PARTS = (calls, store_routes, artifacts, feed, mcp, platforms, console)
 _USUAL_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 

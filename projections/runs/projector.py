@@ -15,7 +15,7 @@ from mnemolog.domain.runs.steps import StepEvent, StepFinished, StepRetried, Ste
 from mnemolog.projections.runs import rows
 
 Fold = Callable[[apsw.Connection, Event], None]
-# For each type of event whose body is copied here, what takes the copy out.
+# For each type of event whose body is copied here, the statement that removes the copy once it is erased.
 _BLANKS = {
     lifecycle.RunStarted.TYPE: "UPDATE runs SET (name, objective, tags, metadata) = (NULL, NULL, NULL, NULL) "
     "WHERE id = ?",
@@ -29,13 +29,10 @@ _BLANKS = {
 def _start_run(db: apsw.Connection, event: Event) -> None:
     e, facts, body = event.envelope, event.envelope.facts, body_of(event)
     texts = (body.name, body.objective, _json(body.tags), _json(body.metadata)) if body else (None,) * 4
-    row = (
-        e.position, e.stream, e.partition, facts.journal, LEVEL[facts.classification], e.version, facts.parent,
-        facts.session, facts.cut is not None, e.actor, _when(event), facts.status, facts.waiting, *texts,
-    )  # fmt: skip
-    db.execute(
-        f"INSERT INTO runs ({', '.join(rows.RunRow._fields[: len(row)])}) VALUES (?{', ?' * (len(row) - 1)})", row
-    )
+    place = (e.position, e.stream, e.partition, facts.journal, LEVEL[facts.classification], e.version, facts.parent)
+    row = (*place, facts.session, facts.cut is not None, e.actor, _when(event), facts.status, facts.waiting, *texts)
+    columns = ", ".join(rows.RunRow._fields[: len(row)])
+    db.execute(f"INSERT INTO runs ({columns}) VALUES (?{', ?' * (len(row) - 1)})", row)
 
 
 def _move_run(db: apsw.Connection, event: Event) -> None:
@@ -138,7 +135,7 @@ class RunsProjector:
 
     def apply(self, db: apsw.Connection, events: list[Event]) -> None:
         levels: dict[str, int] = {}
-        purposes: dict[str, str] = {}  # a journal's only narrow, so its last are the run's
+        purposes: dict[str, str] = {}  # A journal's purposes only narrow, so its last are those of the whole run.
         for event in events:
             facts = event.envelope.facts
             if fold := _FOLDS.get(type(facts)):

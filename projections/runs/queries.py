@@ -6,7 +6,7 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from mnemolog.domain.access import Access
+from mnemolog.domain.access import Access, Refusal
 from mnemolog.projections.items.gate import CLEARED, permissions
 from mnemolog.projections.runs.rows import RunRow, StepRow
 
@@ -20,7 +20,7 @@ _CONDITIONS = {
     "parent": "parent = :parent",
     "after": "position > :after",
 }
-# A sum that leaves out one model call would pass for the whole, so it is unknown too.
+# A sum that leaves out one model call would pass for the whole, so such a sum counts as unknown.
 _SPENT = "live AND (kind = 'model' OR coalesce(model, input_tokens, output_tokens) IS NOT NULL)"
 _KNOWN = f"CASE WHEN count({{0}}) AND NOT max({_SPENT} AND {{0}} IS NULL) THEN total({{0}}) END"
 _TOTALS = f"""
@@ -30,8 +30,8 @@ FROM steps WHERE run = ?
 """
 
 
-class Wanted(Struct, frozen=True):
-    """Which runs a caller asks for. None doesn't narrow."""
+class RunFilter(Struct, frozen=True):
+    """Which runs a caller asks for. A field that is None doesn't narrow them."""
 
     id: str | None = None
     status: str | None = None
@@ -43,7 +43,10 @@ class Wanted(Struct, frozen=True):
 
 
 class Totals(Struct, frozen=True):
-    """Of a run's own steps. Tokens and cost are None if no step gave them, or if any live model step didn't."""
+    """The sums over a run's own steps.
+
+    Tokens and cost are None if no step reported them, or if any live model step didn't.
+    """
 
     steps: int
     finished: int
@@ -59,7 +62,7 @@ class Summary(NamedTuple):
     waiting: StepRow | None
 
 
-def runs(db: apsw.Connection, access: Access, wanted: Wanted, limit: int | None = None) -> list[Summary]:
+def runs(db: apsw.Connection, access: Access, wanted: RunFilter, limit: int | None = None) -> list[Summary]:
     given = {name: value for name, value in msgspec.structs.asdict(wanted).items() if value is not None}
     conditions = " AND ".join(
         [_PERMITTED, *([] if wanted.id else ["name IS NOT NULL"]), *(_CONDITIONS[name] for name in given)]
@@ -73,8 +76,18 @@ def runs(db: apsw.Connection, access: Access, wanted: Wanted, limit: int | None 
     return [_summary(db, RunRow._make(row)) for row in rows]
 
 
+def require_run(db: apsw.Connection, access: Access, run: str, name: str) -> Summary:
+    """Apply the gate to the row itself, because a step may have raised the run's labels since its id was found."""
+    for summary in runs(db, access, RunFilter(id=run)):
+        return summary
+    raise Refusal(access.not_found(name, "run"), "not_found")
+
+
 def unguarded_run(db: apsw.Connection, run: str) -> RunRow | None:
-    """For the drift check, which must see a row even if its partition or level is what has drifted."""
+    """Read a run's row without the gate, for a caller who has passed it on the log's own events.
+
+    The drift check must see a row even if its partition or level is what has drifted.
+    """
     rows = db.execute("SELECT * FROM runs WHERE id = ?", (run,)).fetchall()
     return RunRow._make(rows[0]) if rows else None
 

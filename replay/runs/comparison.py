@@ -11,16 +11,16 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.replay.runs.diff import value_diff
-from mnemolog.replay.runs.recording import Recorded, Recording
+from mnemolog.replay.runs.recording import RecordedStep, Recording
 
-Pair = tuple[Recorded | None, Recorded | None]
+Pair = tuple[RecordedStep | None, RecordedStep | None]
 # Steps with the same inputs are paired first; between those, steps that share only a name.
-_LIKENESS: tuple[Callable[[Recorded], Hashable], ...] = (lambda s: (s.name, s.fingerprint), lambda s: s.name)
+_LIKENESS: tuple[Callable[[RecordedStep], Hashable], ...] = (lambda s: (s.name, s.fingerprint), lambda s: s.name)
 _MOST_CANDIDATES = 64
 
 
 class AlignedStep(Struct, frozen=True):
-    """A step of either run or both, with its number in each."""
+    """A step of one run or of both. `a` and `b` are its numbers in each, and `diff` says how it has changed."""
 
     name: str | None
     a: int | None
@@ -33,7 +33,7 @@ def compare(a: Recording, b: Recording) -> list[AlignedStep]:
     return [_compared(a, b, *pair) for pair in _align(list(a.steps.values()), list(b.steps.values()), 0)]
 
 
-def _align(a: Sequence[Recorded], b: Sequence[Recorded], depth: int) -> Iterator[Pair]:
+def _align(a: Sequence[RecordedStep], b: Sequence[RecordedStep], depth: int) -> Iterator[Pair]:
     if depth == len(_LIKENESS) or not a or not b:
         yield from ((step, None) for step in a)
         yield from ((None, step) for step in b)
@@ -73,7 +73,7 @@ def _common(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int
     return pairs[::-1]
 
 
-def _compared(a: Recording, b: Recording, old: Recorded | None, new: Recorded | None) -> AlignedStep:
+def _compared(a: Recording, b: Recording, old: RecordedStep | None, new: RecordedStep | None) -> AlignedStep:
     if old is None or new is None:
         only = old or new
         assert only is not None
@@ -88,7 +88,7 @@ def _compared(a: Recording, b: Recording, old: Recorded | None, new: Recorded | 
     return AlignedStep(old.name, old.number, new.number, "changed" if diff else "same", diff)
 
 
-def _content(recording: Recording, step: Recorded, with_inputs: bool) -> Tree:
+def _content(recording: Recording, step: RecordedStep, with_inputs: bool) -> Tree:
     content = {"inputs": recording.tree(step.started)} if with_inputs else {}
     if step.finished is not None:
         value, body = recording.tree(step.finished), body_of(step.finished)

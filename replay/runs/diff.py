@@ -14,7 +14,7 @@ _ABSENT = object()
 
 
 def value_diff(old: Tree, new: Tree, old_label: str, new_label: str) -> str:
-    """Empty if they are the same."""
+    """Describe where two trees differ. The text is empty if they are the same."""
     places = list(islice(_places(old, new, ""), _MOST_PLACES + 1))
     width = max(len(old_label), len(new_label)) + 1
     lines = [

@@ -1,4 +1,4 @@
-"""Which recorded step a call is.
+"""Finds the recorded step that answers a step which the code asks for.
 
 A step is known by its parent, its name and its inputs, so the order in which threads or tasks arrive doesn't matter.
 Order is also checked, but only for as long as a run has been wholly sequential.
@@ -13,11 +13,11 @@ from mnemolog.domain.errors import Diverged, Erased, Error
 from mnemolog.domain.runs.steps import Kind
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.replay.runs.diff import value_diff
-from mnemolog.replay.runs.recording import Recorded, Recording
+from mnemolog.replay.runs.recording import RecordedStep, Recording
 
 
-class Call(Struct, frozen=True):
-    """A step as the code asks for it now."""
+class StepRequest(Struct, frozen=True):
+    """A step as the code asks for it now. The last three fields are those of `StepStarted`."""
 
     name: str
     kind: Kind
@@ -29,20 +29,20 @@ class Call(Struct, frozen=True):
     detached: bool
 
 
-class Pool:
-    """Steps that have not been taken yet, filed under several keys. Each key's come out oldest first."""
+class StepPool:
+    """The steps that have not been taken yet, each filed under several keys."""
 
     def __init__(self) -> None:
-        self._filed: defaultdict[Hashable, list[Recorded]] = defaultdict(list)
+        self._filed: defaultdict[Hashable, list[RecordedStep]] = defaultdict(list)
         self.taken: set[int] = set()
 
-    def file(self, step: Recorded, *keys: Hashable) -> None:
-        """File the newest step first."""
+    def file(self, step: RecordedStep, *keys: Hashable) -> None:
+        """File the steps newest first, so that they come out oldest first."""
         for key in keys:
             self._filed[key].append(step)
 
-    def first(self, *keys: Hashable) -> Recorded | None:
-        """The oldest step under the first key that has any."""
+    def first(self, *keys: Hashable) -> RecordedStep | None:
+        """Return the oldest step under the first of these keys that has any."""
         for key in keys:
             steps = self._filed.get(key, [])
             while steps and steps[-1].number in self.taken:
@@ -51,53 +51,53 @@ class Pool:
                 return steps[-1]
         return None
 
-    def take(self, step: Recorded) -> Recorded:
+    def take(self, step: RecordedStep) -> RecordedStep:
         self.taken.add(step.number)
         return step
 
 
 class Playback:
-    """A run's own steps, for a replay or, if `resuming`, to skip what is done."""
+    """Hands out a run's own steps, either for a replay or so that a resumed run can skip what is done."""
 
     def __init__(self, recording: Recording, resuming: bool) -> None:
         self.recording = recording
         self._resuming = resuming
         self._sequential = not any(step.facts.concurrent for step in recording.steps.values())
-        self._tools = {step.name for step in recording.steps.values() if step.facts.kind == "tool"}
-        self._pool = Pool()
+        self._tools = {step.name for step in recording.steps.values() if step.row.kind == "tool"}
+        self._pool = StepPool()
         for step in reversed(recording.steps.values()):
-            same = (step.facts.parent, step.name, step.fingerprint)
+            same = (step.row.parent, step.name, step.fingerprint)
             self._pool.file(step, (*same, step.facts.follows), same, same[:2], same[0])
 
-    def take(self, call: Call, parent: int) -> Recorded | None:
-        """The recorded step, or None if a resumed run has gone past its recording."""
-        self._sequential &= not call.concurrent
+    def take(self, request: StepRequest, parent: int) -> RecordedStep | None:
+        """Take the step that answers a request. Return None if a resumed run has gone past its recording."""
+        self._sequential &= not request.concurrent
         if self.recording.by_order and not self._resuming:
-            return self._in_order(call, parent)
-        pool, same = self._pool, (parent, call.name, call.fingerprint)
-        expected, found = pool.first(parent), pool.first((*same, call.follows), same)
+            return self._in_order(request, parent)
+        pool, same = self._pool, (parent, request.name, request.fingerprint)
+        expected, found = pool.first(parent), pool.first((*same, request.follows), same)
         if self._sequential and expected and (expected.name, expected.fingerprint) == same[1:]:
             return pool.take(expected)
         if found and not self._sequential:
             return pool.take(found)
         # A retried step may word a write differently, and the write must still happen only once.
-        if parent and call.kind == "write" and (written := pool.first(same[:2])):
+        if parent and request.kind == "write" and (written := pool.first(same[:2])):
             return pool.take(written)
         if self._resuming and (expected is None or not self._sequential) and not pool.first((parent, None)):
             return None
         nearest = expected if self._sequential else pool.first(same[:2], (parent, None), parent)
-        raise divergence(self.recording, call, nearest)
+        raise divergence(self.recording, request, nearest)
 
-    def waiting(self, parent: int, name: str, fingerprint: str) -> Recorded | None:
-        """The first such step that is still to be taken."""
+    def waiting(self, parent: int, name: str, fingerprint: str) -> RecordedStep | None:
+        """Return the first step with this parent, name and fingerprint that is still to be taken."""
         return self._pool.first((parent, name, fingerprint))
 
     def missing(self) -> Error | None:
-        """The divergence, if the code has ended without asking for some step."""
+        """Return the error to raise if the code has ended without asking for some recorded step."""
         steps = self.recording.steps
         taken = [steps[number] for number in self._pool.taken]
         for step in steps.values():
-            if step.number in self._pool.taken or step.facts.parent or self._optional(step):
+            if step.number in self._pool.taken or step.row.parent or self._optional(step):
                 continue
             if step.name is None:
                 return Erased(f"Run {self.recording.name!r} can't be played to its end: step {step.number} is erased.")
@@ -105,32 +105,33 @@ class Playback:
                 return Diverged(f"Run {self.recording.name!r} diverged at {step}: the code ended without calling it.")
         return None
 
-    def _in_order(self, call: Call, parent: int) -> Recorded:
-        while (step := self._pool.first(parent)) and self._optional(step) and call.name != step.name:
+    def _in_order(self, request: StepRequest, parent: int) -> RecordedStep:
+        while (step := self._pool.first(parent)) and self._optional(step) and request.name != step.name:
             self._pool.take(step)
-        if step is None or (step.name != call.name and (step.facts.kind == "tool" or call.name in self._tools)):
-            raise divergence(self.recording, call, step)
+        if step is None or (step.name != request.name and (step.row.kind == "tool" or request.name in self._tools)):
+            raise divergence(self.recording, request, step)
         return self._pool.take(step)
 
-    def _optional(self, step: Recorded) -> bool:
+    def _optional(self, step: RecordedStep) -> bool:
         """An agent's loop may or may not make steps of the user's turns in a transcript."""
-        return self.recording.by_order and step.facts.kind == "user"
+        return self.recording.by_order and step.row.kind == "user"
 
 
-def _encloses(outer: Recorded, step: Recorded) -> bool:
+def _encloses(outer: RecordedStep, step: RecordedStep) -> bool:
     ended = outer.finished.envelope.version if outer.finished else 0
     return outer.started.envelope.version < step.started.envelope.version < ended
 
 
-def divergence(recording: Recording, call: Call, recorded: Recorded | None, advice: str = "") -> Error:
+def divergence(recording: Recording, request: StepRequest, recorded: RecordedStep | None, advice: str = "") -> Error:
+    """Make the error for a request that no step answers. `recorded` is the step that comes nearest."""
     run = f"Run {recording.name!r}"
     if recorded is None:
         return Diverged(
-            f"{run} diverged: the code calls {call.name!r}, and the recording has no such step left.{advice}"
+            f"{run} diverged: the code calls {request.name!r}, and the recording has no such step left.{advice}"
         )
     if recorded.name is None:
         return Erased(f"{run} can't be played past step {recorded.number}, which has been erased.")
-    if recorded.name != call.name:
-        return Diverged(f"{run} diverged at {recorded}: the code calls {call.name!r} instead.{advice}")
-    diff = value_diff(recording.tree(recorded.started), call.inputs, "recorded", "now")
+    if recorded.name != request.name:
+        return Diverged(f"{run} diverged at {recorded}: the code calls {request.name!r} instead.{advice}")
+    diff = value_diff(recording.tree(recorded.started), request.inputs, "recorded", "now")
     return Diverged(f"{run} diverged at {recorded}: its inputs differ.{advice}\n{diff}")

@@ -10,7 +10,7 @@ import pytest
 
 import mnemolog
 from mnemolog import connect
-from mnemolog.server.worker import vetting
+from mnemolog.domain.runs import journal_checks
 from tests.serving import served
 
 pytestmark = pytest.mark.embedded  # they bring their own server
@@ -233,7 +233,7 @@ def test_one_token_for_all_users_may_use_several_in_one_run_and_another_tenant_t
 
 
 def test_a_value_that_is_costly_to_join_is_sent_whole(remote, mem, monkeypatch):
-    monkeypatch.setattr(vetting, "_PIECES_FOLLOWED", 6)
+    monkeypatch.setattr(journal_checks, "_PIECES_FOLLOWED", 6)
     history = []
     with remote.run("job", lease=timedelta.max) as run:
         for turn in range(8):

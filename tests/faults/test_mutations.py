@@ -79,7 +79,7 @@ MUTATIONS = {
     "replay a step whose inputs changed": Mutation(
         "replay/runs/playback.py",
         "(expected.name, expected.fingerprint) == same[1:]",
-        "expected.name == call.name",
+        "expected.name == request.name",
         "runs/test_replay.py::test_a_difference_diverges_even_if_the_agent_catches_everything",
     ),
     "trust a view of another history": Mutation(

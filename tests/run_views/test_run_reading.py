@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 import mnemolog
 from mnemolog.domain.runs.steps import Tally
-from mnemolog.engine.runs.port import inside
-from mnemolog.replay.runs import state
+from mnemolog.engine.runs.call_context import CallContext, inside
+from mnemolog.replay.runs.recording import projected
 
 
 def record(mem, name, *calls, **options):
@@ -109,7 +109,7 @@ def test_state_is_what_the_live_view_showed_at_that_point(store, mem):
     with mem.run("r") as run:
         model(run, input_tokens=3)
         run.checkpoint("mid", {"n": 1})
-        with inside(None):  # look without taking a step
+        with inside(CallContext(None)):  # look without taking a step
             live = mem.runs.get("r"), mem.runs.steps("r")
         run.step("later", str, 1)
     for then in (mem.runs.state("r", at="mid"), mem.runs.state("r", at=2)):
@@ -149,7 +149,7 @@ def test_a_run_whose_bodies_are_gone_still_folds(store, mem):
     record(mem, "r", ("ask", 1), tags=["t"])
     log = store.engine.log
     events = [replace(event, payload=None) for batch in log.between(0, log.end().position) for event in batch]
-    with state.projected(events, log.end().position) as db:
+    with projected(events) as db:
         assert db.execute("SELECT runs.name, tags, status, steps.name FROM runs, steps").get == (
             None,
             None,

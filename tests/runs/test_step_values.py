@@ -123,9 +123,7 @@ def test_cost_comes_from_the_caller_or_the_prices_and_is_otherwise_unknown(mem):
     with mem.run("r", prices={"m": {"input": 2, "output": 10}}) as run:
         for report in [*reports, {"error": "no such flight"}]:
             run.step("a", lambda said: mnemolog.current_step().report(**said), report)
-    ends = [
-        step.finished.envelope.facts for step in mem.transport.run_store.load("r", "replay").recording.steps.values()
-    ]
+    ends = [event.envelope.facts for event in mem.transport.run_store.load("r", "replay").events[1::2]]
     assert [end.cost for end in ends] == [0.003, 0.5, None, None, None]
     assert [(end.failed, end.raised) for end in ends[-2:]] == [(False, False), (True, False)]
 

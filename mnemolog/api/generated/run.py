@@ -9,24 +9,41 @@ from mnemolog.engine.twins import in_thread
 
 
 class Run(RunBase):
-    """Get one from `Memory.run`, `replay` or `fork`, and enter it with `with` or `async with`."""
+    """A run of an agent. Get one from `Memory.run`, `replay` or `fork`, and enter it with `with` or `async with`."""
 
     async def anow(self) -> datetime:
-        """The time by the store's clock; on replay, the time that it was."""
+        """Return the time by the store's clock. A replay returns the time that was recorded."""
         return await in_thread(self.now)
 
     async def arandom(self) -> float:
-        """A number from 0 up to 1."""
+        """Return a random number from 0 up to 1. A replay returns the number that was recorded."""
         return await in_thread(self.random)
 
     async def auuid(self) -> UUID:
-
+        """Return a random UUID. A replay returns the one that was recorded."""
         return await in_thread(self.uuid)
 
     async def acheckpoint(self, name: str, state: Any = None) -> None:
-        """Name this point, to fork or inspect the run at. A replay that reaches it with another `state` diverges."""
+        """Name this point of the run, so that it can be forked or inspected here.
+
+        Args:
+            name: The name of the checkpoint.
+            state: The agent's state at this point. A replay that arrives with another state diverges.
+        """
         return await in_thread(self.checkpoint, name, state)
 
     async def aapproval(self, name: str, details: Any = None, *, wait: timedelta | None = None) -> Decision:
-        """Ask for a decision. If none comes within `wait`, the run stops with `Paused`, to be run again after one."""
+        """Ask for a decision, which someone makes with `runs.approve` or `runs.reject`.
+
+        Args:
+            name: The name of the step, which says what is to be approved.
+            details: What the person who decides needs to know.
+            wait: How long to wait for the decision. By default the run doesn't wait.
+
+        Returns:
+            The decision, which is false if it was a rejection.
+
+        Raises:
+            Paused: No decision has been made yet. The run stops, and can be run again after one.
+        """
         return await in_thread(self.approval, name, details, wait=wait)

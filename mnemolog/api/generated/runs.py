@@ -16,18 +16,18 @@ from mnemolog.operations.runs.decisions import cancel as runs_decisions_cancel
 from mnemolog.operations.runs.decisions import reject as runs_decisions_reject
 from mnemolog.operations.runs.decisions import set_outcome as runs_decisions_set_outcome
 from mnemolog.operations.runs.info import Checkpoint, RunDiff, RunInfo, RunState, StepDetail, StepInfo
-from mnemolog.operations.runs.reads import checkpoints as runs_reads_checkpoints
-from mnemolog.operations.runs.reads import diff as runs_reads_diff
-from mnemolog.operations.runs.reads import drift as runs_reads_drift
-from mnemolog.operations.runs.reads import get as runs_reads_get
-from mnemolog.operations.runs.reads import list_runs as runs_reads_list_runs
-from mnemolog.operations.runs.reads import state as runs_reads_state
-from mnemolog.operations.runs.reads import step as runs_reads_step
-from mnemolog.operations.runs.reads import steps as runs_reads_steps
+from mnemolog.operations.runs.run_dump import dump as runs_run_dump_dump
+from mnemolog.operations.runs.run_history import diff as runs_run_history_diff
+from mnemolog.operations.runs.run_history import drift as runs_run_history_drift
+from mnemolog.operations.runs.run_history import state as runs_run_history_state
+from mnemolog.operations.runs.run_list import checkpoints as runs_run_list_checkpoints
+from mnemolog.operations.runs.run_list import get as runs_run_list_get
+from mnemolog.operations.runs.run_list import list_runs as runs_run_list_list_runs
+from mnemolog.operations.runs.run_list import step as runs_run_list_step
+from mnemolog.operations.runs.run_list import steps as runs_run_list_steps
 from mnemolog.operations.runs.transfer import add as runs_transfer_add
 from mnemolog.operations.runs.transfer import add_all as runs_transfer_add_all
-from mnemolog.operations.runs.transfer import dump as runs_transfer_dump
-from mnemolog.replay.runs.state import Drift
+from mnemolog.replay.runs.drift import Drift
 
 
 class Runs(RunsBase):
@@ -54,12 +54,35 @@ class Runs(RunsBase):
         user_field: str | None = None,
         idempotency_key: str | None = None,
     ) -> str:
-        """Store a run that happened elsewhere, whole or not at all, and give its id. `Conflict` if the name is taken.
+        """Store a run that happened elsewhere, whole or not at all.
 
-        With `by_order`, a replay matches steps by their order and their tools' names, and not by their inputs.
+        Args:
+            name: A name that none of the user's other runs has.
+            steps: Its steps, in the order that they began.
+            objective: What the run was meant to do.
+            tags: Words by which `runs.list` can find it.
+            metadata: JSON values of your own to keep with it.
+            status: How it ended, or where it stopped.
+            error: Why it failed or was cancelled.
+            outcome: How well it did its job.
+            score: A number that goes with the outcome.
+            started_at: When it began. By default, this is when it is added.
+            ended_at: When it ended. By default, this is when it is added.
+            by_order: Whether a replay matches steps by their order and their tools' names, and not by their inputs.
+            classification: How sensitive it is.
+            subjects: The people whom it is about. Erasing one of them erases it.
+            purposes: The purposes for which it may be read. By default it may be read for any.
+            user_field: The field of a run's metadata that names its user, or "none" if no field does. By default, fields
+                such as `user_id` are taken to name one.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
 
-        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
-        `user_field` says which field names the user, or is "none" if no field does.
+        Returns:
+            The id of the run.
+
+        Raises:
+            Conflict: The name is taken.
+            Invalid: The metadata names a user other than this handle's.
         """
         return self._call(runs_transfer_add, locals())
 
@@ -84,12 +107,35 @@ class Runs(RunsBase):
         user_field: str | None = None,
         idempotency_key: str | None = None,
     ) -> str:
-        """Store a run that happened elsewhere, whole or not at all, and give its id. `Conflict` if the name is taken.
+        """Store a run that happened elsewhere, whole or not at all.
 
-        With `by_order`, a replay matches steps by their order and their tools' names, and not by their inputs.
+        Args:
+            name: A name that none of the user's other runs has.
+            steps: Its steps, in the order that they began.
+            objective: What the run was meant to do.
+            tags: Words by which `runs.list` can find it.
+            metadata: JSON values of your own to keep with it.
+            status: How it ended, or where it stopped.
+            error: Why it failed or was cancelled.
+            outcome: How well it did its job.
+            score: A number that goes with the outcome.
+            started_at: When it began. By default, this is when it is added.
+            ended_at: When it ended. By default, this is when it is added.
+            by_order: Whether a replay matches steps by their order and their tools' names, and not by their inputs.
+            classification: How sensitive it is.
+            subjects: The people whom it is about. Erasing one of them erases it.
+            purposes: The purposes for which it may be read. By default it may be read for any.
+            user_field: The field of a run's metadata that names its user, or "none" if no field does. By default, fields
+                such as `user_id` are taken to name one.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
 
-        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
-        `user_field` says which field names the user, or is "none" if no field does.
+        Returns:
+            The id of the run.
+
+        Raises:
+            Conflict: The name is taken.
+            Invalid: The metadata names a user other than this handle's.
         """
         return await self._acall(runs_transfer_add, locals())
 
@@ -102,8 +148,16 @@ class Runs(RunsBase):
     ) -> AddedRuns:
         """Store many runs in one transaction, leaving out those that this method has stored before.
 
-        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
-        `user_field` says which field names the user, or is "none" if no field does.
+        Args:
+            runs: Each run's header and steps.
+            user_field: The field of a run's metadata that names its user, or "none" if no field does. By default, fields
+                such as `user_id` are taken to name one.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: A different run has one of the names.
+            Invalid: A run's metadata names a user other than this handle's.
         """
         return self._call(runs_transfer_add_all, locals())
 
@@ -116,8 +170,16 @@ class Runs(RunsBase):
     ) -> AddedRuns:
         """Store many runs in one transaction, leaving out those that this method has stored before.
 
-        A run whose metadata names a user other than this memory's, in a field such as `user_id`, is `Invalid`.
-        `user_field` says which field names the user, or is "none" if no field does.
+        Args:
+            runs: Each run's header and steps.
+            user_field: The field of a run's metadata that names its user, or "none" if no field does. By default, fields
+                such as `user_id` are taken to name one.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: A different run has one of the names.
+            Invalid: A run's metadata names a user other than this handle's.
         """
         return await self._acall(runs_transfer_add_all, locals())
 
@@ -130,9 +192,18 @@ class Runs(RunsBase):
         result: Any = OMITTED,
         idempotency_key: str | None = None,
     ) -> None:
-        """Let a waiting run go on. A step in doubt is run again, unless you give the `result` that it really had.
+        """Let a waiting run go on, the next time that it is run.
 
-        With `step`, this is a `Conflict` if the run is by now waiting at another.
+        Args:
+            name: The name or id of the run.
+            note: A remark to keep with the decision.
+            step: The number of the step that you mean to decide on, to be sure that the run is still waiting there.
+            result: What a step in doubt really returned. Without this, the step is run again.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run is not waiting, or is waiting at another step.
         """
         return self._call(runs_decisions_approve, locals())
 
@@ -145,59 +216,152 @@ class Runs(RunsBase):
         result: Any = OMITTED,
         idempotency_key: str | None = None,
     ) -> None:
-        """Let a waiting run go on. A step in doubt is run again, unless you give the `result` that it really had.
+        """Let a waiting run go on, the next time that it is run.
 
-        With `step`, this is a `Conflict` if the run is by now waiting at another.
+        Args:
+            name: The name or id of the run.
+            note: A remark to keep with the decision.
+            step: The number of the step that you mean to decide on, to be sure that the run is still waiting there.
+            result: What a step in doubt really returned. Without this, the step is run again.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run is not waiting, or is waiting at another step.
         """
         return await self._acall(runs_decisions_approve, locals())
 
     def cancel(self, name: str, *, note: str | None = None, idempotency_key: str | None = None) -> None:
-        """Finish a run from outside. Its worker's next step or write is a `Conflict`."""
+        """Finish a run from outside. Its worker's next step or write raises `Conflict`.
+
+        Args:
+            name: The name or id of the run.
+            note: Why it is cancelled. It becomes the run's `error`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run has already finished.
+        """
         return self._call(runs_decisions_cancel, locals())
 
     async def acancel(self, name: str, *, note: str | None = None, idempotency_key: str | None = None) -> None:
-        """Finish a run from outside. Its worker's next step or write is a `Conflict`."""
+        """Finish a run from outside. Its worker's next step or write raises `Conflict`.
+
+        Args:
+            name: The name or id of the run.
+            note: Why it is cancelled. It becomes the run's `error`.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run has already finished.
+        """
         return await self._acall(runs_decisions_cancel, locals())
 
     def checkpoints(self, name: str) -> builtins.list[Checkpoint]:
-        """A run's checkpoints, oldest first."""
-        return self._call(runs_reads_checkpoints, locals())
+        """List a run's checkpoints, oldest first.
+
+        Args:
+            name: The name or id of the run.
+        """
+        return self._call(runs_run_list_checkpoints, locals())
 
     async def acheckpoints(self, name: str) -> builtins.list[Checkpoint]:
-        """A run's checkpoints, oldest first."""
-        return await self._acall(runs_reads_checkpoints, locals())
+        """List a run's checkpoints, oldest first.
+
+        Args:
+            name: The name or id of the run.
+        """
+        return await self._acall(runs_run_list_checkpoints, locals())
 
     def diff(self, a: str, b: str) -> RunDiff:
-        """Two runs' steps side by side, with the differences in their inputs, results, models and errors."""
-        return self._call(runs_reads_diff, locals())
+        """Align the steps of two runs, and show how their inputs, results, models and errors differ.
+
+        Args:
+            a: The name or id of the first run.
+            b: The name or id of the second run.
+        """
+        return self._call(runs_run_history_diff, locals())
 
     async def adiff(self, a: str, b: str) -> RunDiff:
-        """Two runs' steps side by side, with the differences in their inputs, results, models and errors."""
-        return await self._acall(runs_reads_diff, locals())
+        """Align the steps of two runs, and show how their inputs, results, models and errors differ.
+
+        Args:
+            a: The name or id of the first run.
+            b: The name or id of the second run.
+        """
+        return await self._acall(runs_run_history_diff, locals())
 
     def drift(self, name: str) -> builtins.list[Drift]:
-        """Project the run afresh, and compare that with each checkpoint and with the live view. Empty if all agree."""
-        return self._call(runs_reads_drift, locals())
+        """Project a run afresh from the log, and compare that with its checkpoints and with the live view.
+
+        Args:
+            name: The name or id of the run.
+
+        Returns:
+            Each field that disagrees. The list is empty if all agree.
+        """
+        return self._call(runs_run_history_drift, locals())
 
     async def adrift(self, name: str) -> builtins.list[Drift]:
-        """Project the run afresh, and compare that with each checkpoint and with the live view. Empty if all agree."""
-        return await self._acall(runs_reads_drift, locals())
+        """Project a run afresh from the log, and compare that with its checkpoints and with the live view.
+
+        Args:
+            name: The name or id of the run.
+
+        Returns:
+            Each field that disagrees. The list is empty if all agree.
+        """
+        return await self._acall(runs_run_history_drift, locals())
 
     def dump(self, name: str) -> Dump:
-        """A run's header and steps. The messages, records and decisions in results are copied in, as they were then."""
-        return self._call(runs_transfer_dump, locals())
+        """Read a whole run out, in the form that `add` takes.
+
+        The messages, records and decisions that its results refer to are copied in, as they were then.
+
+        Args:
+            name: The name or id of the run.
+
+        Raises:
+            Erased: The run has been erased. Iterating over the steps raises it for a step or an item that has been.
+        """
+        return self._call(runs_run_dump_dump, locals())
 
     async def adump(self, name: str) -> Dump:
-        """A run's header and steps. The messages, records and decisions in results are copied in, as they were then."""
-        return await self._acall(runs_transfer_dump, locals())
+        """Read a whole run out, in the form that `add` takes.
+
+        The messages, records and decisions that its results refer to are copied in, as they were then.
+
+        Args:
+            name: The name or id of the run.
+
+        Raises:
+            Erased: The run has been erased. Iterating over the steps raises it for a step or an item that has been.
+        """
+        return await self._acall(runs_run_dump_dump, locals())
 
     def get(self, name: str) -> RunInfo:
-        """A run's standing, its totals, and what it is waiting for."""
-        return self._call(runs_reads_get, locals())
+        """Get a run's status, outcome and totals, and the step that it is waiting at.
+
+        Args:
+            name: The name or id of the run.
+
+        Raises:
+            NotFound: This handle can see no such run.
+        """
+        return self._call(runs_run_list_get, locals())
 
     async def aget(self, name: str) -> RunInfo:
-        """A run's standing, its totals, and what it is waiting for."""
-        return await self._acall(runs_reads_get, locals())
+        """Get a run's status, outcome and totals, and the step that it is waiting at.
+
+        Args:
+            name: The name or id of the run.
+
+        Raises:
+            NotFound: This handle can see no such run.
+        """
+        return await self._acall(runs_run_list_get, locals())
 
     def list(
         self,
@@ -210,8 +374,18 @@ class Runs(RunsBase):
         limit: int | None = None,
         after: RunInfo | str | None = None,
     ) -> builtins.list[RunInfo]:
-        """Runs, oldest first. For the next page, pass the last one as `after`."""
-        return self._call(runs_reads_list_runs, locals())
+        """List the runs that this handle can see, oldest first.
+
+        Args:
+            status: List only the runs that have this status.
+            tag: List only the runs that have this tag.
+            session: List only the runs of the session of this name.
+            parent: List only the children and forks of the run of this name or id.
+            outcome: List only the runs that have this outcome.
+            limit: The most runs to return.
+            after: The last run of the previous page, or its name or id.
+        """
+        return self._call(runs_run_list_list_runs, locals())
 
     async def alist(
         self,
@@ -224,19 +398,55 @@ class Runs(RunsBase):
         limit: int | None = None,
         after: RunInfo | str | None = None,
     ) -> builtins.list[RunInfo]:
-        """Runs, oldest first. For the next page, pass the last one as `after`."""
-        return await self._acall(runs_reads_list_runs, locals())
+        """List the runs that this handle can see, oldest first.
+
+        Args:
+            status: List only the runs that have this status.
+            tag: List only the runs that have this tag.
+            session: List only the runs of the session of this name.
+            parent: List only the children and forks of the run of this name or id.
+            outcome: List only the runs that have this outcome.
+            limit: The most runs to return.
+            after: The last run of the previous page, or its name or id.
+        """
+        return await self._acall(runs_run_list_list_runs, locals())
 
     def reject(
         self, name: str, *, note: str | None = None, step: int | None = None, idempotency_key: str | None = None
     ) -> None:
-        """Refuse what a run is waiting for. Its approval returns that decision; a step in doubt raises `Denied`."""
+        """Refuse what a run is waiting for.
+
+        Its `approval` then returns this decision, and a step that was in doubt raises `Denied`.
+
+        Args:
+            name: The name or id of the run.
+            note: A remark to keep with the decision.
+            step: The number of the step that you mean to decide on, to be sure that the run is still waiting there.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run is not waiting, or is waiting at another step.
+        """
         return self._call(runs_decisions_reject, locals())
 
     async def areject(
         self, name: str, *, note: str | None = None, step: int | None = None, idempotency_key: str | None = None
     ) -> None:
-        """Refuse what a run is waiting for. Its approval returns that decision; a step in doubt raises `Denied`."""
+        """Refuse what a run is waiting for.
+
+        Its `approval` then returns this decision, and a step that was in doubt raises `Denied`.
+
+        Args:
+            name: The name or id of the run.
+            note: A remark to keep with the decision.
+            step: The number of the step that you mean to decide on, to be sure that the run is still waiting there.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Raises:
+            Conflict: The run is not waiting, or is waiting at another step.
+        """
         return await self._acall(runs_decisions_reject, locals())
 
     def set_outcome(
@@ -248,7 +458,16 @@ class Runs(RunsBase):
         note: str | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """Say how well a run did its job, at any time. A run can complete and still be a failure."""
+        """Say how well a run did its job. This can be done at any time, and a completed run can still be a failure.
+
+        Args:
+            name: The name or id of the run.
+            outcome: How well it did. It replaces any earlier outcome.
+            score: A number that goes with the outcome, on a scale of your own.
+            note: A remark to keep with the outcome.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return self._call(runs_decisions_set_outcome, locals())
 
     async def aset_outcome(
@@ -260,36 +479,87 @@ class Runs(RunsBase):
         note: str | None = None,
         idempotency_key: str | None = None,
     ) -> None:
-        """Say how well a run did its job, at any time. A run can complete and still be a failure."""
+        """Say how well a run did its job. This can be done at any time, and a completed run can still be a failure.
+
+        Args:
+            name: The name or id of the run.
+            outcome: How well it did. It replaces any earlier outcome.
+            score: A number that goes with the outcome, on a scale of your own.
+            note: A remark to keep with the outcome.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+        """
         return await self._acall(runs_decisions_set_outcome, locals())
 
     def state(self, name: str, at: int | str | None = None) -> RunState:
-        """A run and its blackboard as they stood when a step (by its number) or a checkpoint ended; by default, now."""
-        return self._call(runs_reads_state, locals())
+        """Get a run, its steps and its blackboard, as they stood at one point.
+
+        Args:
+            name: The name or id of the run.
+            at: The number of a step, or the name of a checkpoint or step, at whose end to look. By default it is now.
+        """
+        return self._call(runs_run_history_state, locals())
 
     async def astate(self, name: str, at: int | str | None = None) -> RunState:
-        """A run and its blackboard as they stood when a step (by its number) or a checkpoint ended; by default, now."""
-        return await self._acall(runs_reads_state, locals())
+        """Get a run, its steps and its blackboard, as they stood at one point.
+
+        Args:
+            name: The name or id of the run.
+            at: The number of a step, or the name of a checkpoint or step, at whose end to look. By default it is now.
+        """
+        return await self._acall(runs_run_history_state, locals())
 
     def step(self, name: str, number: int) -> StepDetail:
-        """One step, with its inputs and its result as JSON trees."""
-        return self._call(runs_reads_step, locals())
+        """Get one step of a run, with its inputs and its result as JSON trees.
+
+        Args:
+            name: The name or id of the run.
+            number: The number of the step, from 1.
+
+        Raises:
+            NotFound: This handle can see no such run, or the run has no such step.
+            Erased: The step has been erased.
+        """
+        return self._call(runs_run_list_step, locals())
 
     async def astep(self, name: str, number: int) -> StepDetail:
-        """One step, with its inputs and its result as JSON trees."""
-        return await self._acall(runs_reads_step, locals())
+        """Get one step of a run, with its inputs and its result as JSON trees.
+
+        Args:
+            name: The name or id of the run.
+            number: The number of the step, from 1.
+
+        Raises:
+            NotFound: This handle can see no such run, or the run has no such step.
+            Erased: The step has been erased.
+        """
+        return await self._acall(runs_run_list_step, locals())
 
     def steps(
         self, name: str, *, limit: int | None = None, after: StepInfo | int | None = None, values: bool = False
     ) -> builtins.list[StepInfo]:
-        """A run's steps in the order that they began. With `values`, each that is not erased is a `StepDetail`."""
-        return self._call(runs_reads_steps, locals())
+        """List a run's steps, in the order that they began.
+
+        Args:
+            name: The name or id of the run.
+            limit: The most steps to return.
+            after: The last step of the previous page, or its number.
+            values: Whether to include inputs and results. Each step that is not erased is then a `StepDetail`.
+        """
+        return self._call(runs_run_list_steps, locals())
 
     async def asteps(
         self, name: str, *, limit: int | None = None, after: StepInfo | int | None = None, values: bool = False
     ) -> builtins.list[StepInfo]:
-        """A run's steps in the order that they began. With `values`, each that is not erased is a `StepDetail`."""
-        return await self._acall(runs_reads_steps, locals())
+        """List a run's steps, in the order that they began.
+
+        Args:
+            name: The name or id of the run.
+            limit: The most steps to return.
+            after: The last step of the previous page, or its number.
+            values: Whether to include inputs and results. Each step that is not erased is then a `StepDetail`.
+        """
+        return await self._acall(runs_run_list_steps, locals())
 
     async def aboard(self, name: str) -> Board:
         """Get a run's blackboard, for an agent that is not the run's worker.

@@ -11,7 +11,7 @@ from mnemolog.domain.runs.steps import StepEvent
 
 
 class Exposure:
-    """Shared by a run and the runs that are opened inside it, because values pass freely between them.
+    """It is shared by a run and the runs that are opened inside it, because values pass freely between them.
 
     Each of them labels its next step with it, and the log then labels that run's writes from its journal.
     """
@@ -19,7 +19,7 @@ class Exposure:
     def __init__(self) -> None:
         self.classification: Classification = "public"
         self.purposes: Purposes = ()
-        self.opened_with_purposes = False  # a worker knows their names, and only the log their ids
+        self.opened_with_purposes = False  # A worker knows the names of those purposes, but not their ids.
         self._lock = threading.Lock()
 
     def add(self, classification: Classification, purposes: Purposes) -> None:

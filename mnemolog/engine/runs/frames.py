@@ -2,36 +2,59 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from mnemolog.engine.runs.driver import Driver
-    from mnemolog.engine.runs.step import Step
+from mnemolog.domain.runs.within import Within
+from mnemolog.engine.runs.exposure import Exposure
+from mnemolog.engine.runs.step_state import StepState
+
+
+class InTenant(Protocol):
+    """A transport or a handle."""
+
+    @property
+    def tenant_key(self) -> Hashable: ...
+
+
+class EnteredRun(Protocol):
+    """As much of a `Driver` as a handle needs, to give a run's labels to the reads and writes that its code makes."""
+
+    within: Within
+    exposure: Exposure
+    closed: bool
+
+    def shares_tenant_with(self, other: InTenant) -> bool: ...
 
 
 class Frame(NamedTuple):
-    driver: "Driver"
-    step: "Step | None"
+    run: EnteredRun
+    step: StepState | None
     outer: "Frame | None"
 
 
 FRAME: ContextVar[Frame | None] = ContextVar("mnemolog_frame", default=None)
-PREVIOUS: ContextVar["Step | None"] = ContextVar("mnemolog_previous_step", default=None)
+PREVIOUS: ContextVar[tuple[EnteredRun, StepState] | None] = ContextVar("mnemolog_previous_step", default=None)
 
 
-def frame_of(driver: "Driver") -> Frame | None:
+def open_run() -> EnteredRun | None:
+    """Return the innermost run around the calling code, unless its `with` block has ended."""
     frame = FRAME.get()
-    while frame is not None and frame.driver is not driver:
+    return frame.run if frame and not frame.run.closed else None
+
+
+def frame_of(run: EnteredRun) -> Frame | None:
+    frame = FRAME.get()
+    while frame is not None and frame.run is not run:
         frame = frame.outer
     return frame
 
 
 @contextmanager
-def inside(driver: "Driver", step: "Step | None") -> Iterator[None]:
-    token, previous = FRAME.set(Frame(driver, step, FRAME.get())), PREVIOUS.set(None)
+def inside(run: EnteredRun, step: StepState) -> Iterator[None]:
+    token, previous = FRAME.set(Frame(run, step, FRAME.get())), PREVIOUS.set(None)
     try:
         yield
     finally:
@@ -40,7 +63,7 @@ def inside(driver: "Driver", step: "Step | None") -> Iterator[None]:
 
 
 def lane() -> tuple[int, int]:
-    """The calling thread and task."""
+    """Identify the calling thread and task."""
     asyncio = sys.modules.get("asyncio")
     try:
         return threading.get_ident(), id(asyncio.current_task()) if asyncio else 0

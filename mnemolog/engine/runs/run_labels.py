@@ -3,26 +3,26 @@
 from collections.abc import Callable
 
 from mnemolog.domain.labels import UNPROTECTED, Protection
-from mnemolog.domain.operations import Operation
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.runs import within
+from mnemolog.domain.runs.actions import RUN, STEP
 from mnemolog.engine.runs import frames
-from mnemolog.engine.runs.port import CALL, InTenant, Seen
+from mnemolog.engine.runs.call_context import CALL, Seen
+from mnemolog.engine.runs.frames import InTenant
 
-UNRECORDED_READS: tuple[Operation, ...] = ("export", "find", "report")  # they return content, and are never steps
-_OF_THE_RUN_ITSELF: tuple[Operation, ...] = ("run", "step")
+UNRECORDED_READS = ("export", "find", "report")  # These actions return content, and are never steps.
+_OF_THE_RUN_ITSELF = (RUN.name, STEP.name)
 
 
-def for_write(handle: InTenant, operation: Operation) -> Callable[[Streams], Protection] | None:
-    """A function that gives what a write inherits from the calling run, or None outside any run.
+def for_write(handle: InTenant, action: str) -> Callable[[Streams], Protection] | None:
+    """Return a function that gives what a write inherits from the calling run, or None outside any run.
 
     Call this on the caller's thread, whose context says which run it is in, and the function under the write lock.
     """
-    call, frame = CALL.get(), frames.FRAME.get()
-    if call is not None:
+    if call := CALL.get():
         classification = call.classification
-    elif frame is not None and not frame.driver.closed and operation not in _OF_THE_RUN_ITSELF:
-        classification = frame.driver.exposure.classification
+    elif action not in _OF_THE_RUN_ITSELF and (entered := frames.open_run()):
+        classification = entered.exposure.classification
     else:
         return None
     if run := calling_run(handle):
@@ -33,12 +33,10 @@ def for_write(handle: InTenant, operation: Operation) -> Callable[[Streams], Pro
 
 def calling_run(handle: InTenant) -> str:
     """The id of the run that this thread is in. It is empty outside a run, and for a handle of another tenant."""
-    call, frame = CALL.get(), frames.FRAME.get()
-    if call is not None:
+    if call := CALL.get():
         return call.within.run if call.within else ""
-    if frame is None or frame.driver.closed or not frame.driver.transport.shares_tenant_with(handle):
-        return ""
-    return frame.driver.within.run
+    run = frames.open_run()
+    return run.within.run if run and run.shares_tenant_with(handle) else ""
 
 
 def reading_run(handle: InTenant) -> str:
@@ -48,14 +46,12 @@ def reading_run(handle: InTenant) -> str:
 
 
 def watcher(handle: InTenant) -> Callable[[Seen], None] | None:
-    """A function that tells the calling run about a read that is not one of its steps, or None outside any run."""
-    frame = frames.FRAME.get()
-    if frame is None or frame.driver.closed:
+    """Return a function that tells the calling run about a read that is not a step, or None outside any run."""
+    if (run := frames.open_run()) is None:
         return None
-    driver = frame.driver
 
     def saw(seen: Seen) -> None:
-        ours = bool(seen.purposes) and driver.transport.shares_tenant_with(handle)
-        driver.exposure.add(seen.classification, seen.purposes if ours else ())
+        ours = bool(seen.purposes) and run.shares_tenant_with(handle)
+        run.exposure.add(seen.classification, seen.purposes if ours else ())
 
     return saw

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from mnemolog.api.generated.artifacts import Artifacts
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
@@ -18,11 +17,11 @@ from mnemolog.domain.runs import board_input
 from mnemolog.domain.runs.board_state import BoardState, Note, Task
 from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
-from mnemolog.engine.local_transport import LocalTransport, local_handle
+from mnemolog.engine import pipeline
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.final_state import FinalState
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
-from mnemolog.operations.runs.attaching import Attributing
+from mnemolog.operations.artifacts.versions import attach
 
 _LISTED_PATCHES = 1000
 
@@ -56,9 +55,7 @@ def read_folder(
             memory.runs.board(run).restore(board, idempotency_key=f"{key} board")
         for number, (called, file) in enumerate(artifacts.items()):
             with file.open("rb") as content:
-                Artifacts(LocalTransport(Attributing(local_handle(memory.transport), run))).put(
-                    called, content, idempotency_key=f"{key} {number}"
-                )
+                pipeline.run(memory.transport, attach.bind(run, called, content, f"{key} {number}"))
     return run
 
 

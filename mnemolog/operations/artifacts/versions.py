@@ -24,7 +24,6 @@ from mnemolog.engine import arguments, pipeline
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.local_transport import local_handle
-from mnemolog.engine.runs.values import REFERENCES
 from mnemolog.engine.table import composite, operation
 from mnemolog.engine.transport import Transport
 from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, IN_MEMORY, chunks_of
@@ -34,7 +33,6 @@ from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate, Selection
 from mnemolog.projections.items.rows import Item, items_of
 
-REFERENCES[Artifact] = lambda artifact: reference(artifact.id, artifact.version)
 _EVERY_VERSION = Selection(every_version=True)
 
 
@@ -103,6 +101,23 @@ def put(
         media_type, text = intake.describe()
         body = ArtifactBody(name, media_type, intake.hash.hexdigest(), metadata, text)
         return _register(handle, staged, body, intake, labels, key)
+
+
+@operation("tandem.attach", "write", action="artifact", step="artifacts.put", identify=_identity, served=False)
+def attach(handle: Handle, /, run: str, name: str, content: Content, idempotency_key: str) -> Artifact:
+    """Store an artifact under a run that was imported whole, and so has no worker to put it.
+
+    Args:
+        run: The name or id of the run.
+        name: The name of the artifact.
+        content: Its content, as `put` takes it.
+        idempotency_key: Any unique text. A repeat of the call with the same key writes nothing more.
+    """
+    intake = Intake(content, check_name(name, "An artifact's name"), None, handle.admitted().rules.secrets)
+    with handle.engine.blobs.stage(intake) as staged:
+        media_type, text = intake.describe()
+        body, labels = ArtifactBody(name, media_type, intake.hash.hexdigest(), {}, text), ArtifactLabels(run=run)
+        return _register(handle, staged, body, intake, labels, idempotency_key)
 
 
 @operation("artifacts.get", "read", action="artifact")

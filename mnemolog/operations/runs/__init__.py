@@ -1,1 +1,1 @@
-"""Recording, replaying, resuming and forking runs."""
+"""The operations on runs. Recording and replaying them is the engine's work, in `mnemolog.engine.runs`."""

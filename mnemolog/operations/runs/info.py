@@ -14,6 +14,7 @@ from mnemolog.domain.runs.board_state import BoardState
 from mnemolog.domain.runs.lifecycle import Outcome, Status
 from mnemolog.domain.runs.steps import Kind
 from mnemolog.domain.times import optional_datetime, to_datetime
+from mnemolog.engine import wire
 from mnemolog.engine.handle import Handle
 from mnemolog.projections.runs.queries import Summary, Totals
 from mnemolog.projections.runs.rows import StepRow
@@ -21,8 +22,10 @@ from mnemolog.replay.runs.comparison import AlignedStep
 
 
 class StepInfo(Struct, frozen=True):
+    """A step of a run, without its inputs and result."""
+
     id: str
-    """What `erase(items=...)` and `sources=` take."""
+    """The id by which `erase(items=...)` and `sources=` name the step."""
     number: int
     name: str | None
     kind: Kind
@@ -42,14 +45,22 @@ class StepInfo(Struct, frozen=True):
 
 
 class StepDetail(StepInfo, frozen=True):
-    """What JSON lacks is `{"$": tag, "v": value}` here, so reading a step needs none of the agent's classes."""
+    """A step with its inputs and result, as JSON trees.
+
+    What JSON lacks appears as `{"$": tag, "v": value}`, so reading a step needs none of the agent's classes.
+    """
 
     inputs: Any
     result: Any
     """What it returned, or the exception that it raised; None if it is unfinished."""
 
 
+wire.IDS[StepInfo] = wire.IDS[StepDetail] = lambda step: step.number
+
+
 class RunInfo(Struct, frozen=True):
+    """A run, with the totals of its steps."""
+
     id: str
     name: str | None
     objective: str | None
@@ -68,9 +79,9 @@ class RunInfo(Struct, frozen=True):
     user: str | None
     actor: str | None
     classification: Classification
-    """The strictest of the run and its steps."""
+    """The strictest classification of the run and its steps."""
     purposes: tuple[str, ...]
-    """Those that the run and all its steps allow. Empty means any."""
+    """The purposes that the run and all its steps allow. If it is empty, they allow any."""
     started_at: datetime
     ended_at: datetime | None
     totals: Totals
@@ -79,29 +90,36 @@ class RunInfo(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
+    """A named point of a run. `step` is the number of the step that it is."""
+
     name: str | None
     step: int
     at: datetime
 
 
 class RunState(Struct, frozen=True):
+    """A run as it stood at a position of the log."""
+
     run: RunInfo
     position: int
     steps: list[StepInfo]
     checkpoint: Checkpoint | None
-    """The latest by then."""
+    """The latest checkpoint by then."""
     state: Any
     """What the agent gave that checkpoint, as a JSON tree."""
     board: BoardState
 
 
 class RunDiff(Struct, frozen=True):
+    """Two runs, and their steps side by side."""
+
     a: RunInfo
     b: RunInfo
     steps: list[AlignedStep]
 
     @property
     def changes(self) -> list[AlignedStep]:
+        """The steps that are not the same in both runs."""
         return [step for step in self.steps if step.change != "same"]
 
 

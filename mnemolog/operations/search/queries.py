@@ -20,7 +20,7 @@ from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.operation import Call
 from mnemolog.engine.presenter import Presenter
-from mnemolog.engine.runs.port import is_inside_a_call
+from mnemolog.engine.runs.call_context import is_inside_a_call
 from mnemolog.engine.table import operation
 from mnemolog.engine.transport import Transport
 from mnemolog.operations.search import retrieval

@@ -1,47 +1,24 @@
-"""A run at any point: the live view's projector, fed that run's events alone. And the check that the two agree."""
+"""Checks a fresh projection of a run against the live view, and against the counts in its checkpoints."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
 from itertools import pairwise
 from typing import Any
 
-import apsw
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.events import Event
 from mnemolog.domain.runs.steps import CheckpointTaken, Tally
-from mnemolog.projections.runs.projector import RunsProjector
 from mnemolog.projections.runs.rows import RunRow, StepRow
-from mnemolog.replay.loop import Tables
-from mnemolog.replay.runs.recording import Recording
 
 
 class Drift(Struct, frozen=True):
-    """Something that the log's events don't bear out."""
+    """A field whose value, as it was `found` in the live view or a checkpoint, is not what the log gives."""
 
     where: str
     field: str
     projected: Any
     found: Any
-
-
-@contextmanager
-def projected(events: Iterable[Event], upto: int) -> Iterator[apsw.Connection]:
-    """The runs view as it would be if the log held only these events, up to a position."""
-    projector = RunsProjector()
-    kept = sorted((e for e in events if e.envelope.position <= upto), key=lambda event: event.envelope.position)
-    with closing(apsw.Connection(":memory:")) as db:
-        with db:
-            db.execute(projector.schema)
-            Tables(projector, db).apply(kept)
-        yield db
-
-
-def position_after(recording: Recording, at: int | str) -> int:
-    """Where a step or checkpoint ended or, if it never did, where it began."""
-    step = recording.find(at)
-    return (step.finished or step.started).envelope.position
 
 
 def checkpoint_drift(journal: Iterable[Event], steps: Sequence[StepRow]) -> Iterator[Drift]:

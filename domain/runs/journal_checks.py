@@ -1,6 +1,6 @@
-"""Checks on a worker's entries. Whatever passes can be folded, joined and replayed.
+"""Checks on the entries that a remote worker sends. Whatever passes can be folded, joined and replayed.
 
-A journal up to a version never changes, except by erasure, so these are made before the write lock is taken.
+A journal up to a version never changes, except by erasure, so the checks are made before the write lock is taken.
 """
 
 import re
@@ -8,43 +8,63 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import msgspec
+from msgspec.structs import replace
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Erased, Invalid
+from mnemolog.domain.events import Event
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.receipts import Stale
+from mnemolog.domain.runs import worker_reach
+from mnemolog.domain.runs.lifecycle import require_unerased
 from mnemolog.domain.runs.pieces import Joiner, Pieces
-from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, Result, StepEvent, StepFinished, StepStarted
+from mnemolog.domain.runs.steps import (
+    CheckpointTaken,
+    Entry,
+    Inputs,
+    ResendEntries,
+    Result,
+    StepEvent,
+    StepFinished,
+    StepStarted,
+    Terms,
+)
+from mnemolog.domain.runs.tree_checks import checked_text, is_exception
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_count, check_name
-from mnemolog.engine.runs.step import check_amount
-from mnemolog.operations.runs.whole_run import checked_text, is_exception
-from mnemolog.server.worker import reach
 
 _IS_FINGERPRINT = re.compile(r"[0-9a-f]{24}").fullmatch
-_ERROR_CHARACTERS = 11_000  # a worker cuts an error at 10,000, and redaction may then lengthen it
+_ERROR_CHARACTERS = 11_000  # A worker cuts an error at 10,000, and redaction may then lengthen it.
 _LONGEST_MICROS = 2**53
 _PIECES_FOLLOWED = 200_000
 
 
-class Vetting:
-    def __init__(self, streams: Streams, access: Access, run: str, journal: str, version: int) -> None:
+class JournalChecks:
+    """The checks on one request, against the `version` that the journal has now."""
+
+    def __init__(self, streams: Streams, access: Access, run: str, journal: str) -> None:
         self._streams = streams
         self._access = access
         self._run = run
         self._journal = journal
-        self._version = version
+        self.version = streams.version(journal)
         self._added: list[StepEvent] = []
         self._pieces: dict[int, Pieces] = {}
         self._followed = 0
 
-    def check(self, entries: Sequence[Entry]) -> None:
-        """`Stale` if a value costs too much to join: sent whole, it starts a new chain."""
+    def check(self, entries: Sequence[Entry], control_version: int) -> None:
+        """Check entries that were made under a version of the control stream.
+
+        It raises `ResendEntries` if that has moved, or if a value costs too much to join. A value that is sent whole
+        starts a new chain of pieces.
+        """
+        require_unerased(self._streams, self._run)
+        if self._access.control_version != control_version:
+            raise ResendEntries(Terms.of(self._access))
         for entry in entries:
             self._check_place(entry.facts)
             _check_numbers(entry.facts)
@@ -56,16 +76,22 @@ class Vetting:
                 self._check_source(source)
             self._added.append(entry.facts)
 
-    def unfinished(self, step: int) -> StepStarted:
+    def require_unfinished(self, step: int) -> None:
         for facts in self._newest_first():
             if isinstance(facts, StepStarted) and facts.step == step:
-                return facts
-            if (isinstance(facts, StepFinished) and facts.step == step) or _began_before(facts, step):
+                return
+            began_earlier = isinstance(facts, StepStarted) and facts.step < step
+            if began_earlier or (isinstance(facts, StepFinished) and facts.step == step):
                 break
         raise Invalid(f"Step {step} has not begun, or has already ended.")
 
+    def is_repeat(self, after: int, entries: Sequence[Entry]) -> bool:
+        """Whether these entries follow a version and end the journal, because the answer to a request was lost."""
+        stored = self._streams.read(self._journal, after=after, limit=len(entries) + 1)
+        return len(stored) == len(entries) and all(map(_is_stored_as, entries, stored))
+
     def _newest_first(self) -> Iterator[StepEvent]:
-        stored = (self._streams.event(self._journal, version) for version in range(self._version, 0, -1))
+        stored = (self._streams.event(self._journal, version) for version in range(self.version, 0, -1))
         return chain(reversed(self._added), (event.envelope.facts for event in stored if event))
 
     def _check_place(self, facts: StepEvent) -> None:
@@ -80,7 +106,7 @@ class Vetting:
             if not isinstance(before, StepFinished) or before.step != facts.step:
                 raise Invalid("A checkpoint is sent with the end of its step.")
         else:
-            self.unfinished(facts.step)
+            self.require_unfinished(facts.step)
 
     def _check_purposes(self, purposes: tuple[str, ...]) -> None:
         limits.enforce("A step", len(purposes), limits.REFERENCES, "purposes", "Send those that the server gave.")
@@ -94,7 +120,7 @@ class Vetting:
         if version is None or (cited := self._streams.event(stream, version)) is None:
             raise Refusal(self._access.not_found(source, "item"), "not_found")
         own = cited.envelope.cause == self._run or stream == self._run
-        reach.require(self._streams, self._access, cited.envelope, source, labels=not own)
+        worker_reach.require_visible(self._streams, self._access, cited.envelope, source, labels=not own)
 
     def _check_body(self, facts: StepEvent, body: Inputs | Result) -> None:
         tree, error = self._tree(body.value), None
@@ -118,7 +144,7 @@ class Vetting:
     def _tree(self, pieces: Pieces) -> Tree:
         size = 0
         for piece in pieces:
-            if not isinstance(piece, str) and not (1 <= piece[0] <= self._version and 0 <= piece[1] < piece[2]):
+            if not isinstance(piece, str) and not (1 <= piece[0] <= self.version and 0 <= piece[1] < piece[2]):
                 raise Invalid("A piece is text, or an earlier version of the journal and a range of its bytes.")
             size += len(piece.encode()) if isinstance(piece, str) else min(piece[2] - piece[1], 2**53)
         limits.enforce("A step's value", size, limits.STEP_BYTES, "bytes", "Split it, or keep it in a file.")
@@ -141,12 +167,14 @@ class Vetting:
             self._pieces[version] = body_of(event).value
         self._followed += len(self._pieces[version])
         if self._followed > _PIECES_FOLLOWED:
-            raise Stale
+            raise ResendEntries(Terms.of(self._access))
         return self._pieces[version]
 
 
-def _began_before(facts: StepEvent, step: int) -> bool:
-    return isinstance(facts, StepStarted) and facts.step < step
+def _is_stored_as(entry: Entry, event: Event) -> bool:
+    """The log may have tightened the entry's labels, or erased its body."""
+    facts = replace(event.envelope.facts, classification=entry.facts.classification, purposes=entry.facts.purposes)
+    return facts == entry.facts and event.payload in (None, msgspec.json.encode(entry.body))
 
 
 def _check_numbers(facts: StepEvent) -> None:
@@ -154,8 +182,6 @@ def _check_numbers(facts: StepEvent) -> None:
         for count in msgspec.structs.astuple(facts.tally):
             check_count(count, "A checkpoint's tally")
     elif isinstance(facts, StepFinished):
-        check_count(facts.input_tokens or 0, "input_tokens")
-        check_count(facts.output_tokens or 0, "output_tokens")
-        check_amount(facts.cost or 0, "cost")
+        facts.with_usage(facts.input_tokens, facts.output_tokens, facts.cost)
         if not 0 <= (facts.duration_micros or 0) <= _LONGEST_MICROS:
             raise Invalid("A step's duration is a number of microseconds, 0 or more.")

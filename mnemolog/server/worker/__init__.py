@@ -1,1 +1,0 @@
-"""Serving a run's worker, which is not trusted."""
