@@ -25,6 +25,7 @@ from mnemolog.domain.errors import (
     Paused,
     Unavailable,
 )
+from mnemolog.domain.learning.episodes import Episode, Evaluation
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.prompts.material import Context
 from mnemolog.domain.results import (
@@ -59,7 +60,6 @@ from mnemolog.operations.audit.sql import ExportedEvents
 from mnemolog.operations.contracts.commands import Contract, Reset
 from mnemolog.operations.documents.documents import Chunk, Document, DocumentChange
 from mnemolog.operations.episodes.queries import Recall
-from mnemolog.operations.episodes.results import Episode, Evaluation
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.feed.activity import ActivityDay

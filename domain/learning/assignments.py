@@ -17,18 +17,18 @@ from mnemolog.domain.learning.refinements import (
     Arm,
     AssignmentCounted,
     AssignmentDrawn,
-    Entry,
     RefinementDecided,
     RefinementTallied,
     Scored,
     Standing,
+    TrialEnvelope,
 )
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Log, Streams, read_stream
 
 TRIALS_AT_ONCE = 5
 TIED_TO_A_RUN = 16
-OPEN_TO_CORRECTION = 50  # a later evaluation still changes the score of this many outcomes, the newest
+OPEN_TO_CORRECTION = 50  # a later evaluation can still change the scores of this many of the newest outcomes
 OPEN_MICROS = 3600 * 10**6  # a task that has had no episode for this long is taken to be over
 SCORES = {"success": 1.0, "partial": 0.5, "failure": 0.0}
 _NOT_OUTCOMES = topics_other_than([EpisodeRecorded, EpisodeEvaluated])
@@ -39,7 +39,9 @@ _IDLE_POSITIONS = 2000  # a trial with no news notes how far it has looked only 
 Drawn = Envelope[AssignmentDrawn]
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
+    """The score of a task, for one refinement that its assignment drew."""
+
     position: int
     episode: str
     episode_position: int
@@ -51,20 +53,23 @@ class Outcome(NamedTuple):
 class News(NamedTuple):
     """The outcomes for one trial after its last event, up to a position."""
 
-    entry: Entry
-    outcomes: list[Outcome]
+    entry: TrialEnvelope
+    outcomes: list[TaskResult]
     upto: int
 
 
 def draw(batch: Batch, access: Access, candidates: Iterable[tuple[str, float]]) -> None:
-    """Each candidate has a draw of its own, so that trials on the same tasks don't bias one another."""
+    """Record which instructions a task gets. A candidate is a refinement's id and a random number from 0 to 1.
+
+    Each candidate has a number of its own, so that trials on the same tasks don't bias one another.
+    """
     arms, trials = [], 0
     for refinement, number in candidates:
         entry = refinements.latest(batch.streams, refinement)
         if entry is None or (standing := entry.facts.standing).status not in CHANCES:
             continue
         trials += standing.status == "on_trial"
-        # What happens in a fork is made up, and is no evidence. No trial has a version 0.
+        # What happens in a fork is no evidence, so its arms name version 0, which no trial has.
         if access.layers and standing.status == "adopted":
             arms.append(Arm(refinement, 0, True))
         elif not access.layers and (standing.status == "adopted" or trials <= TRIALS_AT_ONCE):
@@ -78,6 +83,7 @@ def draw(batch: Batch, access: Access, candidates: Iterable[tuple[str, float]]) 
 
 
 def withheld_from(streams: Streams, run: str) -> set[str]:
+    """The refinements that a run's assignments withheld."""
     return {refinement for refinement, (_, arm) in _arms(_tied_to(streams, run)).items() if not arm.given}
 
 
@@ -92,7 +98,10 @@ def withheld_by(streams: Streams, access: Access, assignment: str) -> set[str]:
 
 
 def withheld_from_open_task(log: Log, access: Access) -> set[str]:
-    """What the scope's newest assignment outside a run withheld, while its task goes on. A run's own one wins."""
+    """The refinements that the scope's newest assignment outside a run withheld, until its task is over.
+
+    There are none in a fork, or in a run that has an assignment of its own.
+    """
     if access.layers or any(_tied_to(log, access.origin.cause)):
         return set()
     drawn = _first(log, _numbered(access, _drawn_count(log, access))) if access.home else None
@@ -105,11 +114,11 @@ def withheld_from_open_task(log: Log, access: Access) -> set[str]:
     return set() if is_over else withheld
 
 
-def gather(streams: Streams, entries: Sequence[Entry], end: int) -> tuple[list[News], bool]:
-    """One bounded round of reading, for trials of one tenant. Also gives whether it reached `end`."""
+def gather(streams: Streams, entries: Sequence[TrialEnvelope], end: int) -> tuple[list[News], bool]:
+    """Read a bounded stretch of the log for outcomes of one tenant's trials, and say whether it reached `end`."""
     after = min((entry.facts.upto for entry in entries), default=end)
     upto, seen = min(end, after + _POSITIONS_A_ROUND), 0
-    found: dict[str, list[Outcome]] = {entry.facts.refinement: [] for entry in entries}
+    found: dict[str, list[TaskResult]] = {entry.facts.refinement: [] for entry in entries}
     for envelope in (e.envelope for events in streams.between(after, upto, _NOT_OUTCOMES) for e in events):
         for outcome in _outcomes(streams, envelope) if envelope.tenant == entries[0].tenant else ():
             found.get(outcome.arm.refinement, []).append(outcome)
@@ -123,8 +132,9 @@ def gather(streams: Streams, entries: Sequence[Entry], end: int) -> tuple[list[N
 
 
 def count(batch: Batch, news: Iterable[News]) -> None:
+    """Add the gathered outcomes to their trials, and change the status of those that they decide."""
     for one in news:
-        # Otherwise someone else has counted these, or changed the status, since they were gathered.
+        # A newer version means that someone else has counted these outcomes, or has changed the status.
         if batch.version(one.entry.stream) == one.entry.version:
             _count(batch, one)
 
@@ -157,7 +167,7 @@ def _count(batch: Batch, news: News) -> None:
         batch.add(origin, entry.partition, entry.stream, decided)
 
 
-def _recent(entry: Entry) -> tuple[Scored, ...]:
+def _recent(entry: TrialEnvelope) -> tuple[Scored, ...]:
     return entry.facts.recent if isinstance(entry.facts, RefinementTallied) else ()
 
 
@@ -170,7 +180,7 @@ def _after(standing: Standing, outcomes: Iterable[Scored], needs_approval: bool)
     return standing
 
 
-def _is_new(streams: Streams, entry: Entry, outcome: Outcome) -> bool:
+def _is_new(streams: Streams, entry: TrialEnvelope, outcome: TaskResult) -> bool:
     if outcome.position <= entry.facts.upto or outcome.arm.since != entry.facts.since:
         return False
     if any(one.episode == outcome.episode_position for one in _recent(entry)):
@@ -179,7 +189,7 @@ def _is_new(streams: Streams, entry: Entry, outcome: Outcome) -> bool:
     return not any(isinstance(m, AssignmentCounted) and m.refinement == entry.facts.refinement for m in marks)
 
 
-def _outcomes(streams: Streams, told: Envelope[Any]) -> Iterator[Outcome]:
+def _outcomes(streams: Streams, told: Envelope[Any]) -> Iterator[TaskResult]:
     if (score := SCORES.get(told.facts.outcome)) is None:
         return
     episode = _first(streams, told.facts.episode) if isinstance(told.facts, EpisodeEvaluated) else told
@@ -188,11 +198,11 @@ def _outcomes(streams: Streams, told: Envelope[Any]) -> Iterator[Outcome]:
     named = [_first(streams, facts.assignment)] if facts.assignment else _tied_to(streams, episode.cause)
     own = [drawn for drawn in named if drawn and _is_for(streams, drawn, episode)]
     for drawn, arm in _arms(own).values():
-        yield Outcome(told.position, episode.stream, episode.position, score, drawn, arm)
+        yield TaskResult(told.position, episode.stream, episode.position, score, drawn, arm)
 
 
 def _is_for(streams: Streams, drawn: Envelope[Any], episode: Envelope[Any]) -> bool:
-    """The draw must come first, and nobody may answer for another user's task."""
+    """Whether an episode may count for a draw. The draw must come first, and must not be another user's."""
     if not isinstance(drawn.facts, AssignmentDrawn) or drawn.position > episode.position:
         return False
     if episode.partition in drawn.facts.places:
@@ -202,7 +212,7 @@ def _is_for(streams: Streams, drawn: Envelope[Any], episode: Envelope[Any]) -> b
 
 
 def _arms(assignments: Iterable[Drawn]) -> dict[str, tuple[Drawn, Arm]]:
-    """For each refinement, the first draw."""
+    """Find the first draw of each refinement."""
     first: dict[str, tuple[Drawn, Arm]] = {}
     for drawn in assignments:
         for arm in drawn.facts.arms:
@@ -227,6 +237,8 @@ def _numbered(access: Access, number: int) -> str:
 
 
 def _drawn_count(streams: Streams | Batch, access: Access) -> int:
+    """How many assignments the scope has drawn outside runs, found by binary search."""
+
     def is_free(number: int) -> bool:
         return not streams.version(_numbered(access, number))
 

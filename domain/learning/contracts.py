@@ -27,7 +27,7 @@ from mnemolog.domain.values import encode
 Kind = Literal["message", "record", "artifact", "run", Form]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 RECORD_KINDS: tuple[Kind, ...] = ("record", *get_args(Form))
-Keep = int | Literal["forever"] | None  # microseconds. None leaves it to a broader contract, or to the tenant.
+Keep = int | Literal["forever"] | None  # in microseconds; with None, a broader contract or the tenant decides
 
 
 class Clause(Struct, frozen=True):
@@ -47,13 +47,15 @@ class Clause(Struct, frozen=True):
 
 
 class Term(Struct, frozen=True, array_like=True):
+    """The part of a contract that goes in the envelope, which holds none of the caller's text."""
+
     kind: Kind | None  # None for a category
     keep: Keep
     resets: bool
 
 
 class Wording(Struct, frozen=True):
-    """The caller's text for each term, in their order."""
+    """The caller's text for each term, in the order of the terms."""
 
     categories: tuple[str | None, ...]
     triggers: tuple[str | None, ...]
@@ -61,11 +63,11 @@ class Wording(Struct, frozen=True):
 
 
 class ContractsSet(Facts, frozen=True):
-    """In its agent's partition."""
+    """All of an agent's contracts after a change. It is in the agent's partition."""
 
     TYPE = "contracts.set"
     BODY = Wording
-    tenant: str  # the name index is how a tenant's contracts are listed
+    tenant: str  # it is the parent of the name that this binds, by which a tenant's contracts are listed
     terms: tuple[Term, ...] = ()
 
     def binds(self, partition: str, body: Wording) -> Name:
@@ -73,13 +75,13 @@ class ContractsSet(Facts, frozen=True):
 
 
 class ContractsTriggered(Facts, frozen=True):
-    """It reaches only what its caller could see and write."""
+    """A trigger was fired. It records what its caller could see and write, and reaches only that."""
 
     TYPE = "contracts.triggered"
     agent: str
     contracts: str
     version: int
-    fired: tuple[int, ...]  # places among that version's terms
+    fired: tuple[int, ...]  # indexes into that version's terms
     partitions: tuple[str, ...]
     project_records: bool  # an agent's token writes sessions and runs in its project, but not always records
     clearance: Classification
@@ -97,7 +99,7 @@ def clauses_in(event: Event | None) -> tuple[Clause, ...]:
 
 
 def latest(streams: Streams, access: Access) -> Event | None:
-    """The contracts of the handle's agent."""
+    """The last event that set the contracts of the handle's agent."""
     if not access.address.agent:
         raise Invalid("Contracts belong to an agent. Use a handle that names one: store.memory(agent=...), or --agent.")
     stream = streams.lookup(Name(access.place.tenant, "contracts", access.place.agent))
@@ -116,7 +118,10 @@ def governing(clauses: Iterable[Clause], kind: str, category: str | None) -> lis
 
 
 def settle(batch: Batch, access: Access, clauses: tuple[Clause, ...], reason: str | None) -> None:
-    """Make these the agent's contracts. One that stays as it is may lie outside bounds that have moved since."""
+    """Make these the agent's contracts.
+
+    Only new and changed ones must lie within the tenant's bounds, which may have moved since the others were made.
+    """
     last = latest(batch.streams, access)
     _require_own(access)
     if access.origin.grant and access.terms.person:
@@ -134,20 +139,19 @@ def settle(batch: Batch, access: Access, clauses: tuple[Clause, ...], reason: st
 
 
 def trigger(batch: Batch, access: Access, name: str) -> None:
+    """Fire a trigger. It writes nothing if no contract names it."""
     last, place = latest(batch.streams, access), access.place
     _require_own(access)
     fired = tuple(index for index, clause in enumerate(clauses_in(last)) if clause.reset_on == name)
     if last is None or not fired:
         return
-    # What lies above a user is other users' memory too.
+    # The scopes above a user hold other users' memory too, so a user's trigger doesn't reach them.
     own = (place.member,) if place.member else (place.agent, place.project, place.tenant)
     promotes = "promote" in access.terms.rights
     partitions = tuple(partition for partition in own if promotes or not access.is_above_its_grant(partition))
     project_records = promotes or not access.is_above_its_grant(place.project, "project")
-    facts = ContractsTriggered(
-        place.agent, last.envelope.stream, last.envelope.version, fired, partitions, project_records,
-        access.clearance, access.purposes,
-    )  # fmt: skip
+    reach = partitions, project_records, access.clearance, access.purposes
+    facts = ContractsTriggered(place.agent, last.envelope.stream, last.envelope.version, fired, *reach)
     batch.add(access.origin, own[0], batch.start(new_id()), facts)
     control.move(batch, access.origin)
 

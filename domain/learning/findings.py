@@ -8,15 +8,15 @@ from typing import NamedTuple
 from mnemolog.domain.learning.patterns import Kind, Traits
 
 FEWEST_EPISODES = 2
-_LEVEL = 0.02  # shared among all the steps that one look tests
+_LEVEL = 0.02  # the significance level, which is divided among all the steps that are tested together
 _FEWEST_A_SIDE = 5
-_LEAST_GAP = 0.15  # between two failure rates, for a finding
-_LAPSED_GAP = 0.05  # and below which it no longer stands
+_LEAST_GAP = 0.15  # a finding needs two failure rates this far apart
+_LAPSED_GAP = 0.05  # a finding no longer stands once they are closer than this
 _FEWEST_TO_LAPSE = 20
 
 
 class Case(NamedTuple):
-    """All that learning knows of an episode."""
+    """The parts of an episode that learning compares."""
 
     id: str
     owner: str
@@ -30,7 +30,7 @@ class Case(NamedTuple):
 
 
 class Split(NamedTuple):
-    """Episodes of one task type, by whether they have a step."""
+    """Counts of the episodes of one task type, by whether they have a step and whether they failed."""
 
     failed_with: int
     with_step: int
@@ -43,7 +43,7 @@ class Split(NamedTuple):
         return self.failed_without / self.without - self.failed_with / self.with_step
 
     def lapsed(self, kind: Kind) -> bool | None:
-        """None if there are too few to say."""
+        """Whether a finding of this kind no longer holds. It is None if there are too few episodes to say."""
         if min(self.with_step, self.without) < _FEWEST_TO_LAPSE:
             return None
         return (-self.gap if kind == "risky_step" else self.gap) < _LAPSED_GAP
@@ -75,7 +75,7 @@ def by_error(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 
 def contrasts(cases: Iterable[Case]) -> dict[str | None, Contrast]:
-    """Task types are kept apart: a step that only a hard type has would look like the cause of its failures."""
+    """Group cases by task type, or a step that only a hard type has would look like the cause of its failures."""
     grouped = defaultdict(list)
     for case in cases:
         if case.steps and case.failed is not None:

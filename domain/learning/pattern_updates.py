@@ -1,39 +1,52 @@
-"""Working out what learning must write: new patterns, new words for old ones, and changes to their ledgers."""
+"""What learning must write: new patterns, new words for old ones, and changes to their ledgers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
 import msgspec
 from msgspec.structs import replace
 
+from mnemolog.domain import records
 from mnemolog.domain.access import Access
+from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.labels import CLASSIFICATIONS, TRUSTS, Purposes, Scope, strictest
-from mnemolog.domain.learning import findings
+from mnemolog.domain.labels import Purposes, Scope, strictest
+from mnemolog.domain.learning import findings, patterns
 from mnemolog.domain.learning.findings import Case, Contrast
-from mnemolog.domain.learning.patterns import FEWEST_USERS, Entry, Ledger, SupportCounted, Traits, totals_of
-from mnemolog.domain.learning.population import Population
-from mnemolog.domain.record_events import RecordBody, RecordWritten, key_name
-from mnemolog.engine.handle import Handle
-from mnemolog.operations.patterns.results import traits_of
+from mnemolog.domain.learning.patterns import (
+    FEWEST_USERS,
+    Ledger,
+    LedgerEntry,
+    SupportCounted,
+    Traits,
+    totals_of,
+    traits_of,
+)
+from mnemolog.domain.learning.population import Population, Studied
+from mnemolog.domain.ports import Streams
+from mnemolog.domain.receipts import Stale
+from mnemolog.domain.record_events import RecordBody, RecordWritten, Write, key_name
 
-MOST_PATTERNS = 1000  # in one partition; the best supported come first
+MOST_PATTERNS = 1000  # in one partition; the best supported new ones get the room that is left
 _LEAST_FOR_A_BASE = 10
+
+Forgotten = Callable[[list[str]], set[str]]
+"""Takes the ids of episodes, and returns those that have been forgotten."""
 
 
 @dataclass
-class Lesson:
-    """A pattern as it should be, beside what the log has of it."""
+class PatternUpdate:
+    """A pattern as it should be, beside the version and the ledger that the log has now."""
 
     partition: str
     key: str
-    stream: str  # empty if it is new
+    stream: str  # empty for a new pattern
     version: int
     ledger: Ledger
     head: SupportCounted
-    entries: list[Entry]
+    entries: list[LedgerEntry]
     facts: RecordWritten
     text: str
     traits: Traits
@@ -46,50 +59,56 @@ class Lesson:
         return self.is_rewritten or bool(self.ledger.counting(self.head, self.entries))
 
 
-class Mining:
-    """One look at a population, for the patterns of one partition."""
+class Miner:
+    """Works out the updates to one partition's patterns. `shared` ones are the project's, learned across users."""
 
-    def __init__(self, handle: Handle, access: Access, population: Population, scope: Scope, shared: bool) -> None:
-        self._handle = handle
-        self._access = access
-        self._population = population
-        self._scope = scope
-        self._shared = shared
-        self._partition = access.partition_for(scope)
+    def __init__(
+        self, streams: Streams, access: Access, population: Population, forgotten: Forgotten, shared: bool = False
+    ) -> None:
+        self.population = population
+        self._streams, self._access, self._forgotten, self._shared = streams, access, forgotten, shared
+        self._scope: Scope = "project" if shared else access.default_scope
+        self._partition = access.partition_for(self._scope)
         self._base_rate = population.base_rate()
-        self._known = handle.log.named(self._partition, key_name("", "", "pattern").kind)
+        self._known = streams.named(self._partition, key_name("", "", "pattern").kind)
         self.uncounted: set[str] = set()
-        """Episodes that show a pattern which this look can't write to."""
-        self.lessons = list(self._lessons())
+        """The episodes that show a pattern which this handle can't write to. Pruning must spare them."""
+        self.updates = list(self._updates())
 
-    def _lessons(self) -> Iterator[Lesson]:
+    def new_to(self, update: PatternUpdate) -> list[Studied]:
+        """The episodes that the pattern's ledger doesn't have yet."""
+        return [self.population.studied[e.episode] for e in update.entries if e.episode not in update.ledger.entries]
+
+    def _updates(self) -> Iterator[PatternUpdate]:
         # What is labelled for different purposes can't go into one record.
         by_label: defaultdict[Purposes, list[Case]] = defaultdict(list)
-        for case, item, _ in self._population.studied.values():
-            by_label[tuple(item.purposes.split())].append(case)
+        for one in self.population.studied.values():
+            by_label[one.purposes].append(one.case)
         room, old = MOST_PATTERNS - len(self._known), list(self._old())
         for label in sorted({*by_label, *(label for label, _, _ in old)}):
             known = [(key, traits) for purposes, key, traits in old if purposes == label]
             found = list(self._candidates(label, by_label[label], known))
-            for lesson in sorted(found, key=lambda lesson: -sum(entry.count for entry in lesson.entries)):
-                room -= not lesson.stream
-                if lesson.stream or room >= 0:
-                    yield lesson
+            for update in sorted(found, key=lambda update: -sum(entry.count for entry in update.entries)):
+                room -= not update.stream
+                if update.stream or room >= 0:
+                    yield update
                 else:
-                    self.uncounted.update(entry.episode for entry in lesson.entries)
+                    self.uncounted.update(entry.episode for entry in update.entries)
 
     def _old(self) -> Iterator[tuple[Purposes, str, Traits]]:
-        """Each pattern that learning made here, as it first wrote it."""
+        """Yield the purposes, key and traits of each pattern that learning made here, as it first wrote them."""
         for key, stream in self._known.items():
-            first = self._handle.log.event(stream, 1)
+            first = self._streams.event(stream, 1)
             if first and (body := body_of(first)):
                 traits, label = traits_of(body.metadata), first.envelope.facts.purposes
                 if key == self._key(traits, label):
                     yield label, key, traits
 
-    def _candidates(self, label: Purposes, cases: list[Case], known: list[tuple[str, Traits]]) -> Iterator[Lesson]:
+    def _candidates(
+        self, label: Purposes, cases: list[Case], known: list[tuple[str, Traits]]
+    ) -> Iterator[PatternUpdate]:
         errors = findings.by_error(cases)
-        contrasts = findings.contrasts(filter(self._population.is_comparable, cases))
+        contrasts = findings.contrasts(filter(self.population.is_comparable, cases))
         recurring = (
             _narrowed(_traits_from(error, alike[0]), alike)
             for error, alike in errors.items()
@@ -103,12 +122,12 @@ class Mining:
                 entries = [_entry(c, c.errors[first.signature], _narrowed(first, [c]) == first) for c in alike]
             else:
                 entries = list(_step_entries(first, by_type.get(first.task_type) or Contrast([])))
-            if lesson := self._lesson(key, label, first, entries):
-                self._rate(lesson, contrasts.get(first.task_type) or Contrast([]))
-                yield lesson
+            if update := self._update(key, label, first, entries):
+                self._rate(update, contrasts.get(first.task_type) or Contrast([]))
+                yield update
 
-    def _lesson(self, key: str, label: Purposes, first: Traits, entries: list[Entry]) -> Lesson | None:
-        log, stream = self._handle.log, self._known.get(key, "")
+    def _update(self, key: str, label: Purposes, first: Traits, entries: list[LedgerEntry]) -> PatternUpdate | None:
+        log, stream = self._streams, self._known.get(key, "")
         ledger = Ledger(log, stream)
         last = log.event(stream, log.version(stream)) if stream else None
         if last is None:
@@ -128,53 +147,70 @@ class Mining:
             facts = replace(facts, purposes=was.purposes, trust=was.trust, form="pattern")
         head = replace(ledger.head, shared=self._shared, entries=(), withdrawn=())
         version = last.envelope.version if last else 0
-        lesson = Lesson(self._partition, key, stream, version, ledger, head, entries, facts, text, traits, not last)
-        self._describe(lesson)
-        lesson.entries += self._lapsed(ledger, {entry.episode for entry in entries})
-        return lesson
+        update = PatternUpdate(
+            self._partition, key, stream, version, ledger, head, entries, facts, text, traits, not last
+        )
+        self._describe(update)
+        update.entries += self._lapsed(ledger, {entry.episode for entry in entries})
+        return update
 
-    def _describe(self, lesson: Lesson) -> None:
+    def _describe(self, update: PatternUpdate) -> None:
         """A pattern is as sensitive, and as little trusted, as any episode that is new to it."""
-        fresh = [self._population.studied[e.episode] for e in lesson.entries if e.episode not in lesson.ledger.entries]
-        was, items = lesson.facts, [one.item for one in fresh]
-        level = strictest(was.classification, CLASSIFICATIONS[max((item.level for item in items), default=0)])
-        untrusted = any(TRUSTS[item.trust] == "untrusted" for item in items)
-        lesson.facts = replace(was, classification=level, trust="untrusted" if untrusted else was.trust)
-        traits = _narrowed(lesson.traits, (one.case for one in fresh))
-        if traits != lesson.traits or not lesson.text:
-            lesson.text, strategy = findings.wording(traits)
-            lesson.traits, lesson.is_rewritten = replace(traits, strategy=strategy, worded_by=None), True
-        lesson.is_rewritten |= lesson.facts != was
+        was, fresh = update.facts, self.new_to(update)
+        level = strictest(was.classification, *{one.episode.classification for one in fresh})
+        untrusted = any(one.episode.trust == "untrusted" for one in fresh)
+        update.facts = replace(was, classification=level, trust="untrusted" if untrusted else was.trust)
+        traits = _narrowed(update.traits, (one.case for one in fresh))
+        if traits != update.traits or not update.text:
+            update.text, strategy = findings.wording(traits)
+            update.traits, update.is_rewritten = replace(traits, strategy=strategy, worded_by=None), True
+        update.is_rewritten |= update.facts != was
 
-    def _lapsed(self, ledger: Ledger, showing: set[str]) -> list[Entry]:
-        """Forgotten episodes, and those whose outcome was corrected, stop counting. Erasure must still find them."""
+    def _lapsed(self, ledger: Ledger, showing: set[str]) -> list[LedgerEntry]:
+        """Set the count to 0 for episodes that were forgotten, or whose outcome was corrected.
+
+        They stay in the ledger, because erasure must still find them.
+        """
         others = [entry for entry in ledger.entries.values() if entry.count and entry.episode not in showing]
-        sql = """SELECT stream FROM json_each(?) listed CROSS JOIN items ON stream = listed.value
-                 WHERE kind = 'record' AND retired_at IS NOT NULL"""
-        ids = msgspec.json.encode([entry.episode for entry in others]).decode()
-        gone = self._handle.derived.items.query(lambda db: {s for (s,) in db.execute(sql, (ids,))}) if others else ()
-        return [replace(e, count=0) for e in others if e.episode in gone or e.episode in self._population.studied]
+        gone = self._forgotten([entry.episode for entry in others]) if others else ()
+        return [replace(e, count=0) for e in others if e.episode in gone or e.episode in self.population.studied]
 
-    def _rate(self, lesson: Lesson, contrast: Contrast) -> None:
-        head, cases = lesson.head, contrast.cases
-        if lesson.traits.kind == "error":
-            lesson.head = replace(head, base_rate=self._base_rate)
+    def _rate(self, update: PatternUpdate, contrast: Contrast) -> None:
+        head, cases = update.head, contrast.cases
+        if update.traits.kind == "error":
+            update.head = replace(head, base_rate=self._base_rate)
         elif len(cases) >= _LEAST_FOR_A_BASE:
-            lapsed = contrast.split(lesson.traits.signature).lapsed(lesson.traits.kind)
+            lapsed = contrast.split(update.traits.signature).lapsed(update.traits.kind)
             base_rate = sum(bool(case.failed) for case in cases) / len(cases)
-            lesson.head = replace(head, base_rate=base_rate, stands=head.stands if lapsed is None else not lapsed)
+            update.head = replace(head, base_rate=base_rate, stands=head.stands if lapsed is None else not lapsed)
 
     def _key(self, traits: Traits, label: Purposes) -> str:
-        """It has the partition in it, so a promoted copy never takes the place of a wider scope's own pattern."""
+        """The key includes the partition, so a promoted copy never takes the place of a wider scope's own pattern."""
         about = "error" if traits.kind == "error" else (traits.kind == "risky_step", traits.task_type)
         return sha256(msgspec.json.encode((self._partition, self._shared, label, about, traits.signature))).hexdigest()
 
 
-def _entry(case: Case, count: int, witness: bool) -> Entry:
-    return Entry(case.id, case.owner, count, case.failed, witness)
+def commit(batch: Batch, access: Access, control_version: int, updates: Iterable[PatternUpdate]) -> None:
+    """Write the updates. It raises `Stale` if the patterns, grants or erasures changed after they were worked out."""
+    if access.control_version != control_version:
+        raise Stale
+    for update in updates:
+        stream = batch.lookup(key_name(update.partition, update.key, "pattern"))
+        versions = (batch.version(stream), batch.version(patterns.ledger_id(stream))) if stream else (0, 0)
+        if (stream, *versions) != (update.stream, update.version, update.ledger.version):
+            raise Stale
+        if update.is_rewritten:
+            write = Write(update.partition, update.facts, update.body(), record=stream, overrules=True)
+            stream = records.commit(batch, access, write)
+        counted = update.ledger.counting(replace(update.head, pattern=stream), update.entries)
+        patterns.record(batch, access.origin, update.partition, counted)
 
 
-def _step_entries(traits: Traits, contrast: Contrast) -> Iterator[Entry]:
+def _entry(case: Case, count: int, witness: bool) -> LedgerEntry:
+    return LedgerEntry(case.id, case.owner, count, case.failed, witness)
+
+
+def _step_entries(traits: Traits, contrast: Contrast) -> Iterator[LedgerEntry]:
     """A blind spot's episodes lack its step, so those that have the step are listed too, as witnesses of its name."""
     for case in contrast.cases:
         has_it = traits.signature in case.steps

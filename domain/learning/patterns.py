@@ -1,21 +1,24 @@
-"""A pattern is a record. Which episodes stand behind it is a stream of its own, the ledger, made of envelopes alone.
+"""A pattern is a record. The episodes behind it are listed in its ledger, a separate stream of events without bodies.
 
-The record cites no episode, so erasing one changes the ledger and leaves the record, until too few are left.
+The record cites no episode. Erasing an episode therefore changes only the ledger, until too few episodes are left.
 """
 
 from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
+from mnemolog.domain.ids import split_reference
 from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.record_events import RecordWritten
 
 Kind = Literal["error", "blind_spot", "strategy", "risky_step"]
-FEWEST_USERS = 3  # behind a pattern that is published across users
+FEWEST_USERS = 3  # how many must be behind a pattern that is published across users
 _EVENT_ENTRIES = 1000
 
 
@@ -31,12 +34,12 @@ class Traits(Struct, frozen=True, omit_defaults=True):
     worded_by: str | None = None
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class LedgerEntry(Struct, frozen=True, array_like=True, gc=False):
     episode: str
-    owner: str  # its partition
+    owner: str  # the episode's partition
     count: int  # how many times it shows the pattern; 0 for one that is only a witness
     failed: bool | None  # None if it neither failed nor succeeded
-    witness: bool  # it holds, or held until it was pruned, every caller's word that any version of the record has
+    witness: bool  # whether it holds, or held until it was pruned, all the callers' words in the pattern's versions
 
 
 class Totals(Struct, frozen=True, array_like=True):
@@ -48,7 +51,9 @@ class Totals(Struct, frozen=True, array_like=True):
 
 
 class SupportCounted(Facts, frozen=True):
-    """Lists only what changed, and repeats the totals, so the head is all that most readers need."""
+    """A change to a ledger. It lists only the entries that changed, but repeats the totals, so most readers need only
+    the last event.
+    """
 
     TYPE = "pattern.counted"
     pattern: str
@@ -56,7 +61,7 @@ class SupportCounted(Facts, frozen=True):
     base_rate: float | None = None
     shared: bool = False
     stands: bool = True  # False once later episodes have stopped bearing it out
-    entries: tuple[Entry, ...] = ()  # each takes the place of its episode's earlier one
+    entries: tuple[LedgerEntry, ...] = ()  # each replaces the earlier entry of its episode
     withdrawn: tuple[str, ...] = ()
 
     @property
@@ -69,24 +74,26 @@ class SupportCounted(Facts, frozen=True):
 
 
 class EpisodesPruned(Facts, frozen=True):
-    """One stream for each partition. The counts run from its start, and keep base rates what they were."""
+    """Each partition has one stream of these. Its counts are running totals, which keep base rates unchanged."""
 
     TYPE = "pattern.pruned"
     erasure: str = ""
     upto: int = 0  # the position of the newest episode pruned so far
     failures: int = 0
     decided: int = 0
-    representatives: tuple[str, ...] = ()  # kept for those that this erasure took
+    representatives: tuple[str, ...] = ()  # the episodes that stay in place of those that this erasure took
 
 
 EVENT_TYPES: tuple[type[Facts], ...] = (SupportCounted, EpisodesPruned)
 
 
 class Ledger:
+    """The episodes behind one pattern, folded from its ledger's events."""
+
     def __init__(self, streams: Streams, pattern: str) -> None:
         self.head = SupportCounted(pattern)
         self.version = 0
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, LedgerEntry] = {}
         for event in read_stream(streams, ledger_id(pattern)) if pattern else ():
             self.head, self.version = event.envelope.facts, event.envelope.version
             self.entries.update((entry.episode, entry) for entry in self.head.entries)
@@ -102,8 +109,8 @@ class Ledger:
         witnesses = {entry.owner for entry in left if entry.witness}
         return min(totals_of(left).owners, len(witnesses)) >= self.head.floor
 
-    def counting(self, head: SupportCounted, entries: Sequence[Entry]) -> list[SupportCounted]:
-        """The events that bring it up to date, which are none if it is."""
+    def counting(self, head: SupportCounted, entries: Sequence[LedgerEntry]) -> list[SupportCounted]:
+        """The events that bring the ledger up to date. There are none if it already is."""
         changed = tuple(entry for entry in entries if self.entries.get(entry.episode) != entry)
         totals = totals_of((self.entries | {entry.episode: entry for entry in changed}).values())
         head = replace(head, totals=totals)
@@ -112,6 +119,7 @@ class Ledger:
         return [replace(head, entries=changed[at : at + _EVENT_ENTRIES]) for at in _starts(changed)]
 
     def withdrawing(self, erased: Collection[str]) -> list[SupportCounted]:
+        """The events that take erased episodes out of the ledger."""
         gone = tuple(episode for episode in self.entries if episode in erased)
         head = replace(
             self.head, entries=(), totals=totals_of(e for e in self.entries.values() if e.episode not in erased)
@@ -119,11 +127,31 @@ class Ledger:
         return [replace(head, withdrawn=gone[at : at + _EVENT_ENTRIES]) for at in _starts(gone)]
 
 
-def totals_of(entries: Iterable[Entry]) -> Totals:
+def totals_of(entries: Iterable[LedgerEntry]) -> Totals:
     counted = [entry for entry in entries if entry.count]
     decided = [entry.failed for entry in counted if entry.failed is not None]
     owners = {entry.owner for entry in counted}
     return Totals(sum(entry.count for entry in counted), len(counted), len(owners), sum(decided), len(decided))
+
+
+def traits_of(metadata: dict[str, Any]) -> Traits:
+    """Read a pattern's metadata, or return the defaults, since `mem.revise` can put anything there."""
+    try:
+        return msgspec.convert(metadata, Traits)
+    except msgspec.ValidationError:
+        return Traits()
+
+
+def support_of(streams: Streams, pattern: str) -> SupportCounted | None:
+    """The last event of a pattern's ledger. A promoted copy has no ledger, and shows that of its original."""
+    while (head := streams.head(ledger_id(pattern))) is None:
+        first = streams.event(pattern, 1)
+        cited = (streams.event(*split_reference(source)) for source in (first.envelope.sources if first else ()))
+        records = [event.envelope for event in cited if event and isinstance(event.envelope.facts, RecordWritten)]
+        if not (pattern := next((e.stream for e in records if e.facts.form == "pattern"), "")):
+            return None
+    counted: SupportCounted = head.envelope.facts
+    return counted
 
 
 def record(batch: Batch, origin: Origin, partition: str, events: Iterable[SupportCounted]) -> None:
@@ -145,7 +173,7 @@ def pruned_in(streams: Streams, partition: str) -> EpisodesPruned:
 
 
 def _beside(stream: str, role: str) -> str:
-    """A stream with no body can bind no name, so its id follows from another's, which is random."""
+    """A stream with no body can bind no name, so its id is derived from the random id of another stream."""
     return sha256(f"{role} {stream}".encode()).hexdigest()[:24]
 
 

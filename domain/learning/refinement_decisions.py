@@ -12,19 +12,26 @@ from mnemolog.domain.errors import Conflict, Denied
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.grants import line_of
 from mnemolog.domain.learning import refinements
-from mnemolog.domain.learning.refinements import LIVE, Entry, RefinementDecided, RefinementProposed, Standing, Status
+from mnemolog.domain.learning.refinements import (
+    LIVE,
+    RefinementDecided,
+    RefinementProposed,
+    Standing,
+    Status,
+    TrialEnvelope,
+)
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES, Tally
 from mnemolog.domain.record_events import Change, Write
 
-Action = Literal["adopt", "approve", "withdraw"]
-_FROM: dict[Action, tuple[Status, ...]] = {
+Decision = Literal["adopt", "approve", "withdraw"]
+_ALLOWED_FROM: dict[Decision, tuple[Status, ...]] = {
     "adopt": ("on_trial", "awaiting_approval", "rejected", "undecided", "rolled_back", "withdrawn"),
     "approve": ("awaiting_approval",),
     "withdraw": LIVE,
 }
 
 
-class Plan(Struct, frozen=True):
+class TrialPlan(Struct, frozen=True):
     change: Change
     most_episodes: int = DEFAULT_EPISODES
     pattern: str = ""
@@ -32,7 +39,14 @@ class Plan(Struct, frozen=True):
     on_trial: bool = True
 
 
-def propose(batch: Batch, access: Access, plan: Plan) -> None:
+def propose(batch: Batch, access: Access, plan: TrialPlan, tried: TrialEnvelope | None = None) -> None:
+    """Write a refinement and start its trial. `tried` is the end of an earlier trial of the same words, if any."""
+    if tried:
+        # Trying the same words until they pass would adopt anything in the end.
+        raise Conflict(
+            f"This wording has had its trial, as {tried.facts.refinement}, and is "
+            f"{_said(tried.facts.standing.status)}. Try another, with text= or model=."
+        )
     write = records.plan_remember(batch, access, replace(plan.change, form="instruction"))
     _require_shareable(batch, access, write)
     if plan.applies and (status := require(batch, access, plan.applies).facts.standing.status) != "adopted":
@@ -48,24 +62,23 @@ def propose(batch: Batch, access: Access, plan: Plan) -> None:
     batch.add(access.origin, write.partition, batch.start(refinements.trial_stream(record)), facts)
 
 
-def decide(batch: Batch, access: Access, refinement: str, action: Action) -> None:
+def decide(batch: Batch, access: Access, refinement: str, decision: Decision) -> None:
     access.demand("approve", "read")
     entry = require(batch, access, refinement)
     was = entry.facts.standing
-    if was.status not in _FROM[action]:
-        raise Conflict(f"Refinement {refinement} is {_said(was.status)}, so there is nothing to {action}.")
+    if was.status not in _ALLOWED_FROM[decision]:
+        raise Conflict(f"Refinement {refinement} is {_said(was.status)}, so there is nothing to {decision}.")
     standing = replace(was, status="withdrawn")
-    if action != "withdraw":
+    if decision != "withdraw":
         if access.rules.refinement_needs_approval:
             _require_second_actor(batch, access, timeline.require_record(batch.streams, access, refinement))
-        standing = replace(
-            was, status="adopted", tested=was.tested and was.status == "awaiting_approval", watch=Tally()
-        )
+        tested = was.tested and was.status == "awaiting_approval"
+        standing = replace(was, status="adopted", tested=tested, watch=Tally())
     facts = RefinementDecided(refinement, standing, entry.version + 1, batch.first_position - 1)
     batch.add(access.origin, entry.partition, entry.stream, facts)
 
 
-def require(batch: Batch, access: Access, refinement: str) -> Entry:
+def require(batch: Batch, access: Access, refinement: str) -> TrialEnvelope:
     timeline.require_live(batch, access, refinement, "refinement")
     if (entry := refinements.latest(batch.streams, refinement)) is None:
         raise access.not_found(refinement, "refinement")
@@ -90,14 +103,10 @@ def _require_shareable(batch: Batch, access: Access, write: Write) -> None:
 
 def _require_second_actor(batch: Batch, access: Access, record: Envelope[Any]) -> None:
     made = (batch.streams.event(record.stream, 1) or timeline.with_body(batch.streams, record)).envelope
-    actor, grant = access.origin.actor, access.origin.grant
+    streams, actor, grant = batch.streams, access.origin.actor, access.origin.grant
     if not actor:
         problem = "An approval must say who gave it. Name an actor: store.memory(actor=...), or in the grant."
-    elif (
-        actor == made.actor
-        or grant in line_of(batch.streams, made.grant)
-        or made.grant in line_of(batch.streams, grant)
-    ):
+    elif actor == made.actor or grant in line_of(streams, made.grant) or made.grant in line_of(streams, grant):
         problem = "Whoever proposed a refinement can't approve it, by name or by token. Ask someone else."
     else:
         return

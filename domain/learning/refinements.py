@@ -1,6 +1,6 @@
-"""A refinement's wording is a record. Its trial is a stream beside it, of events that have no body.
+"""A refinement's wording is a record. Its trial is a separate stream, whose events have no body.
 
-Each repeats the whole standing, so the head is all that a decision reads, and the evidence outlives any erasure.
+Each event repeats the whole standing, so a decision reads only the last one, and the evidence outlives any erasure.
 """
 
 from collections.abc import Iterator
@@ -63,6 +63,8 @@ class RefinementDecided(TrialEvent, frozen=True):
 
 
 class Arm(Struct, frozen=True, array_like=True, gc=False):
+    """Whether one task was given one refinement."""
+
     refinement: str
     since: int  # a draw counts only for the trial, or the watch, that it was made for
     given: bool
@@ -89,11 +91,11 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     AssignmentDrawn,
     AssignmentCounted,
 )
-Entry = Envelope[TrialEvent]
+TrialEnvelope = Envelope[TrialEvent]
 
 
 def is_given(standing: Standing, draw: float) -> bool:
-    """`draw` is uniform from 0 to 1."""
+    """Whether a task gets the instruction. `draw` is a uniform random number from 0 to 1."""
     return draw < CHANCES[standing.status]
 
 
@@ -122,15 +124,15 @@ def trial_stream(refinement: str) -> str:
     return stream_beside(refinement, "trial")
 
 
-def latest(streams: Streams, refinement: str, known_at: int | None = None) -> Entry | None:
-    """The last event of a trial. As of a past time, the last change of its status."""
+def latest(streams: Streams, refinement: str, known_at: int | None = None) -> TrialEnvelope | None:
+    """The last event of a trial or, with `known_at`, the last change of its status by that time."""
     if known_at is not None:
         return next((entry for entry in changes(streams, refinement) if entry.recorded_at <= known_at), None)
     head = streams.head(trial_stream(refinement))
     return head.envelope if head else None
 
 
-def changes(streams: Streams, refinement: str) -> Iterator[Entry]:
+def changes(streams: Streams, refinement: str) -> Iterator[TrialEnvelope]:
     """Each change of status, newest first, skipping the tallies between them."""
     stream = trial_stream(refinement)
     last = streams.head(stream)

@@ -29,7 +29,7 @@ _TASK_CHARACTERS, _ERROR_CHARACTERS, _NAME_CHARACTERS = 2000, 400, 100
 _LARGEST = 2**63 - 1
 
 
-class _Entry(NamedTuple):
+class _RunEvent(NamedTuple):
     """An event of the log, or of the batch that is still being decided."""
 
     reference: str
@@ -41,24 +41,24 @@ class _Entry(NamedTuple):
     subjects: tuple[str, ...]
 
 
-class _Words(Struct):
-    """All that is wanted of a step's body."""
+class _StepWords(Struct):
+    """The only fields of a step's body that an episode needs."""
 
     name: str = ""
     error: str | None = None
 
 
-class _Journal:
-    """One pass, which keeps the first steps, the last failed ones and the totals."""
+class _StepDigest:
+    """One pass over a run's steps, which keeps the first ones, the last failed ones and the totals."""
 
-    def __init__(self, entries: Iterator[_Entry]) -> None:
+    def __init__(self, entries: Iterator[_RunEvent]) -> None:
         self.totals: dict[str, Any] = {}
         self.labels: list[Any] = []
         self._names: dict[int, tuple[str, str]] = {}
         self._errors: dict[int, tuple[str, str]] = {}
         self._own: list[int] = []
         for entry in entries:
-            self.labels = [entry.facts]  # they only tighten
+            self.labels = [entry.facts]  # a run's labels only get stricter, so the last event has the strictest
             if isinstance(entry.facts, StepStarted) and entry.payload is not None:
                 self._names[entry.facts.step] = _words(entry.payload).name[:_NAME_CHARACTERS], entry.reference
                 self._own += [entry.facts.step] if entry.facts.kind in USER_KINDS else []
@@ -76,7 +76,7 @@ class _Journal:
                 cited = dict(parts.values()) | cited
         return tuple(listed), sorted(cited.values())
 
-    def _finish(self, entry: _Entry) -> None:
+    def _finish(self, entry: _RunEvent) -> None:
         facts = entry.facts
         for name in ("input_tokens", "output_tokens", "cost"):
             if facts.live and (amount := getattr(facts, name)) is not None:
@@ -86,7 +86,7 @@ class _Journal:
 
 
 def episode_id(run: str) -> str:
-    """As random as the run's own id. Commands can't look in views, and the run's events need not carry it."""
+    """The id of a run's episode. It is derived from the run's random id, since commands can't look in a view."""
     return sha256(f"episode of {run}".encode()).hexdigest()[:24]
 
 
@@ -108,26 +108,24 @@ def _record(batch: Batch, access: Access, first_draft: int, imported: bool) -> N
     start, end = life[0], next(entry for entry in life if isinstance(entry.facts, RunEnded))
     if start.facts.private or start.payload is None or not access.fenced.isdisjoint((start.reference, *start.subjects)):
         return
-    journal = _Journal(_entries(batch, start.facts.journal, first_draft))
+    journal = _StepDigest(_entries(batch, start.facts.journal, first_draft))
     steps, cited = journal.steps(access.fenced)
     error = decoder_for(Remark).decode(end.payload).text if end.payload and end.facts.status == "failed" else None
     outcome = _outcome(life, end, imported)
     story = _story(decoder_for(RunBody).decode(start.payload), steps, error, outcome)
     labels = [start.facts, *journal.labels]
     partition, facts = _placed(access, start, by_worker=end.facts.status != "cancelled")
-    facts = replace(
-        facts, **journal.totals, outcome=outcome, valid_from=min(end.at, batch.now),
-        latency_micros=None if imported and None in (start.facts.at, end.facts.at) else max(0, end.at - start.at),
-        classification=strictest(*(label.classification for label in labels)),
-        purposes=narrowest(*(label.purposes for label in labels)),
-    )  # fmt: skip
+    latency = None if imported and None in (start.facts.at, end.facts.at) else max(0, end.at - start.at)
+    level = strictest(*(label.classification for label in labels))
+    facts = replace(facts, classification=level, purposes=narrowest(*(label.purposes for label in labels)))
+    facts = replace(facts, **journal.totals, outcome=outcome, valid_from=min(end.at, batch.now), latency_micros=latency)
     sources = (start.reference, *([end.reference] if error else []), *cited)
     body = _body(story, access)
     batch.add(access.origin, partition, batch.start(episode_id(run)), facts, body, start.subjects, sources)
 
 
-def _outcome(life: list[_Entry], end: _Entry, imported: bool) -> Outcome:
-    """That a transcript came to an end says nothing about how it went."""
+def _outcome(life: list[_RunEvent], end: _RunEvent, imported: bool) -> Outcome:
+    """The last outcome that was set, or else what the run's end implies. That an imported run ended implies nothing."""
     said: list[Outcome] = [entry.facts.outcome for entry in life if isinstance(entry.facts, OutcomeSet)]
     if said or end.facts.status == "failed":
         return said[-1] if said else "failure"
@@ -146,10 +144,10 @@ def _story(run: RunBody, steps: tuple[dict[str, Any], ...], error: str | None, o
 
 
 def _body(story: Story, access: Access) -> bytes:
-    """Its text is only its id, and the items view words it.
+    """Encode the episode with its id in place of a text. The items view makes the real text from its fields.
 
-    Erasure takes every run that repeats an erased item's text. The id finds those that read the episode. The objective
-    would also find the episode's own run, and every other run of the same task.
+    Erasure takes every run that repeats an erased item's text. With the id as the text, it finds the runs that read the
+    episode. With the objective, it would also find the episode's own run, and every other run of the same task.
     """
     told = msgspec.json.decode(encode(story, "The episode"))
     if access.rules.secrets != "allow":  # even where the policy refuses them: a run must always be able to end
@@ -157,8 +155,8 @@ def _body(story: Story, access: Access) -> bytes:
     return encode(RecordBody(episode_id(access.origin.cause), None, told), "The episode")
 
 
-def _placed(access: Access, start: _Entry, by_worker: bool) -> tuple[str, EpisodeRecorded]:
-    """Where the worker's own `record` would put it. Its errors came from tools, so it is untrusted."""
+def _placed(access: Access, start: _RunEvent, by_worker: bool) -> tuple[str, EpisodeRecorded]:
+    """Put the episode where the worker's own `record` would. Its errors came from tools, so it is untrusted."""
     place = access.place
     agent = place.agent if by_worker or start.actor == access.origin.actor or access.terms.agent else ""
     facts = EpisodeRecorded(form="episode", trust="untrusted", agent=agent, ends_run=True)
@@ -179,14 +177,18 @@ def _evaluate(batch: Batch, access: Access, said: OutcomeSet, payload: bytes | N
         episodes.evaluate(batch, access, first.envelope, verdict, body, (source,))
 
 
-def _entries(batch: Batch, stream: str, first_draft: int) -> Iterator[_Entry]:
+def _entries(batch: Batch, stream: str, first_draft: int) -> Iterator[_RunEvent]:
     for event in read_stream(batch.streams, stream):
         e = event.envelope
-        yield _Entry(e.reference, e.facts, event.payload, _at(e.facts, e.recorded_at), e.partition, e.actor, e.subjects)
+        yield _RunEvent(
+            e.reference, e.facts, event.payload, _at(e.facts, e.recorded_at), e.partition, e.actor, e.subjects
+        )
     for d in batch.drafts[first_draft:]:
         if d.stream == stream:
             at = _at(d.facts, batch.now)
-            yield _Entry(reference(stream, d.version), d.facts, d.payload, at, d.partition, d.origin.actor, d.subjects)
+            yield _RunEvent(
+                reference(stream, d.version), d.facts, d.payload, at, d.partition, d.origin.actor, d.subjects
+            )
 
 
 def _at(facts: object, recorded_at: int) -> int:
@@ -194,6 +196,6 @@ def _at(facts: object, recorded_at: int) -> int:
     return recorded_at if at is None else at
 
 
-def _words(payload: bytes) -> _Words:
-    words: _Words = decoder_for(_Words).decode(payload)
+def _words(payload: bytes) -> _StepWords:
+    words: _StepWords = decoder_for(_StepWords).decode(payload)
     return words

@@ -24,7 +24,7 @@ _PRIOR_EPISODES = 4
 _WATCH_PATIENCE = 100  # half of a watch's wealth is put in during this many episodes
 
 Wealth = tuple[float, ...]
-Verdict = Literal["helps", "useless", "undecided"]
+Conclusion = Literal["helps", "useless", "undecided"]
 
 
 class Tally(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -50,7 +50,7 @@ def after_trial(tally: Tally, given: bool, score: float) -> Tally:
     return replace(_counted(tally, given, score), pro=pro, contra=contra)
 
 
-def verdict(tally: Tally, most_episodes: int) -> Verdict | None:
+def verdict(tally: Tally, most_episodes: int) -> Conclusion | None:
     if strength(tally.pro) >= 1 / LEVEL:
         return "helps"
     if strength(tally.contra) >= 1 / LEVEL:

@@ -10,6 +10,7 @@ from mnemolog.domain.prompts import dialects, markup
 from mnemolog.domain.prompts.chats import Chat
 from mnemolog.domain.prompts.exchanges import exchanges_of, open_question, stored_in
 from mnemolog.domain.prompts.layout import Layout
+from mnemolog.domain.prompts.markup import same_words
 from mnemolog.domain.prompts.material import Entry, Material, Request, Section, references_of
 from mnemolog.domain.prompts.tokens import PER_MESSAGE, PER_PROMPT, Counter
 from mnemolog.domain.results import Message, Record
@@ -28,10 +29,6 @@ def fit(material: Material, request: Request, layout: Layout, counter: Counter) 
         pass  # the second try raises it again, unless media were the cause
     # The newest exchange matters more than its media do.
     return _Fitting(replace(material, media_tokens=0), request, layout, counter).chosen()
-
-
-def same_words(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _place(section: Section) -> tuple[bool, bool]:

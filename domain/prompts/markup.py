@@ -36,3 +36,8 @@ def without_recalled(text: str) -> str:
     """What is left of the text around such blocks. Empty if it was nothing else."""
     rest, found = _STORED.subn("", text)
     return rest.strip() if found else text
+
+
+def same_words(text: str) -> str:
+    """Fold case and spacing, so that two texts with the same words compare equal."""
+    return " ".join(text.casefold().split())

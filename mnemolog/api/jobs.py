@@ -11,8 +11,8 @@ from mnemolog.domain.times import duration_micros
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.operations.forming.model_calls import Model, name_of
-from mnemolog.operations.patterns import learner
 from mnemolog.operations.patterns.commands import RECALLED_WITHIN
+from mnemolog.operations.patterns.learner import learn_for_all
 from mnemolog.replay.loop import Progress
 
 if TYPE_CHECKING:
@@ -31,16 +31,7 @@ def learning_job(memory: Memory, *, model: Model | None = None, name: str = "lea
     handle = _checked(memory, name)
     if model is not None:
         name_of(model)
-
-    def run(store: "Store", progress: Progress) -> int:
-        others = list(learner.of_each_user(handle)) if handle.address.all_users else []
-        changed = 0
-        for done, other in enumerate(others):
-            progress("Learning", done, len(others))
-            changed += learner.learn(other, model, publish=False).changed
-        return changed + learner.learn(handle, model, publish=learner.may_publish(handle)).changed
-
-    return Job(name, timedelta(hours=1), "updated pattern", run)
+    return Job(name, timedelta(hours=1), "updated pattern", lambda _, progress: learn_for_all(handle, model, progress))
 
 
 def pruning_job(

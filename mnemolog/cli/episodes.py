@@ -12,8 +12,7 @@ from mnemolog.cli.commands import Commands
 from mnemolog.cli.options import After, KnownAt, Limit, Where, name_option, pairs
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.text import clipped, moment
-from mnemolog.domain.learning.episodes import Evaluator, Outcome
-from mnemolog.operations.episodes.results import Episode
+from mnemolog.domain.learning.episodes import Episode, Evaluator, Outcome
 
 commands = Commands("episodes", "Record and recall what agents tried.", example='episodes recall "the last 5 failures"')
 

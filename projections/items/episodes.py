@@ -11,7 +11,7 @@ from mnemolog.domain.events import Event
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.learning.episodes import EvaluationBody, Evaluator, Outcome
 from mnemolog.domain.times import LATEST
-from mnemolog.projections.items.gate import CLEARED, Gate
+from mnemolog.projections.items.gate import CLEARED, PERMITTED, Gate
 from mnemolog.projections.items.queries import at_positions
 from mnemolog.projections.items.rows import Item
 
@@ -34,7 +34,7 @@ _OF_A_FORM = """FROM items i WHERE i.kind = 'record' AND i.form = :form AND i.bo
 _PAGE_ROWS = 100
 
 
-class Measures(NamedTuple):
+class MeasuresRow(NamedTuple):
     stream: str
     outcome: Outcome = "unknown"
     input_tokens: int | None = None
@@ -46,7 +46,7 @@ class Measures(NamedTuple):
     cause: str = ""
 
 
-class Verdict(NamedTuple):
+class EvaluationRow(NamedTuple):
     position: int
     episode: str
     stream: str
@@ -61,17 +61,16 @@ class Verdict(NamedTuple):
     purposes: str
 
 
-def measures_of(event: Event) -> Measures:
+def measures_of(event: Event) -> MeasuresRow:
     e, f = event.envelope, event.envelope.facts
-    return Measures(
-        e.stream, f.outcome, f.input_tokens, f.output_tokens, f.latency_micros, f.cost, f.assignment, f.agent, e.cause
-    )
+    spent = f.input_tokens, f.output_tokens, f.latency_micros, f.cost
+    return MeasuresRow(e.stream, f.outcome, *spent, f.assignment, f.agent, e.cause)
 
 
-def verdict_of(event: Event) -> Verdict:
+def evaluation_row(event: Event) -> EvaluationRow:
     e, f, body = event.envelope, event.envelope.facts, body_of(event) or EvaluationBody()
     words = body.note, body.failure, LEVEL[f.classification], " ".join(f.purposes)
-    return Verdict(e.position, f.episode, e.stream, f.outcome, f.score, f.by, e.actor, e.recorded_at, *words)
+    return EvaluationRow(e.position, f.episode, e.stream, f.outcome, f.score, f.by, e.actor, e.recorded_at, *words)
 
 
 def fold_episode(db: apsw.Connection, event: Event) -> None:
@@ -79,28 +78,42 @@ def fold_episode(db: apsw.Connection, event: Event) -> None:
 
 
 def fold_evaluation(db: apsw.Connection, event: Event) -> None:
-    db.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdict_of(event))
+    db.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", evaluation_row(event))
 
 
 def purge(db: apsw.Connection, ranges: tuple[tuple[int, int], ...]) -> None:
     db.executemany("UPDATE evaluations SET note = NULL, failure = NULL WHERE position BETWEEN ? AND ?", ranges)
 
 
-def measures(db: apsw.Connection, streams: Sequence[str]) -> dict[str, Measures]:
+def measures(db: apsw.Connection, streams: Sequence[str]) -> dict[str, MeasuresRow]:
     """Fetch the measures of episodes that the gate has already admitted."""
     sql = "SELECT e.* FROM json_each(?) CROSS JOIN episodes e ON e.stream = value"
-    return {row[0]: Measures(*row) for row in db.execute(sql, (msgspec.json.encode(streams).decode(),))}
+    return {row[0]: MeasuresRow(*row) for row in db.execute(sql, (msgspec.json.encode(streams).decode(),))}
 
 
-def verdicts(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> dict[str, list[Verdict]]:
+def evaluations(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> dict[str, list[EvaluationRow]]:
     """Fetch the evaluations of admitted episodes, oldest first, without any words that the gate doesn't admit."""
     sql = f"""SELECT {CLEARED}, i.* FROM json_each(:streams) wanted CROSS JOIN evaluations i ON i.episode = wanted.value
               WHERE i.recorded_at <= :known_at ORDER BY i.position"""
-    found: dict[str, list[Verdict]] = {}
+    found: dict[str, list[EvaluationRow]] = {}
     for is_cleared, *row in db.execute(sql, {**gate.values, "streams": msgspec.json.encode(streams).decode()}):
-        verdict = Verdict._make(row) if is_cleared else Verdict._make(row)._replace(note=None, failure=None)
-        found.setdefault(verdict.episode, []).append(verdict)
+        evaluation = EvaluationRow._make(row)
+        shown = evaluation if is_cleared else evaluation._replace(note=None, failure=None)
+        found.setdefault(shown.episode, []).append(shown)
     return found
+
+
+def permitted(db: apsw.Connection, gate: Gate, streams: Sequence[str]) -> tuple[str, ...]:
+    """Those of these episodes that the reader may know of, oldest first. That includes pruned ones."""
+    sql = f"""SELECT i.stream FROM json_each(:streams) listed CROSS JOIN items i ON i.stream = listed.value
+              WHERE i.version = 1 AND {PERMITTED} ORDER BY i.position"""
+    return tuple(row[0] for row in db.execute(sql, {**gate.values, "streams": msgspec.json.encode(streams).decode()}))
+
+
+def forgotten(db: apsw.Connection, streams: Sequence[str]) -> set[str]:
+    sql = """SELECT stream FROM json_each(?) listed CROSS JOIN items ON stream = listed.value
+             WHERE kind = 'record' AND retired_at IS NOT NULL"""
+    return {row[0] for row in db.execute(sql, (msgspec.json.encode(streams).decode(),))}
 
 
 def narrow(gate: Gate, outcome: Outcome | None, excluded: Sequence[str]) -> None:

@@ -49,16 +49,16 @@ def test_the_young_the_recalled_the_held_and_the_unusual_are_spared(store, mem, 
 
 
 def test_a_recall_during_pruning_still_spares(mem, clock, monkeypatch):
-    ids, take = repeat(mem, 3), pruner._Pass.take
+    ids, purge = repeat(mem, 3), pruner._purge
     clock.advance(days=31)
     reads = iter([ids[0]])
 
-    def late(self, *arguments):
+    def late(*arguments):
         for id in reads:
             mem.episodes.get(id)
-        take(self, *arguments)
+        purge(*arguments)
 
-    monkeypatch.setattr(pruner._Pass, "take", late)
+    monkeypatch.setattr(pruner, "_purge", late)
     assert mem.patterns.prune(MONTH).pruned == 1 and left(mem) == {ids[0], ids[2]}
 
 

@@ -19,23 +19,49 @@ class Contracts(ContractsBase):
     """`mem.contracts`: rules for how long what an agent writes is kept."""
 
     def list(self) -> builtins.list[Contract]:
-        """The contracts, in the order in which they were made."""
+        """List the agent's contracts, in the order in which they were made."""
         return self._call(contracts_commands_list_contracts, locals())
 
     async def alist(self) -> builtins.list[Contract]:
-        """The contracts, in the order in which they were made."""
+        """List the agent's contracts, in the order in which they were made."""
         return await self._acall(contracts_commands_list_contracts, locals())
 
     def load(
         self, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
-        """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
+        """Replace all of the agent's contracts with those in a TOML text. To read a file, use `mnemolog.load_contracts`.
+
+        Args:
+            toml: The text, with a `[kinds]` table, a `[categories]` table or both.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return self._call(contracts_commands_load, locals())
 
     async def aload(
         self, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
-        """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
+        """Replace all of the agent's contracts with those in a TOML text. To read a file, use `mnemolog.load_contracts`.
+
+        Args:
+            toml: The text, with a `[kinds]` table, a `[categories]` table or both.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return await self._acall(contracts_commands_load, locals())
 
     def remove(
@@ -46,7 +72,21 @@ class Contracts(ContractsBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
-        """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
+        """End a contract. What it covered falls to a broader contract, or to the tenant's rules.
+
+        Args:
+            kind: The kind of item that the contract covers. Give either this or `category`.
+            category: The category that the contract covers.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            NotFound: The agent has no such contract.
+        """
         return self._call(contracts_commands_remove, locals())
 
     async def aremove(
@@ -57,19 +97,59 @@ class Contracts(ContractsBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
-        """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
+        """End a contract. What it covered falls to a broader contract, or to the tenant's rules.
+
+        Args:
+            kind: The kind of item that the contract covers. Give either this or `category`.
+            category: The category that the contract covers.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            NotFound: The agent has no such contract.
+        """
         return await self._acall(contracts_commands_remove, locals())
 
     def replace(
         self, contracts: Sequence[Mapping[str, Any]], *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
-        """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
+        """Replace all of the agent's contracts. If one of the new ones is refused, nothing changes.
+
+        Args:
+            contracts: The new contracts. Each is a dict with `kind` or `category`, and with `keep`, `reset_on` or both.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return self._call(contracts_commands_replace, locals())
 
     async def areplace(
         self, contracts: Sequence[Mapping[str, Any]], *, reason: str | None = None, idempotency_key: str | None = None
     ) -> builtins.list[Contract]:
-        """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
+        """Replace all of the agent's contracts. If one of the new ones is refused, nothing changes.
+
+        Args:
+            contracts: The new contracts. Each is a dict with `kind` or `category`, and with `keep`, `reset_on` or both.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return await self._acall(contracts_commands_replace, locals())
 
     def set(
@@ -82,7 +162,23 @@ class Contracts(ContractsBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
-        """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
+        """Make or replace the agent's contract for a kind or a category. It covers what is already stored too.
+
+        Args:
+            kind: The kind of item that it covers, such as `message` or `episode`. Give either this or `category`.
+            category: It covers the records that have this string as their `metadata["category"]`. That outranks their kind.
+            keep: How long the items are kept: a timedelta, a period such as "30 days", or "forever".
+            reset_on: The name of a trigger that destroys the items. With `keep` as well, whichever comes first applies.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return self._call(contracts_commands_set_contract, locals())
 
     async def aset(
@@ -95,13 +191,49 @@ class Contracts(ContractsBase):
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> builtins.list[Contract]:
-        """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
+        """Make or replace the agent's contract for a kind or a category. It covers what is already stored too.
+
+        Args:
+            kind: The kind of item that it covers, such as `message` or `episode`. Give either this or `category`.
+            category: It covers the records that have this string as their `metadata["category"]`. That outranks their kind.
+            keep: How long the items are kept: a timedelta, a period such as "30 days", or "forever".
+            reset_on: The name of a trigger that destroys the items. With `keep` as well, whichever comes first applies.
+            reason: Why the contracts change. The `approvals` report shows it.
+            idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+                result.
+
+        Returns:
+            All of the agent's contracts.
+
+        Raises:
+            Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+        """
         return await self._acall(contracts_commands_set_contract, locals())
 
     def trigger(self, name: str, *, idempotency_key: str | None = None) -> Reset:
-        """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
+        """Destroy the items whose contracts reset on a trigger.
+
+        A handle with a user reaches only that user's memory. One without reaches only shared memory.
+
+        Args:
+            name: The trigger's name, as the contracts give it in `reset_on`.
+            idempotency_key: A name for this call. Repeating the call with the same key doesn't fire the trigger again.
+
+        Returns:
+            The contracts that name the trigger, the ids that were removed, and the ids that must wait.
+        """
         return self._call(contracts_commands_trigger, locals())
 
     async def atrigger(self, name: str, *, idempotency_key: str | None = None) -> Reset:
-        """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
+        """Destroy the items whose contracts reset on a trigger.
+
+        A handle with a user reaches only that user's memory. One without reaches only shared memory.
+
+        Args:
+            name: The trigger's name, as the contracts give it in `reset_on`.
+            idempotency_key: A name for this call. Repeating the call with the same key doesn't fire the trigger again.
+
+        Returns:
+            The contracts that name the trigger, the ids that were removed, and the ids that must wait.
+        """
         return await self._acall(contracts_commands_trigger, locals())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mnemolog.api.groups import EpisodesBase
 from mnemolog.domain.labels import Classification, Trust
-from mnemolog.domain.learning.episodes import Evaluator, Outcome
+from mnemolog.domain.learning.episodes import Episode, Evaluation, Evaluator, Outcome
 from mnemolog.operations.episodes.commands import evaluate as episodes_commands_evaluate
 from mnemolog.operations.episodes.commands import record as episodes_commands_record
 from mnemolog.operations.episodes.queries import RECENCY, Recall
@@ -14,7 +14,6 @@ from mnemolog.operations.episodes.queries import get as episodes_queries_get
 from mnemolog.operations.episodes.queries import list_episodes as episodes_queries_list_episodes
 from mnemolog.operations.episodes.queries import prefetch as episodes_queries_prefetch
 from mnemolog.operations.episodes.queries import recall as episodes_queries_recall
-from mnemolog.operations.episodes.results import Episode, Evaluation
 from mnemolog.operations.forming.model_calls import Model
 
 if TYPE_CHECKING:

@@ -85,7 +85,7 @@ from mnemolog.operations.records.versions import promote as records_versions_pro
 from mnemolog.operations.records.versions import remember as records_versions_remember
 from mnemolog.operations.records.versions import restore as records_versions_restore
 from mnemolog.operations.records.versions import revise as records_versions_revise
-from mnemolog.operations.refinements.finder import instructions as refinements_finder_instructions
+from mnemolog.operations.refinements.queries import instructions as refinements_queries_instructions
 from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
@@ -1089,7 +1089,7 @@ class Memory(MemoryBase):
             task_type: The task's type. A refinement that names a type is given only to tasks of that type.
             known_at: List those that stood adopted at this time.
         """
-        return self._call(refinements_finder_instructions, locals())
+        return self._call(refinements_queries_instructions, locals())
 
     async def ainstructions(
         self, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
@@ -1103,7 +1103,7 @@ class Memory(MemoryBase):
             task_type: The task's type. A refinement that names a type is given only to tasks of that type.
             known_at: List those that stood adopted at this time.
         """
-        return await self._acall(refinements_finder_instructions, locals())
+        return await self._acall(refinements_queries_instructions, locals())
 
     def keep(
         self,

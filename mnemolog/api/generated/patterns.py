@@ -8,13 +8,13 @@ from mnemolog.domain.learning.patterns import Kind
 from mnemolog.domain.results import Record
 from mnemolog.operations.forming.model_calls import Model
 from mnemolog.operations.patterns.commands import RECALLED_WITHIN
-from mnemolog.operations.patterns.commands import get as patterns_commands_get
 from mnemolog.operations.patterns.commands import learn as patterns_commands_learn
-from mnemolog.operations.patterns.commands import list_patterns as patterns_commands_list_patterns
-from mnemolog.operations.patterns.commands import match as patterns_commands_match
 from mnemolog.operations.patterns.commands import promote as patterns_commands_promote
 from mnemolog.operations.patterns.commands import prune as patterns_commands_prune
 from mnemolog.operations.patterns.pruner import Pruning
+from mnemolog.operations.patterns.queries import get as patterns_queries_get
+from mnemolog.operations.patterns.queries import list_patterns as patterns_queries_list_patterns
+from mnemolog.operations.patterns.queries import match as patterns_queries_match
 from mnemolog.operations.patterns.results import Pattern
 
 
@@ -30,7 +30,7 @@ class Patterns(PatternsBase):
         Raises:
             NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
         """
-        return self._call(patterns_commands_get, locals())
+        return self._call(patterns_queries_get, locals())
 
     async def aget(self, id: str) -> Pattern:
         """Get a pattern, with the ids of the episodes behind it.
@@ -41,7 +41,7 @@ class Patterns(PatternsBase):
         Raises:
             NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
         """
-        return await self._acall(patterns_commands_get, locals())
+        return await self._acall(patterns_queries_get, locals())
 
     def learn(self, *, model: Model | None = None, idempotency_key: str | None = None) -> builtins.list[Pattern]:
         """Find the patterns in this scope's own episodes, and bring the known ones up to date.
@@ -89,7 +89,7 @@ class Patterns(PatternsBase):
             task_type: Only patterns of this task type.
             limit: The most patterns to return. By default there is no limit.
         """
-        return self._call(patterns_commands_list_patterns, locals())
+        return self._call(patterns_queries_list_patterns, locals())
 
     async def alist(
         self, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
@@ -101,7 +101,7 @@ class Patterns(PatternsBase):
             task_type: Only patterns of this task type.
             limit: The most patterns to return. By default there is no limit.
         """
-        return await self._acall(patterns_commands_list_patterns, locals())
+        return await self._acall(patterns_queries_list_patterns, locals())
 
     def match(self, query: str, k: int = 5) -> builtins.list[Pattern]:
         """Find the patterns that share words with a task or an error, best first. There may be none.
@@ -110,7 +110,7 @@ class Patterns(PatternsBase):
             query: A description of the task, or the text of the error.
             k: The most patterns to return.
         """
-        return self._call(patterns_commands_match, locals())
+        return self._call(patterns_queries_match, locals())
 
     async def amatch(self, query: str, k: int = 5) -> builtins.list[Pattern]:
         """Find the patterns that share words with a task or an error, best first. There may be none.
@@ -119,7 +119,7 @@ class Patterns(PatternsBase):
             query: A description of the task, or the text of the error.
             k: The most patterns to return.
         """
-        return await self._acall(patterns_commands_match, locals())
+        return await self._acall(patterns_queries_match, locals())
 
     def promote(self, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
         """Copy a pattern to a wider scope. The copy shows the original's counts, and is erased with it.

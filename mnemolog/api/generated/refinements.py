@@ -10,13 +10,13 @@ from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.refinements.commands import adopt as refinements_commands_adopt
 from mnemolog.operations.refinements.commands import approve as refinements_commands_approve
 from mnemolog.operations.refinements.commands import assign as refinements_commands_assign
-from mnemolog.operations.refinements.commands import get as refinements_commands_get
-from mnemolog.operations.refinements.commands import history as refinements_commands_history
-from mnemolog.operations.refinements.commands import list_refinements as refinements_commands_list_refinements
-from mnemolog.operations.refinements.commands import review as refinements_commands_review
 from mnemolog.operations.refinements.commands import withdraw as refinements_commands_withdraw
 from mnemolog.operations.refinements.proposals import apply as refinements_proposals_apply
 from mnemolog.operations.refinements.proposals import propose as refinements_proposals_propose
+from mnemolog.operations.refinements.queries import get as refinements_queries_get
+from mnemolog.operations.refinements.queries import history as refinements_queries_history
+from mnemolog.operations.refinements.queries import list_refinements as refinements_queries_list_refinements
+from mnemolog.operations.refinements.queries import review as refinements_queries_review
 from mnemolog.operations.refinements.results import Assignment, Refinement
 
 
@@ -165,7 +165,7 @@ class Refinements(RefinementsBase):
             NotFound: This handle can see no refinement with this id.
             Conflict: The record that holds its wording has been revised.
         """
-        return self._call(refinements_commands_get, locals())
+        return self._call(refinements_queries_get, locals())
 
     async def aget(self, id: str) -> Refinement:
         """Get a refinement, with its status and evidence.
@@ -177,7 +177,7 @@ class Refinements(RefinementsBase):
             NotFound: This handle can see no refinement with this id.
             Conflict: The record that holds its wording has been revised.
         """
-        return await self._acall(refinements_commands_get, locals())
+        return await self._acall(refinements_queries_get, locals())
 
     def history(self, id: str | None = None) -> builtins.list[Refinement]:
         """List each change of a refinement's status, oldest first, with the evidence at that moment.
@@ -185,7 +185,7 @@ class Refinements(RefinementsBase):
         Args:
             id: The refinement's id. By default the history is that of all refinements.
         """
-        return self._call(refinements_commands_history, locals())
+        return self._call(refinements_queries_history, locals())
 
     async def ahistory(self, id: str | None = None) -> builtins.list[Refinement]:
         """List each change of a refinement's status, oldest first, with the evidence at that moment.
@@ -193,7 +193,7 @@ class Refinements(RefinementsBase):
         Args:
             id: The refinement's id. By default the history is that of all refinements.
         """
-        return await self._acall(refinements_commands_history, locals())
+        return await self._acall(refinements_queries_history, locals())
 
     def list(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
@@ -205,7 +205,7 @@ class Refinements(RefinementsBase):
             task_type: Only refinements that name this task type.
             domain: Only refinements that name this domain.
         """
-        return self._call(refinements_commands_list_refinements, locals())
+        return self._call(refinements_queries_list_refinements, locals())
 
     async def alist(
         self, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
@@ -217,11 +217,11 @@ class Refinements(RefinementsBase):
             task_type: Only refinements that name this task type.
             domain: Only refinements that name this domain.
         """
-        return await self._acall(refinements_commands_list_refinements, locals())
+        return await self._acall(refinements_queries_list_refinements, locals())
 
     def propose(
         self,
-        source: "Pattern | str",
+        source: Pattern | str,
         *,
         text: str | None = None,
         model: Model | None = None,
@@ -260,7 +260,7 @@ class Refinements(RefinementsBase):
 
     async def apropose(
         self,
-        source: "Pattern | str",
+        source: Pattern | str,
         *,
         text: str | None = None,
         model: Model | None = None,
@@ -301,13 +301,13 @@ class Refinements(RefinementsBase):
         """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
         adopted.
         """
-        return self._call(refinements_commands_review, locals())
+        return self._call(refinements_queries_review, locals())
 
     async def areview(self) -> builtins.list[Refinement]:
         """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
         adopted.
         """
-        return await self._acall(refinements_commands_review, locals())
+        return await self._acall(refinements_queries_review, locals())
 
     def withdraw(self, id: str, *, idempotency_key: str | None = None) -> Refinement:
         """End a trial, refuse an approval, or take an adopted refinement out of the instructions.

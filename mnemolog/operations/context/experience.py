@@ -6,9 +6,9 @@ from mnemolog.domain.learning import assignments
 from mnemolog.domain.prompts.material import Entry, Excerpt, Request
 from mnemolog.engine import arguments
 from mnemolog.operations.context.turn import Turn
-from mnemolog.operations.episodes.finder import Criteria, Finder, Found, patterns_for
+from mnemolog.operations.episodes.finder import Criteria, EpisodeHit, Finder, patterns_for
 from mnemolog.operations.episodes.queries import RECENCY
-from mnemolog.operations.refinements import finder as instructions
+from mnemolog.operations.refinements import finder as refinements
 
 _MOST_TOKENS = 1500
 _PATTERNS, _EPISODES = 3, 5
@@ -22,7 +22,7 @@ def ceiling(request: Request, share: float) -> int:
 def adopted(turn: Turn) -> list[Entry]:
     least = TRUST_LEVEL[turn.request.min_trust or "untrusted"]
     request = turn.request
-    items = instructions.adopted(turn.handle, turn.access, request.domain, request.task_type)
+    items = refinements.adopted(turn.handle, turn.access, refinements.Tasks(request.task_type, request.domain))
     if request.assignment is not None:
         withheld = assignments.withheld_by(turn.handle.log, turn.access, request.assignment)
     else:
@@ -47,7 +47,7 @@ def experience(turn: Turn) -> list[Entry]:
     return entries
 
 
-def _distinct(found: list[Found], characters: int) -> list[Entry]:
+def _distinct(found: list[EpisodeHit], characters: int) -> list[Entry]:
     entries: dict[str, Entry] = {}
     for item, episode, _ in found:
         outcome = f"{episode.outcome} ({episode.failure})" if episode.failure else episode.outcome

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from mnemolog.domain import limits
 from mnemolog.domain.ids import reference
-from mnemolog.domain.prompts.budget import same_words
-from mnemolog.domain.prompts.markup import is_recalled
+from mnemolog.domain.prompts.markup import is_recalled, same_words
 from mnemolog.domain.prompts.material import Entry, Excerpt, references_of
 from mnemolog.domain.results import Message, Record
 from mnemolog.engine import arguments

@@ -1,6 +1,5 @@
-"""`mem.contracts`: how long what an agent writes is kept."""
+"""The operations on an agent's persistence contracts."""
 
-import builtins
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal
@@ -9,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import Action
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.governance.control import Rules
@@ -25,21 +25,26 @@ from mnemolog.operations.retention.enforcement import apply_trigger
 
 Period = timedelta | Literal["forever"] | None
 _Clauses = tuple[Clause, ...]
+_CHANGE = Action("contract", sweep="none")
 
 
 class Contract(Struct, frozen=True):
+    """How long an agent's items of one kind, or of one category, are kept."""
+
     kind: Kind | None
     category: str | None
     keep: Period
-    """None leaves it to the contract for the item's kind, or else to the tenant's rules."""
+    """How long items are kept. With None, the contract for their kind decides, or else the tenant's rules do."""
     reset_on: str | None
     effective: Period
     """`keep`, moved to lie between the tenant's floor and ceiling as they are now."""
 
 
 class Reset(Struct, frozen=True):
+    """What a trigger did."""
+
     contracts: tuple[Contract, ...]
-    """Those that name the trigger. With none, nothing happened."""
+    """The contracts that name the trigger. If there are none, nothing happened."""
     removed: tuple[str, ...]
     waiting: tuple[str, ...]
     """Items that a hold, the tenant's floor or a run keeps for now. Retention removes them when it may."""
@@ -56,12 +61,12 @@ class SentContract(Struct, frozen=True):
 
 
 class SentReset(Struct):
-    contracts: builtins.list[SentContract]
+    contracts: list[SentContract]
     removed: tuple[str, ...]
     waiting: tuple[str, ...]
 
 
-def _from_sent(sent: Iterable[Any]) -> builtins.list[Contract]:
+def _from_sent(sent: Iterable[Any]) -> list[Contract]:
     """msgspec can encode a period that is either a duration or a word, but it can't decode one."""
     return [
         Contract(c.kind, c.category, period_from_sent(c.keep), c.reset_on, period_from_sent(c.effective)) for c in sent
@@ -72,11 +77,11 @@ RESULTS[list[Contract]] = Shape(list[SentContract], from_sent=_from_sent)
 RESULTS[Reset] = Shape(SentReset, from_sent=lambda sent: Reset((*_from_sent(sent.contracts),), *astuple(sent)[1:]))
 
 
-@operation("contracts.list", "read", action="contracts")
-def list_contracts(handle: Handle, /) -> builtins.list[Contract]:
-    """The contracts, in the order in which they were made."""
+@operation("contracts.list", "read", action="contracts", sweep="none")
+def list_contracts(handle: Handle, /) -> list[Contract]:
+    """List the agent's contracts, in the order in which they were made."""
 
-    def query(access: Access) -> Reading[builtins.list[Contract]]:
+    def query(access: Access) -> Reading[list[Contract]]:
         last = contracts.latest(handle.log, access)
         spans = ((last.envelope.stream, last.envelope.version, last.envelope.version),) if last else ()
         return Reading(_presented(contracts.clauses_in(last), access.rules), spans=spans)
@@ -84,7 +89,7 @@ def list_contracts(handle: Handle, /) -> builtins.list[Contract]:
     return handle.read(query)[0]
 
 
-@operation("contracts.set", "write", shapes={"keep": PERIOD})
+@operation("contracts.set", "write", action=_CHANGE, shapes={"keep": PERIOD})
 def set_contract(
     handle: Handle,
     /,
@@ -95,8 +100,24 @@ def set_contract(
     reset_on: str | None = None,
     reason: str | None = None,
     idempotency_key: str | None = None,
-) -> builtins.list[Contract]:
-    """Make or replace the contract for a kind or a category. `keep` is a timedelta, "30 days" or "forever"."""
+) -> list[Contract]:
+    """Make or replace the agent's contract for a kind or a category. It covers what is already stored too.
+
+    Args:
+        kind: The kind of item that it covers, such as `message` or `episode`. Give either this or `category`.
+        category: It covers the records that have this string as their `metadata["category"]`. That outranks their kind.
+        keep: How long the items are kept: a timedelta, a period such as "30 days", or "forever".
+        reset_on: The name of a trigger that destroys the items. With `keep` as well, whichever comes first applies.
+        reason: Why the contracts change. The `approvals` report shows it.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        All of the agent's contracts.
+
+    Raises:
+        Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+    """
     new = clause_checks.clause(kind, category, keep, reset_on)
 
     def change(was: _Clauses) -> _Clauses:
@@ -105,7 +126,7 @@ def set_contract(
     return _change(handle, change, ("set", new), reason, idempotency_key)
 
 
-@operation("contracts.remove", "write")
+@operation("contracts.remove", "write", action=_CHANGE)
 def remove(
     handle: Handle,
     /,
@@ -114,8 +135,22 @@ def remove(
     category: str | None = None,
     reason: str | None = None,
     idempotency_key: str | None = None,
-) -> builtins.list[Contract]:
-    """End a contract. What it covered falls to a broader one, or to the tenant's rules."""
+) -> list[Contract]:
+    """End a contract. What it covered falls to a broader contract, or to the tenant's rules.
+
+    Args:
+        kind: The kind of item that the contract covers. Give either this or `category`.
+        category: The category that the contract covers.
+        reason: Why the contracts change. The `approvals` report shows it.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        All of the agent's contracts.
+
+    Raises:
+        NotFound: The agent has no such contract.
+    """
     gone = clause_checks.covered(kind, category)
 
     def change(was: _Clauses) -> _Clauses:
@@ -126,7 +161,7 @@ def remove(
     return _change(handle, change, ("remove", gone), reason, idempotency_key)
 
 
-@operation("contracts.replace", "write", shapes={"contracts": RETENTION_RULES})
+@operation("contracts.replace", "write", action=_CHANGE, shapes={"contracts": RETENTION_RULES})
 def replace(
     handle: Handle,
     /,
@@ -134,24 +169,60 @@ def replace(
     *,
     reason: str | None = None,
     idempotency_key: str | None = None,
-) -> builtins.list[Contract]:
-    """Make these the agent's only contracts, all or none of them. Each has the keys of `set`."""
+) -> list[Contract]:
+    """Replace all of the agent's contracts. If one of the new ones is refused, nothing changes.
+
+    Args:
+        contracts: The new contracts. Each is a dict with `kind` or `category`, and with `keep`, `reset_on` or both.
+        reason: Why the contracts change. The `approvals` report shows it.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        All of the agent's contracts.
+
+    Raises:
+        Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+    """
     new = clause_checks.clauses(contracts)
     return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
 
 
-@operation("contracts.load", "write")
+@operation("contracts.load", "write", action=_CHANGE)
 def load(
     handle: Handle, /, toml: str, *, reason: str | None = None, idempotency_key: str | None = None
-) -> builtins.list[Contract]:
-    """`replace`, from TOML text. It opens no file; `mnemolog.load_contracts` does."""
+) -> list[Contract]:
+    """Replace all of the agent's contracts with those in a TOML text. To read a file, use `mnemolog.load_contracts`.
+
+    Args:
+        toml: The text, with a `[kinds]` table, a `[categories]` table or both.
+        reason: Why the contracts change. The `approvals` report shows it.
+        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
+            result.
+
+    Returns:
+        All of the agent's contracts.
+
+    Raises:
+        Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
+    """
     new = clause_checks.from_toml(toml)
     return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
 
 
-@operation("contracts.trigger", "write", action="reset")
+@operation("contracts.trigger", "write", action="reset", sweep="none")
 def trigger(handle: Handle, /, name: str, *, idempotency_key: str | None = None) -> Reset:
-    """Destroy what resets on this trigger: in the user's memory, or with no user, in the agent's shared memory."""
+    """Destroy the items whose contracts reset on a trigger.
+
+    A handle with a user reaches only that user's memory. One without reaches only shared memory.
+
+    Args:
+        name: The trigger's name, as the contracts give it in `reset_on`.
+        idempotency_key: A name for this call. Repeating the call with the same key doesn't fire the trigger again.
+
+    Returns:
+        The contracts that name the trigger, the ids that were removed, and the ids that must wait.
+    """
     name = check_name(name, "The trigger's name")
     events, _ = handle.write(lambda batch, access: contracts.trigger(batch, access, name), idempotency_key, name)
     fired = next((e.envelope for e in events if isinstance(e.envelope.facts, ContractsTriggered)), None)
@@ -165,7 +236,7 @@ def trigger(handle: Handle, /, name: str, *, idempotency_key: str | None = None)
 
 def _change(
     handle: Handle, change: Callable[[_Clauses], _Clauses], inputs: object, reason: object, key: object
-) -> builtins.list[Contract]:
+) -> list[Contract]:
     why = optional_reason(reason)
 
     def decide(batch: Batch, access: Access) -> None:
@@ -173,8 +244,8 @@ def _change(
         clause_checks.require_few(len(new))
         contracts.settle(batch, access, new, why)
 
-    events, _ = handle.under("contract").write(decide, key, (inputs, why))
-    access = handle.under("contract").admitted()
+    events, _ = handle.write(decide, key, (inputs, why))
+    access = handle.admitted()
     written = next((event for event in events if isinstance(event.envelope.facts, ContractsSet)), None)
     return _presented(contracts.clauses_in(written or contracts.latest(handle.log, access)), access.rules)
 

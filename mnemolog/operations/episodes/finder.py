@@ -1,4 +1,4 @@
-"""Choosing episodes inside a read that is open: the newest, or the most relevant, among those that fit."""
+"""Choosing the newest or the most relevant episodes, inside a read that is already open."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.filters import Filter
-from mnemolog.domain.learning.episodes import Outcome
+from mnemolog.domain.learning.episodes import Episode, Outcome
 from mnemolog.engine.handle import Handle
-from mnemolog.operations.episodes.recall_requests import Asked
-from mnemolog.operations.episodes.results import Episode, presented
+from mnemolog.operations.episodes.recall_requests import RecallRequest
+from mnemolog.operations.episodes.results import presented
 from mnemolog.operations.patterns import results as lessons
 from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.search import retrieval
@@ -29,25 +29,25 @@ _PAGE = 200
 _SHORTLIST = 30
 _DETAIL_CHARACTERS = 20_000
 _DETAILS_WEIGHT = 1.0
-# The other signals are about conversations, and about facts that replace one another.
+# The signals left at 0 are about conversations, or about facts that replace one another.
 _WEIGHTS = dict.fromkeys(DEFAULT_WEIGHTS, 0.0) | dict.fromkeys(("keywords", "meaning", "exact", "reranker"), 1.0)
 
 
 class Criteria(NamedTuple):
     selection: Selection = Selection()
     outcome: Outcome | None = None
-    where: Filter | None = None  # on an episode as callers see it, with its present outcome and failure class
+    filters: tuple[Filter, ...] = ()  # they test an episode as callers see it, with its present outcome and class
     exclude: tuple[str, ...] = ()
 
     def fit(self, episode: Episode) -> bool:
-        if self.where is None:
+        if not self.filters:
             return True
         fields = ((name, getattr(episode, name)) for name in Episode.__struct_fields__)
         given = {name: list(v) if isinstance(v, tuple) else v for name, v in fields if v is not None}
-        return self.where(given | episode.metadata)
+        return all(test(given | episode.metadata) for test in self.filters)
 
 
-class Found(NamedTuple):
+class EpisodeHit(NamedTuple):
     item: Item
     episode: Episode
     score: float = 1.0
@@ -60,8 +60,8 @@ class Finder(retrieval.Retrieval):
         self._criteria, self._present, self._now = criteria, handle.present(access), access.now
         episodes.narrow(self._gate, criteria.outcome, criteria.exclude)
 
-    def one(self, stream: str) -> list[Found]:
-        def query(db: apsw.Connection) -> list[Found]:
+    def one(self, stream: str) -> list[EpisodeHit]:
+        def query(db: apsw.Connection) -> list[EpisodeHit]:
             item = queries.record(db, self._gate, stream)
             return self._found(db, [item] if item else [])
 
@@ -69,26 +69,30 @@ class Finder(retrieval.Retrieval):
 
     def newest(
         self, most: int | None, test: Callable[[Episode], bool] | None = None, before: tuple[int, int] | None = None
-    ) -> list[Found]:
-        def query(db: apsw.Connection) -> list[Found]:
+    ) -> list[EpisodeHit]:
+        def query(db: apsw.Connection) -> list[EpisodeHit]:
             with closing(episodes.newest_first(db, self._gate, before)) as items:
                 fitting = (found for found in self._each(db, items) if test is None or test(found.episode))
                 return list(islice(fitting, most))
 
         return self._derived.items.query(query)
 
-    def answer(self, asked: Asked, k: int, recency: float, min_score: float) -> list[Found]:
+    def answer(self, asked: RecallRequest, k: int, recency: float, min_score: float) -> list[EpisodeHit]:
         if not asked.topic.strip():
             return self.newest(k)
         if asked.newest or asked.failure:
             return self.newest(k, lambda episode: asked.is_about(_all_words(episode), episode.failure))
         return [found for found in self.relevant(asked.topic, recency) if found.score >= min_score][:k]
 
-    def relevant(self, text: str, recency: float) -> list[Found]:
-        """The index shortlists by the request and what went wrong. The rest of each episode then has its say."""
+    def relevant(self, text: str, recency: float) -> list[EpisodeHit]:
+        """Rank episodes for a text, best first.
+
+        The index makes a shortlist by their tasks and errors. The words of their steps, inputs and outputs then add to
+        their scores.
+        """
         if not self._derived.items.query(lambda db: episodes.exist(db, self._gate.values["partitions"])):
             return []
-        if self._criteria.where is not None:
+        if self._criteria.filters:
             episodes.keep(self._gate, [found.item.position for found in self.newest(None)])
         if not (hits := self.best(text)):
             return []
@@ -99,21 +103,22 @@ class Finder(retrieval.Retrieval):
             for hit, more in zip(hits, by_details, strict=True)
         ]
         scale = hits[0].score / (max(totals) or 1)
-        found = [Found(*pair, total * scale) for pair, total in zip(shortlist, totals, strict=True)]
+        found = [EpisodeHit(*pair, total * scale) for pair, total in zip(shortlist, totals, strict=True)]
         return sorted(found, key=lambda one: (-one.score, -one.item.at, -one.item.position))
 
     def _freshness(self, item: Item) -> float:
         return float(0.5 ** (max(0, self._now - item.at) / self._options.half_life))
 
-    def _each(self, db: apsw.Connection, items: Iterator[Item]) -> Iterator[Found]:
+    def _each(self, db: apsw.Connection, items: Iterator[Item]) -> Iterator[EpisodeHit]:
+        """Present items in pages that start small and grow, since most callers want only the first few."""
         size = 8
         while page := list(islice(items, size)):
             yield from self._found(db, page)
             size = min(2 * size, _PAGE)
 
-    def _found(self, db: apsw.Connection, items: list[Item]) -> list[Found]:
+    def _found(self, db: apsw.Connection, items: list[Item]) -> list[EpisodeHit]:
         pairs = presented(db, self._gate, self._present, items)
-        return [Found(*pair) for pair in pairs if self._criteria.fit(pair[1])]
+        return [EpisodeHit(*pair) for pair in pairs if self._criteria.fit(pair[1])]
 
 
 def _all_words(e: Episode) -> str:
@@ -136,7 +141,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def patterns_for(handle: Handle, access: Access, text: str, k: int, criteria: Criteria) -> list[tuple[Item, Pattern]]:
-    """The patterns that match a text, and that the caller's times, trust and metadata filter admit."""
+    """The patterns that match a text, and that pass the caller's `known_at`, trust and metadata filter."""
     gate, items = Gate(access, replace(criteria.selection, since=None, until=None)), handle.derived.items
     if not k or not items.query(lambda db: episodes.exist(db, gate.values["partitions"], "pattern")):
         return []

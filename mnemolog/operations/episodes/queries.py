@@ -1,21 +1,21 @@
 """The operations that read episodes."""
 
-import builtins
 import contextvars
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mnemolog.domain import limits, timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.filters import compile_filter
 from mnemolog.domain.labels import Trust
-from mnemolog.domain.learning.episodes import OUTCOMES, Outcome
+from mnemolog.domain.learning.episodes import OUTCOMES, Episode, Outcome
 from mnemolog.domain.values import check_choice, check_count, check_name, check_names
 from mnemolog.engine import arguments, pipeline
 from mnemolog.engine.handle import Handle, Reading
@@ -23,7 +23,6 @@ from mnemolog.engine.table import composite, operation
 from mnemolog.engine.transport import Transport
 from mnemolog.operations.episodes.finder import Criteria, Finder, patterns_for
 from mnemolog.operations.episodes.recall_requests import understood
-from mnemolog.operations.episodes.results import Episode
 from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.search import retrieval
 
@@ -92,7 +91,7 @@ def list_episodes(
     known_at: datetime | None = None,
     limit: int | None = None,
     after: Episode | str | None = None,
-) -> builtins.list[Episode]:
+) -> list[Episode]:
     """List episodes, newest first.
 
     Args:
@@ -108,11 +107,9 @@ def list_episodes(
         limit: The most episodes to return. By default there is no limit.
         after: The last episode of the previous page, or its id.
     """
-    criteria = _criteria(outcome, where, failure=failure, task_type=task_type, domain=domain, role=role)
-    criteria = criteria._replace(selection=arguments.selection(since=since, until=until, known_at=known_at))
-    most = arguments.optional_count(limit, "limit")
+    criteria, most = _criteria(locals()), arguments.optional_count(limit, "limit")
 
-    def query(access: Access) -> Reading[builtins.list[Episode]]:
+    def query(access: Access) -> Reading[list[Episode]]:
         before = None if after is None else _place(handle, access, getattr(after, "id", after))
         found = Finder(handle, access, criteria).newest(most, before=before)
         return Reading([one.episode for one in found], [one.item for one in found])
@@ -167,14 +164,10 @@ def recall(
         A sequence of episodes, best first, that also has `scores`, `patterns`, `receipt` and `warning`.
     """
     asked = understood(retrieval.check_query(query))
+    criteria = _criteria(locals() | {"outcome": outcome or asked.outcome})
     most, most_patterns = asked.most or check_count(k, "k", 1), check_count(patterns, "patterns")
     limits.enforce("The recall", max(most, most_patterns), limits.HITS, "results", "Page through list() instead.")
     shares = arguments.share(recency, "recency"), arguments.share(min_score, "min_score")
-    fields = {"failure": failure, "task_type": task_type, "domain": domain, "role": role}
-    criteria = _criteria(outcome or asked.outcome, where, **fields)._replace(
-        selection=arguments.selection(since=since, until=until, known_at=known_at, min_trust=min_trust),
-        exclude=check_names(exclude, "exclude"),
-    )
 
     def read(access: Access) -> Reading[Recall]:
         finder = Finder(handle, access, criteria, most)
@@ -185,7 +178,7 @@ def recall(
         return Reading(answer, [one.item for one in found] + [item for item, _ in matched], query=query)
 
     answer, receipt = handle.read(read)
-    return Recall(answer.episodes, answer.scores, answer.patterns, receipt, answer.warning)
+    return replace(answer, receipt=receipt)
 
 
 @composite("episodes.prefetch")
@@ -207,22 +200,26 @@ def prefetch(transport: Transport, /, query: str = "", k: int = 5, **options: An
 
 @functools.cache
 def _workers(process: int) -> "ThreadPoolExecutor":
-    """One pool a process, since threads don't survive a fork."""
+    """Each process gets a pool of its own, because threads don't survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_PREFETCHING_THREADS, "mnemolog-prefetch")
 
 
-def _criteria(outcome: object, where: object, **fields: str | None) -> Criteria:
-    named = {name: check_name(value, name) for name, value in fields.items() if value is not None}
-    tests = list(filter(None, (compile_filter(named), compile_filter(where))))
+def _criteria(given: Mapping[str, Any]) -> Criteria:
+    """Make the criteria from the arguments of `list` or `recall`."""
+    named = (name for name in ("failure", "task_type", "domain", "role") if given[name] is not None)
+    filters = compile_filter({name: check_name(given[name], name) for name in named}), compile_filter(given["where"])
     return Criteria(
-        outcome=None if outcome is None else check_choice(outcome, "outcome", OUTCOMES),
-        where=(lambda episode: all(test(episode) for test in tests)) if tests else None,
+        arguments.selection(**{name: given.get(name) for name in ("since", "until", "known_at", "min_trust")}),
+        None if given["outcome"] is None else check_choice(given["outcome"], "outcome", OUTCOMES),
+        tuple(filter(None, filters)),
+        check_names(given.get("exclude", ()), "exclude"),
     )
 
 
 def _place(handle: Handle, access: Access, episode: object) -> tuple[int, int]:
+    """The time and position of an episode, which is where the next page starts."""
     envelope = timeline.require_current(handle.log, access, episode, "episode", access.now)
     if getattr(envelope.facts, "form", None) != "episode":
         raise access.not_found(episode, "episode")

@@ -1,4 +1,4 @@
-"""Reading an explicit request, such as "the last five failures with ambiguous requirements"."""
+"""Recognising a query that is an explicit request, such as "the last five failures with ambiguous requirements"."""
 
 import re
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _COUNT = rf"[1-9]\d{{0,5}}|{'|'.join(_NUMBERS)}"
 _NEWEST = r"last|latest|newest|most\ recent|recent|previous"
 _ATTEMPT = r"episode|attempt|run|task"
 _ABOUT = r"with|about|involving|due\ to|caused\ by|because\ of|from|in|on|at|for|of|where|when|while"
-# It must open the query: "my last attempt to pay failed" describes a task, and asks for nothing.
+# A request must open the query: "my last attempt to pay failed" describes a task, and asks for nothing.
 _REQUEST = re.compile(
     rf"""(?:please\ )?(?:(?:show|list|give|find|recall|get)(?:\ me)?\ |what\ (?:were|was|are|is)\ )?
     (?:(?:all\ )?(?:the|my|our|your)\ |all\ )?
@@ -29,7 +29,7 @@ _OUTCOMES: tuple[Outcome, ...] = ("failure", "success", "partial")
 _FILLER = frozenset(query_terms("error failure problem issue"))
 
 
-class Asked(NamedTuple):
+class RecallRequest(NamedTuple):
     topic: str
     outcome: Outcome | None = None
     most: int | None = None
@@ -37,7 +37,7 @@ class Asked(NamedTuple):
     failure: str | None = None  # the class that the topic names
 
     def is_about(self, text: str, failure: str | None) -> bool:
-        """A word that names the episode's failure class need not be in its text."""
+        """Whether an episode has two thirds of the topic's words. Words that name its failure class are not needed."""
         wanted = set(query_terms(self.topic)) - _FILLER
         if failure is not None and failure == self.failure:
             naming = (word for word in self.topic.split() if named_in(word) == failure)
@@ -45,14 +45,14 @@ class Asked(NamedTuple):
         return 3 * len(wanted.intersection(spaced_terms(text).split())) >= 2 * len(wanted)
 
 
-def understood(query: str) -> Asked:
-    """Anything else is all topic."""
+def understood(query: str) -> RecallRequest:
+    """Parse a request. A query that is no request becomes the topic as it stands."""
     match = _REQUEST.fullmatch(" ".join(query.lower().split()).rstrip("?.!"))
     if match is None:
-        return Asked(query)
+        return RecallRequest(query)
     said, topic = match["before"] or match["after"], match["topic"] or ""
     outcome = next((name for name in _OUTCOMES if match[name]), None)
     if not (match["newest"] or match["plural"]):
-        return Asked(query)
+        return RecallRequest(query)
     count = (_NUMBERS.get(said) or int(said)) if said else None if match["plural"] else 1
-    return Asked(topic, outcome, count, bool(match["newest"]), named_in(topic))
+    return RecallRequest(topic, outcome, count, bool(match["newest"]), named_in(topic))

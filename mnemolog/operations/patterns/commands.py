@@ -1,39 +1,35 @@
-"""`mem.patterns`: what recurs in a handle's episodes."""
+"""The operations that learn, promote and prune patterns."""
 
-import builtins
 from datetime import timedelta
-from typing import Any, get_args
+from typing import Any
 
 from mnemolog.domain import records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Invalid
 from mnemolog.domain.labels import SCOPES, Scope
-from mnemolog.domain.learning.patterns import Kind
 from mnemolog.domain.results import Record
 from mnemolog.domain.times import duration_micros
-from mnemolog.domain.values import check_choice, check_count, check_name
-from mnemolog.engine import arguments
-from mnemolog.engine.handle import Handle, Reading
+from mnemolog.domain.values import check_choice, check_flag, check_name
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.forming.model_calls import Model, name_of
-from mnemolog.operations.patterns import learner, pruner, results
-from mnemolog.operations.patterns.pruner import Pruning
+from mnemolog.operations.patterns import learner, pruner
+from mnemolog.operations.patterns.learner import LEARN
+from mnemolog.operations.patterns.pruner import PRUNE, Pruning
+from mnemolog.operations.patterns.queries import list_patterns
 from mnemolog.operations.patterns.results import Pattern
 from mnemolog.operations.records.versions import PROMOTE, write_record
-from mnemolog.operations.search.retrieval import check_query
 
 RECALLED_WITHIN = timedelta(days=30)
 
 
 def _model_named(*, model: Model | None = None, **others: Any) -> Any:
+    """A run records only the model's name."""
     return None if model is None else name_of(model)
 
 
-@operation("patterns.learn", "write", identify=_model_named)
-def learn(
-    handle: Handle, /, *, model: Model | None = None, idempotency_key: str | None = None
-) -> builtins.list[Pattern]:
+@operation("patterns.learn", "write", action=LEARN, identify=_model_named)
+def learn(handle: Handle, /, *, model: Model | None = None, idempotency_key: str | None = None) -> list[Pattern]:
     """Find the patterns in this scope's own episodes, and bring the known ones up to date.
 
     A handle with `all_users` also publishes to the project the patterns that at least three users share.
@@ -55,64 +51,6 @@ def learn(
     return list_patterns(handle)
 
 
-@operation("patterns.list", "read", action="patterns")
-def list_patterns(
-    handle: Handle, /, *, kind: Kind | None = None, task_type: str | None = None, limit: int | None = None
-) -> builtins.list[Pattern]:
-    """List the patterns that this handle can see, best supported first.
-
-    Args:
-        kind: Only patterns of this kind: `error`, `blind_spot`, `strategy` or `risky_step`.
-        task_type: Only patterns of this task type.
-        limit: The most patterns to return. By default there is no limit.
-    """
-    kinds = get_args(Kind) if kind is None else (check_choice(kind, "kind", get_args(Kind)),)
-    wanted = None if task_type is None else check_name(task_type, "task_type")
-    most = arguments.optional_count(limit, "limit")
-
-    def query(access: Access) -> Reading[builtins.list[Pattern]]:
-        every = results.patterns_in(handle, access)
-        found = [(item, p) for item, p in every if p.kind in kinds and wanted in (None, p.task_type)][:most]
-        return Reading([pattern for _, pattern in found], [item for item, _ in found])
-
-    return handle.read(query)[0]
-
-
-@operation("patterns.get", "read", action="patterns")
-def get(handle: Handle, /, id: str) -> Pattern:
-    """Get a pattern, with the ids of the episodes behind it.
-
-    Args:
-        id: The pattern's id.
-
-    Raises:
-        NotFound: This handle can see no pattern with this id, or its episodes no longer bear it out.
-    """
-
-    def query(access: Access) -> Reading[Pattern]:
-        item, pattern = results.pattern_by_id(handle, access, id)
-        return Reading(pattern, [item])
-
-    return handle.read(query)[0]
-
-
-@operation("patterns.match", "read", action="patterns")
-def match(handle: Handle, /, query: str, k: int = 5) -> builtins.list[Pattern]:
-    """Find the patterns that share words with a task or an error, best first. There may be none.
-
-    Args:
-        query: A description of the task, or the text of the error.
-        k: The most patterns to return.
-    """
-    text, most = check_query(query), check_count(k, "k", 1)
-
-    def read(access: Access) -> Reading[builtins.list[Pattern]]:
-        found = results.matching(handle, access, text, most)
-        return Reading([pattern for _, pattern in found], [item for item, _ in found], query=text)
-
-    return handle.read(read)[0]
-
-
 @operation("patterns.promote", "write", action=PROMOTE)
 def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency_key: str | None = None) -> Record:
     """Copy a pattern to a wider scope. The copy shows the original's counts, and is erased with it.
@@ -130,7 +68,7 @@ def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency
     return write_record(handle, _plan_promote, (check_name(id, "id"), change), idempotency_key)
 
 
-@operation("patterns.prune", "write")
+@operation("patterns.prune", "write", action=PRUNE)
 def prune(
     handle: Handle,
     /,
@@ -154,8 +92,7 @@ def prune(
     Returns:
         How many episodes were pruned and how many were spared, with the ids of the erasure receipts.
     """
-    if not isinstance(dry_run, bool):
-        raise Invalid("dry_run must be True or False.")
+    check_flag(dry_run, "dry_run")
     if idempotency_key is not None:
         check_name(idempotency_key, "idempotency_key")
     ages = duration_micros(older_than, "older_than"), duration_micros(recalled_within, "recalled_within")

@@ -1,26 +1,29 @@
-"""Learning: look, perhaps ask a model for better words, and then write, unless something has moved meanwhile."""
+"""Learning reads the episodes, may ask a model for better words, and then writes. If the store changed, it starts
+again.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.domain import records
 from mnemolog.domain.access import Access, Refusal
-from mnemolog.domain.batch import Batch
+from mnemolog.domain.actions import Action
+from mnemolog.domain.error_signatures import template
 from mnemolog.domain.errors import Denied, Unavailable
-from mnemolog.domain.governance.grants import Right
-from mnemolog.domain.learning import patterns
-from mnemolog.domain.learning.pattern_updates import Lesson, Mining
-from mnemolog.domain.learning.population import Population
-from mnemolog.domain.operations import Operation
+from mnemolog.domain.learning import pattern_updates
+from mnemolog.domain.learning.pattern_updates import Miner, PatternUpdate
+from mnemolog.domain.learning.population import Population, Studied, case_of
 from mnemolog.domain.receipts import Stale
-from mnemolog.domain.record_events import Write, key_name
 from mnemolog.engine.handle import Handle, Reading
+from mnemolog.operations.episodes.results import episodes_in
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json, name_of
+from mnemolog.projections.items import episodes
+from mnemolog.replay.loop import Progress
 
+LEARN = Action("learn", ("write", "read"))
 ATTEMPTS = 10
 _WORDED_CHARACTERS = 400
 _PROMPT = Prompt(
@@ -40,120 +43,97 @@ class _Wording(Struct):
     strategy: str
 
 
-class Learned(NamedTuple):
-    population: Population
-    """The handle's own episodes, as they were counted."""
-    uncounted: set[str]
-    changed: int
-
-
-def learn(handle: Handle, model: Model | None = None, key: str | None = None, *, publish: bool) -> Learned:
-    worded: dict[str, _Wording] = {}
-    for _ in range(ATTEMPTS):
-        with suppress(Stale):
-            return _once(handle, model, key, publish, worded)
-    raise Unavailable("The patterns, or the tenant's erasures, kept changing during learning. Run it again.")
-
-
-def survey(handle: Handle) -> Learned:
-    """What `learn` would count, without writing."""
-    access = admitted(handle, "learn")
-    return _learned(handle, access, list(_looks(handle, access, False)), 0)
-
-
-def admitted(handle: Handle, operation: Operation, *rights: Right) -> Access:
-    access = handle.under(operation).admitted()
-    try:
-        access.demand("read", *rights)
-    except Refusal as refusal:
-        raise handle.under(operation).refused(refusal) from None
-    return access
+def learn_for_all(handle: Handle, model: Model | None, progress: Progress) -> int:
+    """Learn for each user of a handle with `all_users`, and then for the handle's own scope."""
+    others, changed = other_users(handle), 0
+    for done, other in enumerate(others):
+        progress("Learning", done, len(others))
+        changed += learn(other, model, publish=False)[1]
+    return changed + learn(handle, model, publish=may_publish(handle))[1]
 
 
 def may_publish(handle: Handle) -> bool:
-    return handle.address.all_users and not handle.under("learn").admitted().rules.promotion_needs_approval
+    return handle.address.all_users and not handle.under(LEARN).admitted().rules.promotion_needs_approval
 
 
-def of_each_user(handle: Handle) -> Iterator[Handle]:
-    """For a handle across users, one for each of the others."""
-    access = handle.under("learn").admitted()
-    for name in filter(None, map(handle.present(access).user, access.partitions)):
-        if name != handle.address.user:
-            yield Handle(handle.engine, replace(handle.address, user=name, all_users=False, on_behalf=True))
+def other_users(handle: Handle) -> list[Handle]:
+    """For a handle with `all_users`, make one for each user other than its own."""
+    if not handle.address.all_users:
+        return []
+    access, own = handle.under(LEARN).admitted(), handle.address
+    names = (name for name in map(handle.present(access).user, access.partitions) if name and name != own.user)
+    return [handle.for_scope(replace(own, user=name, all_users=False, on_behalf=True)) for name in names]
 
 
-def _once(handle: Handle, model: Model | None, key: str | None, publish: bool, worded: dict[str, _Wording]) -> Learned:
-    access = admitted(handle, "learn")
+def mine(handle: Handle, access: Access, publish: bool) -> list[Miner]:
+    """Work out the updates to the handle's own patterns and, with `publish`, to the project's. It writes nothing."""
+
+    def miner(partitions: tuple[str, ...], shared: bool) -> Miner:
+        population = Population(handle.log, partitions, _studied(handle, replace(access, partitions=partitions)))
+        return Miner(handle.log, access, population, forgotten, shared)
+
+    def forgotten(ids: list[str]) -> set[str]:
+        return handle.derived.items.query(lambda db: episodes.forgotten(db, ids))
+
+    place, scope = access.place, access.default_scope
+    members = tuple(p for p in access.partitions if p not in (place.agent, place.project, place.tenant, *access.forks))
+    own = [miner((access.partition_for(scope),), False)] if access.partition_of(scope) else []
+    return [*own, miner(members, True)] if publish and members else own
+
+
+def learn(
+    handle: Handle, model: Model | None = None, key: str | None = None, *, publish: bool
+) -> tuple[list[Miner], int]:
+    """Bring the patterns up to date. It returns what was mined, and how many patterns changed."""
+    worded: dict[str, _Wording] = {}  # kept across attempts, so that the model is asked about each text only once
+    for _ in range(ATTEMPTS):
+        with suppress(Stale):
+            return _attempt(handle.under(LEARN), model, key, publish, worded)
+    raise Unavailable("The patterns, or the tenant's erasures, kept changing during learning. Run it again.")
+
+
+def _attempt(
+    handle: Handle, model: Model | None, key: str | None, publish: bool, worded: dict[str, _Wording]
+) -> tuple[list[Miner], int]:
+    access = handle.admitted()
     if publish and access.rules.promotion_needs_approval:
         problem = "The policy wants approval for whatever is shared. Learn for each user, then use patterns.promote()."
-        raise handle.under("learn").refused(Refusal(Denied(problem), "right"))
-    looks = list(_looks(handle, access, publish))
-    lessons = [lesson for _, mining in looks for lesson in mining.lessons]
-    plain = [lesson for lesson in lessons if model and not lesson.traits.worded_by]
-    if plain or any(lesson.has_news() for lesson in lessons):
-        studied = {id: one.item for population, _ in looks for id, one in population.studied.items()}
-        fresh = {e.episode: studied[e.episode] for n in lessons for e in n.entries if e.episode not in n.ledger.entries}
-        handle.under("learn").read(lambda _: Reading(None, list(fresh.values())))
-        for lesson in plain:
-            _reword(lesson, model, worded)
-        lessons = [lesson for lesson in lessons if lesson.has_news()]
-        handle.under("learn").write(
-            lambda batch, now: _write(batch, now, access, lessons), key, model and name_of(model)
-        )
-    else:
-        lessons = []
-    return _learned(handle, access, looks, len(lessons))
+        raise handle.refused(Refusal(Denied(problem), "right"))
+    miners = mine(handle, access, publish)
+    updates = [update for miner in miners for update in miner.updates]
+    due = [update for update in updates if update.has_news() or (model and not update.traits.worded_by)]
+    if due:
+        handle.read(lambda _: _newly_counted(miners))
+        for update in due:
+            if model and not update.traits.worded_by:
+                _reword(update, model, worded)
+        commit = partial(pattern_updates.commit, control_version=access.control_version, updates=due)
+        handle.write(commit, key, model and name_of(model))
+    return miners, len(due)
 
 
-def _learned(handle: Handle, access: Access, looks: list[tuple[Population, Mining]], changed: int) -> Learned:
-    own = looks[0][0] if _own(access) else Population(handle, access, ())
-    return Learned(own, {id for _, mining in looks for id in mining.uncounted}, changed)
+def _studied(handle: Handle, access: Access) -> Iterator[Studied]:
+    masked = cache(template)  # not at module level, where it would keep erased text
+    for item, episode in episodes_in(handle, access):
+        case, purposes = case_of(episode, item.partition, item.position, masked), tuple(item.purposes.split())
+        yield Studied(case, episode, item, item.version, purposes, item.recorded_at, item.expires_at is not None)
 
 
-def _own(access: Access) -> tuple[str, ...]:
-    place = access.place
-    bound = {"user": place.member, "agent": place.agent, "project": place.project}.get(
-        access.default_scope, place.tenant
-    )
-    return (access.partition_for(access.default_scope),) if bound else ()
+def _newly_counted(miners: list[Miner]) -> Reading[None]:
+    """The receipt of learning lists the episodes that are new to some pattern."""
+    fresh = {one.case.id: one.row for miner in miners for update in miner.updates for one in miner.new_to(update)}
+    return Reading(None, list(fresh.values()))
 
 
-def _looks(handle: Handle, access: Access, publish: bool) -> Iterator[tuple[Population, Mining]]:
-    if own := _own(access):
-        population = Population(handle, access, own)
-        yield population, Mining(handle, access, population, access.default_scope, False)
-    place = access.place
-    members = tuple(p for p in access.partitions if p not in (place.agent, place.project, place.tenant, *access.forks))
-    if publish and members:
-        population = Population(handle, access, members)
-        yield population, Mining(handle, access, population, "project", True)
-
-
-def _reword(lesson: Lesson, model: Model | None, worded: dict[str, _Wording]) -> None:
+def _reword(update: PatternUpdate, model: Model, worded: dict[str, _Wording]) -> None:
     """The model sees the pattern's masked text and no episode, so its words can hold nothing that an erasure misses."""
-    assert model is not None
-    if lesson.text not in worded:
-        worded[lesson.text] = ask_json(model, _PROMPT, lesson.text, _Wording, _check)
-    answer = worded[lesson.text]
-    lesson.text, lesson.is_rewritten = answer.text.strip(), True
-    lesson.traits = replace(lesson.traits, strategy=answer.strategy.strip(), worded_by=name_of(model))
+    if update.text not in worded:
+        worded[update.text] = ask_json(model, _PROMPT, update.text, _Wording, _check)
+    answer = worded[update.text]
+    update.text, update.is_rewritten = answer.text.strip(), True
+    update.traits = replace(update.traits, strategy=answer.strategy.strip(), worded_by=name_of(model))
 
 
 def _check(answer: _Wording) -> None:
     if not all(0 < len(text.strip()) <= _WORDED_CHARACTERS for text in (answer.text, answer.strategy)):
         raise Unusable(f"text and strategy must each be a sentence of at most {_WORDED_CHARACTERS} characters")
-
-
-def _write(batch: Batch, access: Access, looked: Access, lessons: list[Lesson]) -> None:
-    if access.control_version != looked.control_version:
-        raise Stale
-    for lesson in lessons:
-        stream = batch.lookup(key_name(lesson.partition, lesson.key, "pattern"))
-        versions = (batch.version(stream), batch.version(patterns.ledger_id(stream))) if stream else (0, 0)
-        if (stream, *versions) != (lesson.stream, lesson.version, lesson.ledger.version):
-            raise Stale
-        if lesson.is_rewritten:
-            write = Write(lesson.partition, lesson.facts, lesson.body(), record=stream, overrules=True)
-            stream = records.commit(batch, access, write)
-        counted = lesson.ledger.counting(replace(lesson.head, pattern=stream), lesson.entries)
-        patterns.record(batch, access.origin, lesson.partition, counted)

@@ -1,24 +1,18 @@
-"""The operations that assign refinements to tasks, show how their trials stand, and decide them by hand."""
+"""The operations that assign refinements to a task, and that decide on them by hand."""
 
-import builtins
 import random
-from typing import get_args
 
 from mnemolog.domain.access import Access
-from mnemolog.domain.learning import assignments, refinement_decisions, refinements
-from mnemolog.domain.learning.refinements import CHANCES, AssignmentDrawn, RefinementDecided, Status
-from mnemolog.domain.values import check_choice, check_count, check_name
+from mnemolog.domain.learning import assignments
+from mnemolog.domain.learning.refinement_decisions import Decision, decide
+from mnemolog.domain.learning.refinements import CHANCES, AssignmentDrawn, RefinementDecided
+from mnemolog.domain.values import check_count, check_name
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.refinements.finder import (
-    Found,
-    Tasks,
-    matching,
-    require,
-    tally,
-    visible,
-)
+from mnemolog.operations.refinements.finder import READ_REFINEMENTS, Tasks, Trial, matching, require, tally, visible
+from mnemolog.operations.refinements.queries import instructions
 from mnemolog.operations.refinements.results import Assignment, Refinement, refinement_of
+from mnemolog.projections.items.rows import Item
 
 
 @operation("refinements.assign", "write")
@@ -44,10 +38,10 @@ def assign(
     """
     task = Tasks.checked(task_type, domain)
     rng = random.SystemRandom() if seed is None else random.Random(f"assignment {check_count(seed, 'seed')}")
-    access = handle.under("assign").admitted()
-    tally(handle, handle.under("instructions").admitted())
+    access = handle.admitted()
+    tally(handle, access)
     candidates = [(f.item.stream, rng.random()) for f in matching(handle, access, task) if f.status in CHANCES]
-    events, _ = handle.under("assign").write(
+    events, _ = handle.write(
         lambda batch, access: assignments.draw(batch, access, candidates), idempotency_key, (task, seed)
     )
     drawn = next(event.envelope for event in events if isinstance(event.envelope.facts, AssignmentDrawn))
@@ -59,79 +53,7 @@ def assign(
         texts = list(dict.fromkeys(f.text for f in found))
         return Reading(Assignment(drawn.stream, texts, given, withheld), [f.item for f in found])
 
-    return handle.under("instructions").read(query)[0] if given else Assignment(drawn.stream, [], given, withheld)
-
-
-@operation("refinements.list", "read", action="refinements")
-def list_refinements(
-    handle: Handle, /, *, status: Status | None = None, task_type: str | None = None, domain: str | None = None
-) -> builtins.list[Refinement]:
-    """List refinements with their status and evidence, oldest first.
-
-    Args:
-        status: Only refinements that have this status.
-        task_type: Only refinements that name this task type.
-        domain: Only refinements that name this domain.
-    """
-    wanted = None if status is None else check_choice(status, "status", get_args(Status))
-    tasks = Tasks.checked(task_type, domain)
-
-    def query(access: Access) -> Reading[builtins.list[Refinement]]:
-        tally(handle, access)
-        chosen = (f for f in visible(handle, access) if wanted in (None, f.status) and tasks.include(f.tasks))
-        return _reading(handle, access, list(chosen))
-
-    return handle.read(query)[0]
-
-
-@operation("refinements.get", "read", action="refinements")
-def get(handle: Handle, /, id: str) -> Refinement:
-    """Get a refinement, with its status and evidence.
-
-    Args:
-        id: The refinement's id.
-
-    Raises:
-        NotFound: This handle can see no refinement with this id.
-        Conflict: The record that holds its wording has been revised.
-    """
-
-    def query(access: Access) -> Reading[builtins.list[Refinement]]:
-        tally(handle, access)
-        return _reading(handle, access, [require(handle, access, check_name(id, "id"))])
-
-    return handle.read(query)[0][0]
-
-
-@operation("refinements.review", "read", action="refinements")
-def review(handle: Handle, /) -> builtins.list[Refinement]:
-    """Count every new outcome, however long the backlog, and list the refinements that are on trial, waiting or
-    adopted.
-    """
-
-    def query(access: Access) -> Reading[builtins.list[Refinement]]:
-        tally(handle, access, to_the_end=True)
-        return _reading(handle, access, [f for f in visible(handle, access) if f.status in refinements.LIVE])
-
-    return handle.read(query)[0]
-
-
-@operation("refinements.history", "read", action="refinements")
-def history(handle: Handle, /, id: str | None = None) -> builtins.list[Refinement]:
-    """List each change of a refinement's status, oldest first, with the evidence at that moment.
-
-    Args:
-        id: The refinement's id. By default the history is that of all refinements.
-    """
-    wanted = None if id is None else check_name(id, "id")
-
-    def query(access: Access) -> Reading[builtins.list[Refinement]]:
-        tally(handle, access)
-        found = [require(handle, access, wanted)] if wanted else visible(handle, access)
-        past = [Found(f.item, entry) for f in found for entry in refinements.changes(handle.log, f.item.stream)]
-        return _reading(handle, access, sorted(past, key=lambda f: f.entry.position))
-
-    return handle.read(query)[0]
+    return handle.under(instructions.action).read(query)[0] if given else Assignment(drawn.stream, [], given, withheld)
 
 
 @operation("refinements.adopt", "write")
@@ -151,7 +73,7 @@ def adopt(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> 
     return _decide(handle, id, "adopt", idempotency_key)
 
 
-@operation("refinements.approve", "write")
+@operation("refinements.approve", "write", action="adopt")
 def approve(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> Refinement:
     """Adopt a refinement that is waiting for approval. The approver must be named, and must not be its proposer.
 
@@ -166,7 +88,7 @@ def approve(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -
     return _decide(handle, id, "approve", idempotency_key)
 
 
-@operation("refinements.withdraw", "write")
+@operation("refinements.withdraw", "write", action="adopt")
 def withdraw(handle: Handle, /, id: str, *, idempotency_key: str | None = None) -> Refinement:
     """End a trial, refuse an approval, or take an adopted refinement out of the instructions.
 
@@ -183,22 +105,15 @@ def withdraw(handle: Handle, /, id: str, *, idempotency_key: str | None = None) 
     return _decide(handle, id, "withdraw", idempotency_key)
 
 
-def _decide(handle: Handle, id: str, action: refinement_decisions.Action, key: str | None) -> Refinement:
-    inputs = (check_name(id, "id"), action)
-    item = handle.under("refinements").read(lambda access: _tallied(handle, access, id))[0].item
-    events, present = handle.under("adopt").write(
-        lambda batch, access: refinement_decisions.decide(batch, access, *inputs), key, inputs
-    )
+def _decide(handle: Handle, id: str, decision: Decision, key: str | None) -> Refinement:
+    inputs = (check_name(id, "id"), decision)
+
+    def query(access: Access) -> Reading[Item]:
+        tally(handle, access, to_the_end=True)
+        item = require(handle, access, id).item
+        return Reading(item, [item])
+
+    item = handle.under(READ_REFINEMENTS).read(query)[0]
+    events, present = handle.write(lambda batch, access: decide(batch, access, *inputs), key, inputs)
     entry = next(event.envelope for event in events if isinstance(event.envelope.facts, RefinementDecided))
-    return refinement_of(handle.log, present, Found(item, entry))
-
-
-def _tallied(handle: Handle, access: Access, id: str) -> Reading[Found]:
-    tally(handle, access, to_the_end=True)
-    found = require(handle, access, id)
-    return Reading(found, [found.item])
-
-
-def _reading(handle: Handle, access: Access, found: builtins.list[Found]) -> Reading[builtins.list[Refinement]]:
-    present, items = handle.present(access), {f.item.stream: f.item for f in found}
-    return Reading([refinement_of(handle.log, present, f) for f in found], list(items.values()))
+    return refinement_of(handle.log, present, Trial(item, entry))

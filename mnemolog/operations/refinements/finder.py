@@ -1,24 +1,24 @@
-"""The refinements that a handle can see, and those of them that belong in its prompts."""
+"""Finding the refinements that a handle can see, and counting their new outcomes."""
 
-from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import Action
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.learning import assignments, refinements
-from mnemolog.domain.learning.refinements import Entry, Status
+from mnemolog.domain.learning.refinements import Status, TrialEnvelope
 from mnemolog.domain.values import check_name
-from mnemolog.engine import arguments
-from mnemolog.engine.handle import Handle, Reading
-from mnemolog.engine.table import operation
+from mnemolog.engine.handle import Handle
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Gate, Selection
 from mnemolog.projections.items.rows import Item
 
+READ_REFINEMENTS = Action("refinements")
+
 
 class Tasks(NamedTuple):
-    """Which tasks a refinement is for, where None is any; or what one task is, where None is unsaid."""
+    """A task type and a domain. In a refinement, None matches any task. In a task, None means that it wasn't said."""
 
     task_type: str | None = None
     domain: str | None = None
@@ -35,9 +35,11 @@ class Tasks(NamedTuple):
         return all(own in (None, other) for own, other in zip(self, task, strict=True))
 
 
-class Found(NamedTuple):
+class Trial(NamedTuple):
+    """A refinement's record, with the event of its trial that gives its standing."""
+
     item: Item
-    entry: Entry
+    entry: TrialEnvelope
 
     @property
     def status(self) -> Status:
@@ -53,15 +55,15 @@ class Found(NamedTuple):
         return Tasks(metadata.get("task_type"), metadata.get("domain"))
 
 
-def visible(handle: Handle, access: Access, selection: Selection | None = None) -> list[Found]:
-    """Oldest first."""
+def visible(handle: Handle, access: Access, selection: Selection | None = None) -> list[Trial]:
+    """List the refinements that the gate admits, oldest first."""
     gate, known_at = Gate(access, selection), selection.known_at if selection else None
     items = handle.derived.items.query(lambda db: queries.records(db, gate, 0, None, "instruction"))
     entries = ((item, refinements.latest(handle.log, item.stream, known_at)) for item in items)
-    return [Found(item, entry) for item, entry in entries if entry and _is_as_proposed(handle, item)]
+    return [Trial(item, entry) for item, entry in entries if entry and _is_as_proposed(handle, item)]
 
 
-def require(handle: Handle, access: Access, refinement: str) -> Found:
+def require(handle: Handle, access: Access, refinement: str) -> Trial:
     stream = access.require(handle.log, refinement, "refinement").envelope.stream
     item = handle.derived.items.query(lambda db: queries.record(db, Gate(access), stream))
     entry = refinements.latest(handle.log, refinement)
@@ -69,24 +71,18 @@ def require(handle: Handle, access: Access, refinement: str) -> Found:
         raise access.not_found(refinement, "refinement")
     if not _is_as_proposed(handle, item):
         raise Conflict(f"The record of refinement {refinement} has been revised. Restore it, or propose the new words.")
-    return Found(item, entry)
+    return Trial(item, entry)
 
 
-def matching(handle: Handle, access: Access, task: Tasks, selection: Selection | None = None) -> list[Found]:
-    """Looking across users must not put one user's instructions in another's prompt."""
+def matching(handle: Handle, access: Access, task: Tasks, selection: Selection | None = None) -> list[Trial]:
+    """List those that fit a task. Even with `all_users`, one user's instructions never go into another's prompt."""
     own = (found for found in visible(handle, access, selection) if found.item.partition in access.own_partitions)
     return [found for found in own if found.tasks.include(task)]
 
 
-def adopted(
-    handle: Handle,
-    access: Access,
-    domain: str | None = None,
-    task_type: str | None = None,
-    selection: Selection | None = None,
-) -> list[Item]:
-    """For use inside `Handle.read`. In a run, it leaves out what that run's assignment withheld."""
-    found = [f for f in matching(handle, access, Tasks(task_type, domain), selection) if f.status == "adopted"]
+def adopted(handle: Handle, access: Access, task: Tasks, selection: Selection | None = None) -> list[Item]:
+    """List the records of the adopted refinements that fit a task, without those that the run's assignment withheld."""
+    found = [f for f in matching(handle, access, task, selection) if f.status == "adopted"]
     withheld = assignments.withheld_from(handle.log, access.origin.cause) if found and not selection else set()
     return list({f.text: f.item for f in found if f.item.stream not in withheld}.values())
 
@@ -105,30 +101,6 @@ def tally(handle: Handle, access: Access, *, to_the_end: bool = False) -> None:
 
 
 def _is_as_proposed(handle: Handle, item: Item) -> bool:
-    """Evidence is about one wording. Revising the record must not put other words under it."""
+    """Evidence is about one wording, so a refinement whose record was revised is out of use."""
     first = None if item.version == 1 else handle.log.event(item.stream, 1)
     return first is None or first.payload == item.body
-
-
-@operation("memory.instructions", "read")
-def instructions(
-    handle: Handle, /, *, domain: str | None = None, task_type: str | None = None, known_at: datetime | None = None
-) -> list[str]:
-    """List the adopted instructions that belong in a task's prompt, oldest first.
-
-    In a run, it leaves out those that the run's assignment withheld.
-
-    Args:
-        domain: The task's domain. A refinement that names a domain is given only to tasks in that domain.
-        task_type: The task's type. A refinement that names a type is given only to tasks of that type.
-        known_at: List those that stood adopted at this time.
-    """
-    task = Tasks.checked(task_type, domain)
-    selection = None if known_at is None else arguments.selection(known_at=known_at)
-
-    def query(access: Access) -> Reading[list[str]]:
-        tally(handle, access)
-        items = adopted(handle, access, task.domain, task.task_type, selection)
-        return Reading([item.decoded().text for item in items], items)
-
-    return handle.read(query)[0]

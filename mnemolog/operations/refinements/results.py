@@ -1,4 +1,4 @@
-"""What the calls on refinements give back."""
+"""Refinements and assignments as callers see them."""
 
 from datetime import datetime
 
@@ -6,38 +6,45 @@ from msgspec import Struct
 
 from mnemolog.domain.labels import Scope
 from mnemolog.domain.learning import sequential
-from mnemolog.domain.learning.refinements import Entry, RefinementDecided, Status
+from mnemolog.domain.learning.refinements import RefinementDecided, Status, TrialEnvelope
 from mnemolog.domain.learning.sequential import Tally
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.presenter import Presenter
-from mnemolog.operations.refinements.finder import Found
+from mnemolog.operations.refinements.finder import Trial
 
 
 class TrialEvidence(Struct, frozen=True):
+    """How the tasks that were given an instruction fared, beside those that were not."""
+
     given: int
     """How many counted episodes had the instruction."""
     given_rate: float | None
     withheld: int
     withheld_rate: float | None
     in_favour: float | None
-    """An e-value, which decides at 25. A watch has none in favour."""
+    """The evidence that it helps, as an e-value, which decides at 25. A watch doesn't test this, and has None."""
     against: float
+    """The evidence that it is not worth having or, in a watch, that it does harm."""
 
 
 class Refinement(Struct, frozen=True):
+    """An instruction, with its status and the evidence for it."""
+
     id: str
     text: str
     status: Status
     tested: bool
+    """Whether its own trial showed that it helps."""
     task_type: str | None
     domain: str | None
     scope: Scope
     pattern: str | None
     applies: str | None
+    """The id of the refinement that this one carries to another domain."""
     trial: TrialEvidence
     watch: TrialEvidence
-    """Since it was adopted."""
+    """The evidence since it was adopted."""
     since: datetime
     """When it got this status."""
     actor: str | None
@@ -46,6 +53,8 @@ class Refinement(Struct, frozen=True):
 
 
 class Assignment(Struct, frozen=True):
+    """The instructions that were drawn for one task. `given` and `withheld` are the ids of refinements."""
+
     id: str
     instructions: list[str]
     """All that this task's prompt should have: adopted refinements, and those on trial that it drew."""
@@ -53,15 +62,24 @@ class Assignment(Struct, frozen=True):
     withheld: tuple[str, ...]
 
 
-def refinement_of(streams: Streams, present: Presenter, found: Found) -> Refinement:
+def refinement_of(streams: Streams, present: Presenter, found: Trial) -> Refinement:
     record, entry, standing = present.record(found.item), found.entry, found.entry.facts.standing
     proposed, change = _earlier(streams, entry, 1).facts, _earlier(streams, entry, entry.facts.since)
     return Refinement(
-        record.id, found.text, standing.status, standing.tested, *found.tasks, record.scope,
-        getattr(proposed, "pattern", "") or None, getattr(proposed, "applies", "") or None,
-        evidence_of(standing.trial), evidence_of(standing.watch), to_datetime(change.recorded_at),
-        present.name(change.actor), isinstance(change.facts, RefinementDecided) and change.facts.by_test,
-    )  # fmt: skip
+        id=record.id,
+        text=found.text,
+        status=standing.status,
+        tested=standing.tested,
+        **found.tasks._asdict(),
+        scope=record.scope,
+        pattern=getattr(proposed, "pattern", "") or None,
+        applies=getattr(proposed, "applies", "") or None,
+        trial=evidence_of(standing.trial),
+        watch=evidence_of(standing.watch),
+        since=to_datetime(change.recorded_at),
+        actor=present.name(change.actor),
+        by_test=isinstance(change.facts, RefinementDecided) and change.facts.by_test,
+    )
 
 
 def evidence_of(tally: Tally) -> TrialEvidence:
@@ -75,6 +93,6 @@ def evidence_of(tally: Tally) -> TrialEvidence:
     )
 
 
-def _earlier(streams: Streams, entry: Entry, version: int) -> Entry:
+def _earlier(streams: Streams, entry: TrialEnvelope, version: int) -> TrialEnvelope:
     event = streams.event(entry.stream, version) if version != entry.version else None
     return event.envelope if event else entry
