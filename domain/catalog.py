@@ -6,7 +6,6 @@ from mnemolog.domain import (
     artifacts,
     carried_keys,
     events,
-    forming,
     idempotency,
     imports,
     links,
@@ -17,6 +16,7 @@ from mnemolog.domain import (
     sessions,
 )
 from mnemolog.domain.events import Facts
+from mnemolog.domain.forming import progress
 from mnemolog.domain.governance import control, epochs, erasures, grants, holds, losses, proposals, seals, upgrades
 from mnemolog.domain.learning import contracts, episodes, patterns, refinements
 from mnemolog.domain.runs import board, lifecycle, steps
@@ -67,7 +67,7 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     erasures.ErasuresOpen,
     erasures.ItemsKept,
     *links.EVENT_TYPES,
-    *forming.EVENT_TYPES,
+    *progress.EVENT_TYPES,
     *seals.EVENT_TYPES,
     *epochs.EVENT_TYPES,
     losses.LossAccepted,

@@ -11,7 +11,7 @@ from mnemolog.domain.prompts.material import Entry, Excerpt
 from mnemolog.domain.runs import board
 from mnemolog.domain.runs.board_state import Task
 from mnemolog.operations.board.state import reading_of
-from mnemolog.operations.context.turn import Turn
+from mnemolog.operations.context.sources import Turn
 from mnemolog.projections.board import queries
 from mnemolog.projections.board.queries import MoveRow, NoteRow, TaskRow
 

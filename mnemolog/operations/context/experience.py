@@ -5,7 +5,7 @@ from mnemolog.domain.labels import TRUST_LEVEL
 from mnemolog.domain.learning import assignments
 from mnemolog.domain.prompts.material import Entry, Excerpt, Request
 from mnemolog.engine import arguments
-from mnemolog.operations.context.turn import Turn
+from mnemolog.operations.context.sources import Turn
 from mnemolog.operations.episodes.finder import Criteria, EpisodeHit, Finder, patterns_for
 from mnemolog.operations.episodes.queries import RECENCY
 from mnemolog.operations.refinements import finder as refinements

@@ -8,7 +8,7 @@ from mnemolog.domain.prompts.markup import is_recalled, same_words
 from mnemolog.domain.prompts.material import Entry, Excerpt, references_of
 from mnemolog.domain.results import Message, Record
 from mnemolog.engine import arguments
-from mnemolog.operations.context.turn import RetrievalWithout, Turn
+from mnemolog.operations.context.sources import RetrievalWithout, Turn
 from mnemolog.operations.search import retrieval
 from mnemolog.projections.items.rows import MESSAGE, Item
 from mnemolog.projections.search.passages import best_passage

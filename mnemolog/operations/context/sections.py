@@ -10,7 +10,7 @@ from mnemolog.operations.context import experience
 from mnemolog.operations.context.blackboard import blackboard
 from mnemolog.operations.context.pins import pinned
 from mnemolog.operations.context.recall import recalled
-from mnemolog.operations.context.turn import Turn
+from mnemolog.operations.context.sources import Turn
 
 
 class Provider(NamedTuple):

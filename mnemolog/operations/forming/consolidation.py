@@ -7,10 +7,10 @@ from typing import NamedTuple
 import apsw
 from msgspec.structs import replace
 
-from mnemolog.domain import forming
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.forming import Reached, Verdict
+from mnemolog.domain.forming import progress
+from mnemolog.domain.forming.progress import Reached, Verdict
 from mnemolog.domain.ids import reference
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.records import Change
@@ -44,7 +44,7 @@ class Consolidation:
         if not {"user": place.member, "agent": place.agent, "project": place.project}.get(access.default_scope, True):
             return Reading(None)
         home = access.partition_for(access.default_scope)
-        own, reached = replace(access, partitions=(home,)), forming.reached(handle.log, access, "", home)
+        own, reached = replace(access, partitions=(home,)), progress.reached(handle.log, access, "", home)
         if not (items := handle.derived.items.query(partial(_after, own, reached.start(access)))):
             return Reading(None)
         new = (i for i in items if not i.session and not reached.covers(i.position, i.level, tuple(i.purposes.split())))
@@ -58,12 +58,12 @@ class Consolidation:
         heads = {similar.known.id: similar.known.head for pair in pairs for similar in pair}
 
         def command(batch: Batch, access: Access) -> None:
-            forming.require_unchanged(batch, [_reference(similar) for pair in pairs for similar in pair], heads)
-            forming.advance(batch, access, work.reached, work.upto, self._name, len(work.records) - len(pairs))
+            progress.require_unchanged(batch, [_reference(similar) for pair in pairs for similar in pair], heads)
+            progress.advance(batch, access, work.reached, work.upto, self._name, len(work.records) - len(pairs))
             for going, staying in pairs:
                 change = Change(sources=(_reference(staying),), trust=staying.known.trust)
                 change = replace(change, metadata={"model": self._name})
-                forming.carry_out(batch, access, Verdict("retract", change, going.known), self._review)
+                progress.carry_out(batch, access, Verdict("retract", change, going.known), self._review)
 
         return command
 

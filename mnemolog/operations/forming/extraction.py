@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.domain import forming, limits
+from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.forming import Reached, Verdict
+from mnemolog.domain.forming import progress
+from mnemolog.domain.forming.echoes import Recalled, is_question, last_sentence
+from mnemolog.domain.forming.progress import Reached, Verdict
 from mnemolog.domain.labels import TRUSTS
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.records import Change
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.forming import judge, transcript
-from mnemolog.operations.forming.echoes import Recalled, is_question, last_sentence
 from mnemolog.operations.forming.judge import FACT_CHARACTERS, Case, Ruling
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json, name_of
 from mnemolog.operations.forming.rounds import Command
@@ -86,7 +87,7 @@ class Extraction:
 
     def next(self, access: Access) -> Reading[_Window | None]:
         for session in transcript.streams_of(self._handle, access, self._session):
-            reached = forming.reached(self._handle.log, access, session, access.home)
+            reached = progress.reached(self._handle.log, access, session, access.home)
             if items := transcript.page(self._handle, access, session, reached.start(access)):
                 window = self._window(access, reached, items)
                 return Reading(window, [turn.item for turn in window.turns])
@@ -105,10 +106,10 @@ class Extraction:
         shown = [*(turn.id for turn in work.turns), *(f"{record}.{head}" for record, head in heads.items())]
 
         def command(batch: Batch, access: Access) -> None:
-            forming.require_unchanged(batch, shown, heads)
-            forming.advance(batch, access, work.reached, work.upto, self._name, len(found) - len(verdicts))
+            progress.require_unchanged(batch, shown, heads)
+            progress.advance(batch, access, work.reached, work.upto, self._name, len(found) - len(verdicts))
             for verdict in verdicts:
-                forming.carry_out(batch, access, verdict, self._review)
+                progress.carry_out(batch, access, verdict, self._review)
 
         return command
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
-from mnemolog.domain.forming import Action, Known
+from mnemolog.domain.forming.progress import Action, Known
 from mnemolog.domain.labels import TRUSTS
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json

@@ -11,7 +11,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Name
-from mnemolog.domain.forming import Advanced, Overtaken
+from mnemolog.domain.forming.progress import Advanced, Overtaken
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.operations import Operation
 from mnemolog.domain.results import Proposal, Record

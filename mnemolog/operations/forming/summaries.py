@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mnemolog.domain import forming, records
+from mnemolog.domain import records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
+from mnemolog.domain.forming import progress
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.ids import parse_reference, reference
 from mnemolog.domain.labels import TRUST_LEVEL, TRUSTS, narrowest
@@ -73,8 +74,8 @@ class Summary:
 
         def command(batch: Batch, access: Access) -> None:
             if self._heads(access, transcript.streams_of(self._handle, access, self._session)) != work.heads:
-                raise forming.Overtaken
-            forming.require_unchanged(batch, sources, {})
+                raise progress.Overtaken
+            progress.require_unchanged(batch, sources, {})
             if work.turns:
                 trust = TRUSTS[min(TRUST_LEVEL["inferred"], *(item.trust for item in items))]
                 change = Change(
