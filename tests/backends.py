@@ -143,8 +143,9 @@ def _callers(store, limits, owners):
         def live_grant(self, token):
             return token if token in owners else super().live_grant(token)
 
-        def memory(self, credentials):
-            return owners.get(credentials.token) or super().memory(credentials)
+        def transport(self, credentials):
+            owner = owners.get(credentials.token)
+            return owner.transport if owner else super().transport(credentials)
 
     return WithOwners(store, limits)
 

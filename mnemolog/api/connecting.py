@@ -1,4 +1,4 @@
-"""The way in to a store behind a server. The client is loaded only when it is used."""
+"""Connects to a store behind a server. The client is loaded only when it is used."""
 
 from datetime import timedelta
 
@@ -22,7 +22,23 @@ def connect(
     all_users: bool = False,
     timeout: timedelta = timedelta(minutes=2),
 ) -> Memory:
-    """As `Store.authorize`, for a store behind `mnemolog serve`. `timeout` is the longest silence to wait through."""
+    """Return a handle on a store behind `mnemolog serve`. It works like the one that `Store.authorize` returns.
+
+    Args:
+        url: The server's address, such as "http://127.0.0.1:8765", with the path if a host mounts it under one.
+            Redirects are never followed.
+        token: A token from `grant`. It decides the tenant and the rights.
+        project: Narrows the handle to one project, which the grant must allow.
+        user: Narrows the handle to one user, whom the grant must allow.
+        agent: Narrows the handle to one agent, which the grant must allow.
+        purpose: Which of the grant's purposes the handle reads for. If the grant has just one, that is the default.
+        all_users: Whether the handle reads across users, which the grant must allow.
+        timeout: The longest time for which the server may stay silent during a request.
+
+    Raises:
+        Denied: The token is unknown, expired or revoked, or its grant doesn't allow the names given.
+        Unavailable: The server can't be reached, or the `http` extra is not installed.
+    """
     try:
         from mnemolog.client.transport import HttpTransport
     except ImportError as error:

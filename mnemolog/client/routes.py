@@ -10,7 +10,6 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_
 
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
-from mnemolog.client import inputs  # noqa: F401
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.values import check_name
 from mnemolog.engine import pipeline

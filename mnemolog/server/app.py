@@ -2,20 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from litestar import Litestar
 
 from mnemolog.api.generated.store import Store
-from mnemolog.server import artifacts, calls, console, feed, health, mcp, platforms
+from mnemolog.server import calls, console, coze, dify, feed, health, streams
 from mnemolog.server import store as store_routes
 from mnemolog.server.background import Background
-from mnemolog.server.gateway import RESPONSE_HEADERS, Gateway, problem_response
+from mnemolog.server.gateway import RESPONSE_HEADERS, Gateway
 from mnemolog.server.limits import Limits
+from mnemolog.server.mcp import streamable
+from mnemolog.server.responses import problem_response
 
-_PARTS = (calls, store_routes, artifacts, feed, mcp, platforms, console)
+_PARTS = (calls, store_routes, streams, feed, streamable, dify, coze, console)
 _USUAL_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 
@@ -47,7 +49,8 @@ class App(Litestar):
         if scope["type"] != "http":
             return await super().__call__(scope, receive, send)
         # A copy, because Litestar writes to it and a host's middleware may read it afterwards.
-        exchange, started = _Exchange(self, {**scope, "path_template": "other"}, send), time.perf_counter()
+        exchange = _Exchange({**scope, "path_template": "other"}, send, self._track)
+        started = time.perf_counter()
         self._metrics.in_flight += 1
         try:
             async with exchange.deadline:
@@ -62,6 +65,12 @@ class App(Litestar):
             self._metrics.record(exchange.scope["path_template"], exchange.status, time.perf_counter() - started)
         return None
 
+    def _track(self, deadline: asyncio.Timeout) -> None:
+        """Note an event stream that has begun, so that `drain` can end it."""
+        self._streams.add(deadline)
+        if self._gateway.is_stopping:
+            self.drain()
+
     @asynccontextmanager
     async def _running(self, _: Litestar) -> AsyncIterator[None]:
         self._gateway.is_stopping = False
@@ -70,9 +79,6 @@ class App(Litestar):
             if self._upkeep:
                 stack.push_async_callback(asyncio.to_thread, self._background.stop)
                 self._background.start()
-            for part in _PARTS:
-                if lifespan := getattr(part, "lifespan", None):
-                    await stack.enter_async_context(lifespan(self._gateway))
             stack.callback(self.drain)
             yield
 
@@ -80,9 +86,9 @@ class App(Litestar):
 class _Exchange:
     """One request's response, on its way out."""
 
-    def __init__(self, app: App, scope: Any, send: Any) -> None:
+    def __init__(self, scope: Any, send: Any, on_event_stream: Callable[[asyncio.Timeout], None]) -> None:
         self.scope, self.status, self.deadline = scope, 499, asyncio.timeout(None)  # 499: the caller left first
-        self._app, self._send = app, send
+        self._send, self._on_event_stream = send, on_event_stream
 
     async def send(self, message: Any) -> None:
         if message["type"] != "http.response.start":
@@ -93,16 +99,17 @@ class _Exchange:
         headers += [(k.lower().encode(), v.encode()) for k, v in self.scope.get(RESPONSE_HEADERS, {}).items()]
         await self._send(message | {"headers": headers})
         if self.scope["method"] == "GET" and own.get(b"content-type", b"").startswith(b"text/event-stream"):
-            self._app._streams.add(self.deadline)
-            if self._app._gateway.is_stopping:
-                self._app.drain()
+            self._on_event_stream(self.deadline)
         return None
 
 
 def create_app(store: Store, *, upkeep: bool = False, **limits: int) -> App:
-    """The ASGI application of an open store, which stays the caller's to close.
+    """Make the ASGI application of an open store.
 
-    With `upkeep`, its lifespan runs the scheduler and loads the embedding model. `limits` are `max_body_bytes`,
-    `rate_limit`, `burst`, `page_size`, `max_page_size` and `refusals_per_hour`.
+    Args:
+        store: The store to serve. It stays yours to close.
+        upkeep: If true, the application's lifespan runs the scheduler and loads the embedding model.
+        **limits: Any of `max_body_bytes`, `rate_limit` (requests a second for each grant, or 0 for no limit), `burst`,
+            `page_size`, `max_page_size` and `refusals_per_hour` (how many uses of a dead token go in the log).
     """
     return App(Gateway(store, Limits(**limits)), upkeep)

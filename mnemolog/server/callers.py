@@ -1,21 +1,22 @@
-"""Who is calling: tokens, their rate limits, and the handles that they have opened."""
+"""Who is calling: tokens, their rate limits, and the transports that they have opened."""
 
 import math
 import threading
-from collections import OrderedDict
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mnemolog.api.generated.memory import Memory
+from cachetools import LRUCache
+
 from mnemolog.api.generated.store import Store
 from mnemolog.client.problems import RateLimited, Unauthorized
 from mnemolog.domain.access import Access, dead_token
+from mnemolog.domain.actions import AUTHORIZE
 from mnemolog.domain.errors import Denied
-from mnemolog.engine.local_transport import local_handle
+from mnemolog.engine.local_transport import LocalTransport, local_handle
 from mnemolog.operations.governance.grants import grant_behind
 from mnemolog.server.limits import Buckets, Limits
 
-_MOST_HANDLES = 1024
+_MOST_TRANSPORTS = 1024
 
 
 class Credentials(NamedTuple):
@@ -24,26 +25,29 @@ class Credentials(NamedTuple):
 
 
 class _Opened(NamedTuple):
-    memory: Memory
-    access: Access  # as it stood before the last check of the token
+    transport: LocalTransport
+    access: Access
+    """What the token allowed when it was last checked in full."""
+
+    def is_current(self) -> bool:
+        """Revocations and erasures move the tenant's control stream, whichever process makes them."""
+        log, expires_at = self.transport.handle.log, self.access.terms.expires_at
+        is_unmoved = log.version(self.access.place.tenant) == self.access.control_version
+        return is_unmoved and (expires_at is None or expires_at > log.now())
 
 
 class Callers:
     def __init__(self, store: Store, limits: Limits) -> None:
-        self._store, self._limits, self._log = store, limits, store.engine.log
+        self._store, self._limits = store, limits
         self._requests = Buckets(limits.rate_limit, limits.burst)
         self._refusals = Buckets(limits.refusals_per_hour / 3600, limits.refusals_per_hour)
-        self._opened: OrderedDict[Credentials, _Opened] = OrderedDict()
+        self._opened: LRUCache[Credentials, _Opened] = LRUCache(_MOST_TRANSPORTS)
         self._lock = threading.Lock()
 
-    def known_grant(self, credentials: Credentials) -> str | None:
-        """The grant that these credentials had when last used. It reads nothing, so the grant may have ended."""
-        opened = self._opened.get(credentials)
-        return opened.access.address.grant if opened else None
-
-    def last_memory(self, credentials: Credentials) -> Memory | None:
-        opened = self._opened.get(credentials)
-        return opened.memory if opened else None
+    def last_transport(self, credentials: Credentials) -> LocalTransport | None:
+        """The transport that these credentials last had. It reads nothing, so their grant may have ended since."""
+        opened = self._last_opened(credentials)
+        return opened.transport if opened else None
 
     def charge(self, grant: str) -> None:
         if wait := self._requests.take(grant):
@@ -51,7 +55,10 @@ class Callers:
             raise RateLimited(f"This token may make {limit:,} requests a second. Try again in {seconds} s.", seconds)
 
     def live_grant(self, token: str) -> str:
-        """Anyone can send a dead token, so only some are recorded. Unknown ones share one allowance."""
+        """Return the id of a token's grant, or raise `Unauthorized`.
+
+        Anyone can send a dead token, so only so many refusals an hour go in the log. Unknown tokens share that number.
+        """
         grant, is_live = grant_behind(self._store.engine, token)
         if is_live:
             return grant
@@ -60,23 +67,19 @@ class Callers:
                 self._store.authorize(token)
         raise Unauthorized(str(dead_token()))
 
-    def memory(self, credentials: Credentials) -> Memory:
-        """The handle of credentials that are good at this moment."""
-        if (opened := self._opened.get(credentials)) and self._still_holds(opened.access):
-            return opened.memory
+    def transport(self, credentials: Credentials) -> LocalTransport:
+        """Return the transport of credentials that are valid at this moment."""
+        if (opened := self._last_opened(credentials)) and opened.is_current():
+            return opened.transport
         with self._lock:
             self._opened.pop(credentials, None)
         self.live_grant(credentials.token)
-        memory = self._store.authorize(credentials.token, **dict(credentials.narrowing))
-        opened = _Opened(memory, local_handle(memory.transport).under("authorize").admitted())
+        handle = local_handle(self._store.authorize(credentials.token, **dict(credentials.narrowing)).transport)
+        opened = _Opened(LocalTransport(handle), handle.under(AUTHORIZE).admitted())
         with self._lock:
             self._opened[credentials] = opened
-            if len(self._opened) > _MOST_HANDLES:
-                self._opened.popitem(last=False)
-        return memory
+        return opened.transport
 
-    def _still_holds(self, access: Access) -> bool:
-        """Revocations and erasures move the tenant's control stream, whichever process makes them."""
-        expires_at = access.terms.expires_at
-        unmoved = self._log.version(access.place.tenant) == access.control_version
-        return unmoved and (expires_at is None or expires_at > self._log.now())
+    def _last_opened(self, credentials: Credentials) -> _Opened | None:
+        with self._lock:
+            return self._opened.get(credentials)

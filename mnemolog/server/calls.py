@@ -1,34 +1,35 @@
-"""A route for each of the library's plain calls."""
+"""A JSON route for each operation in the table that is served."""
 
+from functools import partial
 from typing import Any
 
-from litestar import Response, post
+from litestar import Response
 from msgspec import UNSET
 
-from mnemolog.client.routes import Route
-from mnemolog.client.routes import routes as operation_routes
-from mnemolog.server import requests
-from mnemolog.server.gateway import AnyRequest, Gateway, json_response
-from mnemolog.server.openapi import operation
+from mnemolog.client import routes as table
+from mnemolog.server import openapi, requests
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
+from mnemolog.server.responses import json_response
 
 
 def routes(gateway: Gateway) -> list[Any]:
-    return [_route(gateway, call) for call in operation_routes()]
+    return [_served(gateway, route) for route in table.routes()]
 
 
-def _route(gateway: Gateway, call: Route) -> Any:
-    is_keyed = "idempotency_key" in call.request.__struct_fields__
-    perform = gateway.write if call.operation.always_commits else gateway.call
+def _served(gateway: Gateway, route: table.Route) -> Any:
+    takes_a_key = "idempotency_key" in route.operation.parameters
+    perform = gateway.write if route.operation.always_commits else gateway.call
 
     async def handle(request: AnyRequest) -> Response[bytes]:
-        given: Any = await gateway.body(request, call.request)
-        if is_keyed and (key := requests.idempotency_key(request, given.idempotency_key)) is not None:
+        given: Any = await gateway.body(request, route.request)
+        if takes_a_key and (key := requests.idempotency_key(request, given.idempotency_key)) is not None:
             given.idempotency_key = key
-        if call.is_paged and getattr(given, "last", None) in (None, UNSET):
+        if route.is_paged and getattr(given, "last", None) in (None, UNSET):
             given.limit = gateway.limits.page(None if given.limit is UNSET else given.limit)
-        elif call.is_paged:
+        elif route.is_paged:
             given.last = gateway.limits.page(given.last)
-        return json_response(await perform(request, lambda memory: call.invoke(memory.transport, given)))
+        return json_response(await perform(request, partial(route.invoke, request=given)))
 
-    described = operation(call.operation.description or call.operation.name, call.request, call.response)
-    return post(call.path, name=call.operation.name, status_code=200, opt={"openapi": described})(handle)
+    described = openapi.described(route.operation.description, route.request, route.response)
+    return openapi.post_route(route.path, handle, described)

@@ -1,5 +1,6 @@
 """A Coze plugin: five tools as plain routes, and an OpenAPI 3.0 document within what Coze imports."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -7,7 +8,9 @@ from litestar import Response, get, post
 from msgspec import Struct
 
 from mnemolog.server import requests
-from mnemolog.server.gateway import AnyRequest, Gateway, json_response
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
+from mnemolog.server.responses import json_response
 from mnemolog.server.tools.records import TOOLS
 from mnemolog.server.tools.tool import Tool, schema_of
 
@@ -32,26 +35,26 @@ def document(server: str) -> dict[str, Any]:
             "version": version("mnemolog"),
         },
         "servers": [{"url": server}],
-        "paths": {f"{_PREFIX}/{tool.NAME}": {"post": _operation(tool)} for tool in TOOLS},
+        "paths": {f"{_PREFIX}/{tool.name}": {"post": _operation(tool)} for tool in TOOLS},
     }
 
 
-def _route(gateway: Gateway, tool: type[Tool]) -> Any:
+def _route(gateway: Gateway, tool: Tool) -> Any:
     async def handle(request: AnyRequest) -> Response[bytes]:
         given = await gateway.body(request, dict[str, Any])
-        if tool.EFFECT != "reads" and (key := requests.idempotency_key(request, given.get("idempotency_key"))):
+        if not tool.is_read_only and (key := requests.idempotency_key(request, given.get("idempotency_key"))):
             given["idempotency_key"] = key
-        return json_response(await gateway.call(request, lambda memory: tool.of(given).run(memory)))
+        return json_response(await gateway.call(request, partial(tool.run, given)))
 
-    return post(f"{_PREFIX}/{tool.NAME}", name=f"coze.{tool.NAME}", status_code=200, include_in_schema=False)(handle)
+    return post(f"{_PREFIX}/{tool.name}", name=f"coze.{tool.name}", status_code=200, include_in_schema=False)(handle)
 
 
-def _operation(tool: type[Tool]) -> dict[str, Any]:
+def _operation(tool: Tool) -> dict[str, Any]:
     return {
-        "operationId": tool.NAME,
-        "summary": tool.description(),  # Coze shows its model the summary
-        "requestBody": {"required": True, "content": _content(tool)},
-        "responses": {"200": {"description": "The result.", "content": _content(tool.result())}},
+        "operationId": tool.name,
+        "summary": tool.description,  # Coze shows its model the summary
+        "requestBody": {"required": True, "content": _content(tool.arguments)},
+        "responses": {"200": {"description": "The result.", "content": _content(tool.result)}},
     }
 
 

@@ -1,5 +1,6 @@
 """Dify's External Knowledge API: `POST /retrieval`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -11,13 +12,20 @@ from mnemolog.client import problems
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Denied, NotFound
 from mnemolog.domain.results import Artifact, Hit, Record
+from mnemolog.engine.transport import Transport
 from mnemolog.server.dify_conditions import Conditions, filter_of
-from mnemolog.server.gateway import AnyRequest, Gateway, json_response
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
+from mnemolog.server.responses import json_response
 
 _KINDS = {
-    "memory": None, "records": ["record"], "messages": ["message"], "documents": ["document"],
-    "summaries": ["summary"], "artifacts": ["artifact"],
-}  # fmt: skip
+    "memory": None,
+    "records": ["record"],
+    "messages": ["message"],
+    "documents": ["document"],
+    "summaries": ["summary"],
+    "artifacts": ["artifact"],
+}
 _BAD_HEADER, _BAD_KEY, _NO_KNOWLEDGE = 1001, 1002, 2001
 
 
@@ -40,29 +48,29 @@ class Chunk(Struct):
     metadata: dict[str, Any]
 
 
-def route(gateway: Gateway) -> Any:
+def routes(gateway: Gateway) -> list[Any]:
     @post("/retrieval", name="dify.retrieval", status_code=200, include_in_schema=False)
     async def handle(request: AnyRequest) -> Response[bytes]:
         try:
             given = await gateway.body(request, Retrieval)
-            return json_response({"records": await gateway.call(request, lambda memory: _retrieve(memory, given))})
+            return json_response({"records": await gateway.call(request, partial(_retrieve, given))})
         except NotFound as error:
             return _refusal(error, 404, _NO_KNOWLEDGE)
         except Denied as error:
             scheme, _, token = request.headers.get("authorization", "").partition(" ")
             if scheme.lower() == "bearer" and token.strip():
-                return _refusal(error, 403, _BAD_KEY)  # when Dify tries a new key, only 403 means no
+                return _refusal(error, 403, _BAD_KEY)  # when Dify tests a new key, it takes only 403 as a refusal
             return _refusal(error, 401, _BAD_HEADER)
 
-    return handle
+    return [handle]
 
 
-def _retrieve(memory: Memory, given: Retrieval) -> list[Chunk]:
+def _retrieve(given: Retrieval, transport: Transport) -> list[Chunk]:
     if given.knowledge_id not in _KINDS:
         raise NotFound(f"There is no such knowledge. Set the External Knowledge ID to one of {', '.join(_KINDS)}.")
     setting = given.retrieval_setting
     where: Any = filter_of(given.metadata_condition)  # the public signature shows only dicts
-    hits = memory.search(
+    hits = Memory(transport).search(
         given.query,
         setting.top_k,
         kinds=_KINDS[given.knowledge_id],

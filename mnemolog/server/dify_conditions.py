@@ -1,4 +1,4 @@
-"""Dify's `metadata_condition`, as a filter of ours."""
+"""Dify's `metadata_condition`, as a filter on metadata."""
 
 import math
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class Conditions(Struct):
 
 
 def filter_of(given: Conditions | None) -> Compiled | None:
-    """A `where`, so that every condition applies before ranking."""
+    """Make a filter for `where`, so that every condition applies before ranking."""
     if given is None or not given.conditions:
         return None
     tests, join = list(map(_test, given.conditions)), any if given.logical_operator == "or" else all
@@ -91,7 +91,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _number(value: Any) -> float:
-    """NaN if it is none, since every comparison with that is false."""
+    """Return NaN for what is not a number, since every comparison with NaN is false."""
     if type(value) in (int, float):
         return value  # type: ignore[no-any-return]
     try:

@@ -17,9 +17,11 @@ from mnemolog.api.generated.memory import Memory
 from mnemolog.client import problems
 from mnemolog.client.routes import PREFIX
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.engine.transport import Transport
 from mnemolog.operations.feed.events import FeedPage
 from mnemolog.operations.feed.follower import Cursor
-from mnemolog.server.gateway import AnyRequest, Gateway
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
 
 STREAMS = 256
 STREAMS_A_GRANT = 16
@@ -46,11 +48,11 @@ def routes(gateway: Gateway) -> list[Any]:
 
     @get(f"{PREFIX}/feed", name="feed", opt={"openapi": _OPERATION})
     async def feed(request: AnyRequest) -> ASGIApp:
-        def begin(memory: Memory) -> tuple[str, int]:
-            """Whatever is wrong with the request is found while it can still have a status."""
+        def begin(transport: Transport) -> tuple[str, int]:
+            """Check the request before the stream starts, while a failure can still be reported as a status."""
             after = _start(request)
-            memory.feed(after=after, limit=0)
-            return memory.transport.address.grant, after
+            Memory(transport).feed(after=after, limit=0)
+            return transport.address.grant, after
 
         grant, after = await gateway.call(request, begin)
 
@@ -66,7 +68,7 @@ def routes(gateway: Gateway) -> list[Any]:
 
 
 class _Followers:
-    """Used only on the event loop."""
+    """The streams that are open. It is used only on the event loop, so it needs no lock."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -87,8 +89,8 @@ class _Followers:
             self._open -= Counter([grant])
 
     async def messages(self, request: AnyRequest, cursor: Cursor) -> AsyncIterator[bytes]:
-        def read(memory: Memory) -> tuple[FeedPage, bytes]:
-            page = memory.feed(after=cursor.position, limit=_PAGE_EVENTS)
+        def read(transport: Transport) -> tuple[FeedPage, bytes]:
+            page = Memory(transport).feed(after=cursor.position, limit=_PAGE_EVENTS)
             events = cursor.advance(page)
             return page, b"".join(b"id: %d\ndata: %b\n\n" % (e.position, msgspec.json.encode(e)) for e in events)
 
@@ -106,12 +108,15 @@ class _Followers:
             yield b"event: problem\ndata: %b\n\n" % msgspec.json.encode(problems.problem_of(error))
 
     async def _until_moved(self, position: int, due: float) -> None:
-        """A revocation moves the log too. Other processes write to it, so it is polled, once for all the streams."""
+        """Wait until the log grows, as it also does when a token is revoked, or until a heartbeat is due.
+
+        Other processes write to the log too, so it has to be polled. All the streams share one poll.
+        """
         while time.monotonic() < due:
             await asyncio.sleep(POLL_SECONDS)
             if time.monotonic() - self._looked_at >= POLL_SECONDS:
                 self._looked_at = time.monotonic()
-                self._end = (await self._gateway.run(self._gateway.store.engine.log.end)).position
+                self._end = await self._gateway.log_position()
             if self._end > position:
                 return
 

@@ -1,21 +1,18 @@
-"""From a request to the `Memory` that its token allows. Every data route goes through here."""
+"""Gives a request the transport that its token allows. Every route that touches a tenant's data goes through here."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from mnemolog.api.generated.memory import Memory
 from mnemolog.api.generated.store import Store
-from mnemolog.client.problems import Unauthorized
 from mnemolog.domain.errors import Error
+from mnemolog.engine.local_transport import LocalTransport
 from mnemolog.server import requests, runs
 from mnemolog.server.callers import Callers, Credentials
 from mnemolog.server.limits import Limits
-from mnemolog.server.requests import NARROWING, AnyRequest
-from mnemolog.server.responses import json_response, problem_response
+from mnemolog.server.requests import AnyRequest
 
-__all__ = ["NARROWING", "AnyRequest", "Gateway", "Unauthorized", "json_response", "problem_response"]
 T = TypeVar("T")
 RESPONSE_HEADERS = "mnemolog.response_headers"  # a key of the ASGI scope
 _CREDENTIALS = "mnemolog.credentials"
@@ -31,35 +28,39 @@ class Gateway:
         self._callers = Callers(store, self.limits)
         self._workers = ThreadPoolExecutor(_WORKERS, "mnemolog-request")
 
-    async def call(self, request: AnyRequest, work: Callable[[Memory], T]) -> T:
-        """Do some work on a worker thread, with the caller's memory. The token is checked again each time."""
+    async def call(self, request: AnyRequest, work: Callable[[LocalTransport], T]) -> T:
+        """Do some work on a worker thread, with the caller's transport. The token is checked again each time."""
         credentials = await self._admit(request)
-        return await self.run(self._work, request, credentials, work)
+        return await self.run(self._work, request, credentials, work, True)
 
-    async def write(self, request: AnyRequest, command: Callable[[Memory], T]) -> T:
-        """As `call`, for work that always commits a command. That checks the grant itself, which saves a read."""
+    async def write(self, request: AnyRequest, command: Callable[[LocalTransport], T]) -> T:
+        """Like `call`, for work that always commits a command. The command checks the grant, which saves a read."""
         credentials = await self._admit(request)
         try:
-            return await self.run(self._work, request, credentials, command, self._callers.last_memory(credentials))
+            return await self.run(self._work, request, credentials, command, False)
         except Error:
-            await self.run(self._callers.memory, credentials)
+            await self.run(self._callers.transport, credentials)  # a dead token gets a 401, whatever else was wrong
             raise
 
     async def body(self, request: AnyRequest, shape: type[T]) -> T:
-        """The JSON body. None of it is read for a token that this server has not found good."""
+        """Decode the JSON body. None of it is read until this server has accepted the token at least once."""
         credentials = await self._admit(request)
         size = requests.announced_bytes(request)
         if size is None or size > _SMALL_BODY_BYTES:
-            await self.run(self._callers.memory, credentials)
+            await self.run(self._callers.transport, credentials)
         try:
             return requests.decoded(await requests.read(request, self.limits.max_body_bytes), shape)
         except Error:
-            await self.run(self._callers.memory, credentials)  # a token that has just died is told only that
+            await self.run(self._callers.transport, credentials)  # a dead token gets a 401, whatever else was wrong
             raise
 
     def run(self, work: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
-        """Do work on a worker thread, for nobody in particular."""
+        """Do work on a worker thread, without checking any token."""
         return asyncio.get_running_loop().run_in_executor(self._workers, work, *arguments)
+
+    async def log_position(self) -> int:
+        """Read the position of the log's last event."""
+        return (await self.run(self.store.engine.log.end)).position
 
     def close(self) -> None:
         """Wait for the work under way. A host may start the application again, so fresh workers stand ready."""
@@ -67,7 +68,7 @@ class Gateway:
         workers.shutdown()
 
     async def _admit(self, request: AnyRequest) -> Credentials:
-        """Charges the grant once for a request, however many calls it makes."""
+        """Read the request's credentials. It counts once against the rate limit, however many calls it makes."""
         scope: Any = request.scope
         credentials: Credentials | None = scope.get(_CREDENTIALS)
         if credentials is None:
@@ -77,22 +78,23 @@ class Gateway:
             except Error:
                 await self.run(self._callers.live_grant, token)
                 raise
-            if grant := self._callers.known_grant(credentials):
-                self._callers.charge(grant)
+            if known := self._callers.last_transport(credentials):
+                self._callers.charge(known.address.grant)
             else:
-                await self.run(self._meet, credentials)
+                await self.run(self._admit_stranger, credentials)
             scope[_CREDENTIALS] = credentials
         return credentials
 
-    def _meet(self, credentials: Credentials) -> None:
-        # Charged first: names that the grant doesn't cover are a refusal, which is written to the log.
+    def _admit_stranger(self, credentials: Credentials) -> None:
+        # The rate limit comes first, because a scope that the grant doesn't cover adds a refusal to the log.
         self._callers.charge(self._callers.live_grant(credentials.token))
-        self._callers.memory(credentials)
+        self._callers.transport(credentials)
 
     def _work(
-        self, request: AnyRequest, credentials: Credentials, work: Callable[[Memory], T], known: Memory | None = None
+        self, request: AnyRequest, caller: Credentials, work: Callable[[LocalTransport], T], checks_token: bool
     ) -> T:
-        memory = known or self._callers.memory(credentials)
+        known = None if checks_token else self._callers.last_transport(caller)
+        transport = known or self._callers.transport(caller)
         scope: Any = request.scope
-        with runs.inside(request, memory) as scope[RESPONSE_HEADERS]:
-            return work(memory)
+        with runs.inside(request, transport.handle) as scope[RESPONSE_HEADERS]:
+            return work(transport)

@@ -11,7 +11,9 @@ from mnemolog.client.problems import MEDIA_TYPE, problem_of
 from mnemolog.domain.errors import Unavailable
 from mnemolog.server import openapi
 from mnemolog.server.background import Background
-from mnemolog.server.gateway import AnyRequest, Gateway, json_response
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
+from mnemolog.server.responses import json_response
 
 _NOT_READY = replace(problem_of(Unavailable()), detail="The server is starting or stopping.")
 _PROMETHEUS = "text/plain; version=0.0.4"
@@ -23,7 +25,7 @@ class Metrics:
 
     def __init__(self, gateway: Gateway, background: Background) -> None:
         self._engine, self._background = gateway.store.engine, background
-        self._registry = CollectorRegistry()  # its own, since a host may have the default one, or several stores
+        self._registry = CollectorRegistry()  # not the default one: a host may use that, or serve several stores
         own: dict[str, Any] = {"namespace": "mnemolog", "registry": self._registry}
         ProcessCollector(registry=self._registry)
         self.in_flight = 0
@@ -61,7 +63,7 @@ def routes(gateway: Gateway, background: Background, metrics: Metrics) -> list[A
     async def readyz() -> Response[bytes]:
         if gateway.is_stopping or background.is_warming:
             return json_response(_NOT_READY, 503, MEDIA_TYPE)
-        await gateway.run(gateway.store.engine.log.end)
+        await gateway.log_position()
         return json_response({"status": "ready"})
 
     @get("/metrics", opt=_open("Metrics for Prometheus.", "text/plain", str))

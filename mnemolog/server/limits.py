@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+
+from cachetools import LRUCache
 
 from mnemolog.domain.errors import Invalid
 
@@ -35,18 +36,16 @@ class Buckets:
 
     def __init__(self, per_second: float, burst: int, seconds: Callable[[], float] = time.monotonic) -> None:
         self._per_second, self._burst, self._seconds = per_second, burst, seconds
-        self._levels: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._levels: LRUCache[str, tuple[float, float]] = LRUCache(_MOST_BUCKETS)
         self._lock = threading.Lock()
 
     def take(self, key: str) -> float:
-        """Take a turn and give 0, or give the seconds until there is one."""
+        """Take a token from the key's bucket and return 0 or, if it is empty, return the seconds until it has one."""
         if not self._per_second:
             return 0
         with self._lock:
             now = self._seconds()
-            level, then = self._levels.pop(key, (self._burst, now))
+            level, then = self._levels.get(key, (self._burst, now))
             level = min(self._burst, level + (now - then) * self._per_second)
             self._levels[key] = (level - 1 if level >= 1 else level, now)
-            if len(self._levels) > _MOST_BUCKETS:
-                self._levels.popitem(last=False)
         return max(0, (1 - level) / self._per_second)

@@ -1,4 +1,4 @@
-"""Running the application on uvicorn."""
+"""The listening socket, and the uvicorn server that runs the application on it."""
 
 import errno
 import signal
@@ -18,12 +18,19 @@ _BACKLOG = 2048
 
 class Server(uvicorn.Server):
     def __init__(self, app: App, on_start: Callable[[], object] = lambda: None) -> None:
-        super().__init__(
-            uvicorn.Config(
-                app, log_config=None, access_log=False, server_header=False, proxy_headers=False, ws="none",
-                lifespan="on", backlog=_BACKLOG, timeout_keep_alive=75, timeout_graceful_shutdown=_GRACE_SECONDS,
-            )
-        )  # fmt: skip
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            lifespan="on",
+            backlog=_BACKLOG,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        super().__init__(config)
         self._app, self._on_start = app, on_start
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -37,7 +44,7 @@ class Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn's own raises the signal again when it is done, which would kill us before the store is closed."""
+        """Uvicorn's version raises the signal again afterwards, which would end the process with the store open."""
         handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         earlier = {number: signal.signal(number, self.handle_exit) for number in handled}
         try:

@@ -1,12 +1,12 @@
-"""The OpenAPI document, made from the route table. A route describes itself in `opt={"openapi": operation}`."""
+"""The OpenAPI document, made from the route table. A route describes itself in `opt={"openapi": ...}`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
-from litestar import Litestar
+from litestar import Litestar, post
 from litestar.routes import HTTPRoute
 
 from mnemolog.client.problems import MEDIA_TYPE, Problem
@@ -18,10 +18,9 @@ Json = dict[str, Any]
 _SCHEMAS = "#/components/schemas/"
 _NAME = {"type": "string", "minLength": 1, "maxLength": NAME_CHARACTERS}
 # JSON Schema's own `duration` format has no fractions of a second, and has months and years, which vary in length.
-_DURATION = {
-    "pattern": r"^-?P([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+(\.[0-9]+)?S)?)?$",
-    "description": "An ISO 8601 duration, such as P30D or PT1.5S.",
-}
+_DURATION_PATTERN = r"^-?P([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+(\.[0-9]+)?S)?)?$"
+_DURATION_HELP = "An ISO 8601 duration, such as P30D or PT1.5S."
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _PARAMETERS: dict[str, Json] = {
     **{
         name: {"in": "query", "schema": _NAME, "description": f"Narrows the token to one {name}."} for name in NARROWING
@@ -43,25 +42,31 @@ _FAILURES = {
 }
 
 
-def operation(description: str, request: Any, response: Any) -> Json:
-    """For JSON in and out. Wherever an operation has a `schema`, a type that msgspec knows will do."""
-    described: Json = {
-        "summary": description.partition("\n")[0].partition(". ")[0],
+def described(description: str, request: Any, response: Any, parameters: Iterable[Json] = ()) -> Json:
+    """Describe a route. The request and the response are each a type that msgspec knows, or `bytes` for a stream."""
+    own: Json = {
+        "summary": " ".join(description.partition("\n\n")[0].split()).partition(". ")[0],
         "description": description,
-        "responses": {"200": {"description": "Done.", "content": {"application/json": {"schema": response}}}},
+        "parameters": list(parameters),
+        "responses": {"200": {"description": "Done.", "content": _content(response)}},
     }
     if request is not None:
-        fields = msgspec.structs.fields(request)
-        content = {"application/json": {"schema": request}}
-        described["requestBody"] = {"required": any(field.required for field in fields), "content": content}
+        fields = () if request is bytes else msgspec.structs.fields(request)
+        own["requestBody"] = {"required": any(field.required for field in fields), "content": _content(request)}
         if any(field.name == "idempotency_key" for field in fields):
-            described["parameters"] = [_parameter("Idempotency-Key")]
-    return described
+            own["parameters"].append(_parameter("Idempotency-Key"))
+    return own
+
+
+def post_route(path: str, handler: Callable[..., Any], description: Json, **options: Any) -> Any:
+    """Make a POST route under /v1 that the document lists."""
+    name = path.removeprefix(f"{PREFIX}/").replace("/", ".")
+    return post(path, name=name, status_code=200, opt={"openapi": description}, **options)(handler)
 
 
 def document(app: Litestar) -> Json:
     paths: dict[str, Json] = {}
-    for path, method, own in _operations(app):
+    for path, method, own in _listed_routes(app):
         paths.setdefault(path, {})[method] = _copied(_completed(path, method, own))
     content = {MEDIA_TYPE: {"schema": Problem}}
     failures = _copied({status: {"description": text, "content": content} for status, text in _FAILURES.items()})
@@ -75,7 +80,7 @@ def document(app: Litestar) -> Json:
     return {"openapi": "3.1.0", "info": info, "security": [{"token": []}], "paths": paths, "components": components}
 
 
-def _operations(app: Litestar) -> Iterator[tuple[str, str, Json]]:
+def _listed_routes(app: Litestar) -> Iterator[tuple[str, str, Json]]:
     for route in app.routes:
         if isinstance(route, HTTPRoute):
             for handler in route.route_handlers:
@@ -101,20 +106,26 @@ def _completed(path: str, method: str, own: Json) -> Json:
     return usual | own | {"parameters": parameters, "responses": responses}
 
 
+def _content(kind: Any) -> Json:
+    return _BYTES if kind is bytes else {"application/json": {"schema": kind}}
+
+
 def _parameter(name: str) -> Json:
     return {"$ref": f"#/components/parameters/{name}"}
 
 
 def _copied(value: Any) -> Any:
+    """Make a deep copy, in which each duration has our pattern in place of JSON Schema's format."""
     if isinstance(value, dict) and value.get("format") == "duration":
-        return {key: part for key, part in value.items() if key != "format"} | _DURATION
+        own = {"pattern": _DURATION_PATTERN, "description": f"{value.get('description', '')} {_DURATION_HELP}".lstrip()}
+        return {key: part for key, part in value.items() if key != "format"} | own
     if isinstance(value, dict):
         return {key: _copied(part) for key, part in value.items()}
     return list(map(_copied, value)) if isinstance(value, list) else value
 
 
 def _resolve_types(tree: Any) -> Json:
-    """Put a JSON Schema in each type's place, and give the schemas that those refer to."""
+    """Put a JSON Schema in each type's place, and return the schemas that those refer to."""
     holders = list(_holders(tree))
     schemas, shared = msgspec.json.schema_components(
         [_describable(holder["schema"]) for holder in holders], schema_hook=_anything, ref_template=_SCHEMAS + "{name}"

@@ -1,4 +1,4 @@
-"""Reading a request's token, query, idempotency key and body."""
+"""Reads a request's token, query, idempotency key and body."""
 
 import json
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from mnemolog.domain.errors import Invalid, LimitExceeded
 
 T = TypeVar("T")
 AnyRequest = Request[Any, Any, Any]
+UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError, OverflowError)
 NARROWING = ("project", "user", "agent", "purpose")
 
 
@@ -32,7 +33,10 @@ def token_of(request: AnyRequest) -> str:
 
 
 def narrowing_of(request: AnyRequest) -> tuple[tuple[str, Any], ...]:
-    """A misspelt or doubled `user` must not leave the handle wider than was meant, so each is an error."""
+    """Read the names in the query that narrow the token's scope.
+
+    A misspelt or doubled `user` must not leave the scope wider than was meant, so each of those is an error.
+    """
     if not (text := request.scope.get("query_string")):
         return ()
     try:
@@ -52,7 +56,7 @@ def narrowing_of(request: AnyRequest) -> tuple[tuple[str, Any], ...]:
 
 
 def idempotency_key(request: AnyRequest, in_body: object = None) -> str | None:
-    """From the `Idempotency-Key` header, bare or in quotes, or else the body's."""
+    """Return the key in the `Idempotency-Key` header, which may be in quotes, or else the one in the body."""
     given = in_body if isinstance(in_body, str) else None
     if (sent := header(request, b"idempotency-key")) is None:
         return given
@@ -80,15 +84,16 @@ async def read(request: AnyRequest, most_bytes: int) -> bytes:
         raise too_large(most_bytes)
     try:
         return await request.body()
-    except InternalServerException:  # its word for a caller who hung up
+    except InternalServerException:  # Litestar raises this when the caller hangs up
         raise Invalid("The connection closed before the request's body was complete.") from None
 
 
 def decoded(body: bytes, shape: type[T]) -> T:
     try:
-        text = body.decode(json.detect_encoding(body))
+        encoding = json.detect_encoding(body)
+        text = body if encoding == "utf-8" else body.decode(encoding)  # msgspec reads UTF-8 without a copy
         return msgspec.json.decode(text or "{}", type=shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError, OverflowError) as error:
+    except UNDECODABLE as error:
         raise Invalid(f"The request's body can't be used: {str(error)[:300]}. See /openapi.json.") from None
 
 

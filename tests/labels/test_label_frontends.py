@@ -7,7 +7,7 @@ import pytest
 
 from mnemolog.cli import main
 from mnemolog.formats.foreign.importing import import_memories
-from mnemolog.server.tools.records import Remember
+from mnemolog.server.tools.records import remember
 
 pytestmark = pytest.mark.embedded
 STRICT = {"classification": "restricted", "purposes": ["care"], "subjects": ["ben"]}
@@ -47,7 +47,7 @@ def test_commands_keep_labels_and_can_lift_an_expiry(mem, path, tmp_path):
 
 def test_the_remember_tool_keeps_labels(mem):
     old = mem.remember("one", key="k", ttl=timedelta(days=1), **STRICT)
-    Remember.of({"text": "two", "key": "k", "classification": None}).run(mem)
+    remember.run({"text": "two", "key": "k", "classification": None}, mem.transport)
     new = mem.get(key="k")
     assert (new.text, labels(new), new.expires_at) == ("two", KEPT, old.expires_at)
 

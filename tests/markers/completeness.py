@@ -124,13 +124,13 @@ def _watch_operations_and_tools(patch, calls):
         return original(call, through)
 
     patch.setattr(Call, "execute", execute)
-    for name, tool in _tools().items():
+    tool_class = import_module("mnemolog.server.tools.tool").Tool
 
-        def run(self, memory, name=name, original=tool.run):
-            calls[f"tool {name}"] |= {field for field, value in self.given().items() if MARKER.search(repr(value))}
-            return original(self, memory)
+    def run(tool, arguments, transport, original=tool_class.run):
+        calls[f"tool {tool.name}"] |= {field for field, value in arguments.items() if MARKER.search(repr(value))}
+        return original(tool, arguments, transport)
 
-        patch.setattr(tool, "run", functools.wraps(tool.run)(run))
+    patch.setattr(tool_class, "run", run)
 
 
 def _tools():
@@ -161,7 +161,7 @@ def _unused_operations_and_tools(calls):
     names = (f"operation {name}" for name, entry in OPERATIONS.items() if entry.effect == "write")
     yield from (name for name in names if name not in calls)
     for name, tool in _tools().items():
-        texts = {field for field, hint in typing.get_type_hints(tool).items() if _may_be_text(hint) and field.islower()}
+        texts = {field for field, hint in typing.get_type_hints(tool.arguments).items() if _may_be_text(hint)}
         marked = calls.get(f"tool {name}")
         yield from [f"tool {name}"] if marked is None else [f"tool {name}({text})" for text in texts - marked]
 

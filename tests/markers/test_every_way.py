@@ -13,7 +13,6 @@ from mnemolog.domain import catalog
 from mnemolog.domain.events import Facts
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.server.mcp import protocol
-from mnemolog.server.tools.tool import Tool
 from tests.markers import checks, completeness, traces
 from tests.markers.ways import WAYS
 from tests.markers.ways_runs import chunks
@@ -42,15 +41,12 @@ def test_the_guard_names_each_new_way_of_writing_that_is_left_out(store, tmp_pat
         TYPE = "toy.scribbled"
         BODY = str
 
-    class Scribble(Tool):
-        text: str
-
     scribble.__module__ = mnemolog.Memory.__module__
     (tmp_path / "toy_framework.py").touch()
     monkeypatch.setattr(mnemolog.Memory, "scribble", scribble, raising=False)
     monkeypatch.setitem(OPERATIONS, "scribble", OPERATIONS["memory.remember"])
     monkeypatch.setattr(catalog, "EVENT_TYPES", (*catalog.EVENT_TYPES, Scribbled))
-    monkeypatch.setitem(protocol._TOOLS, "scribble", Scribble)
+    monkeypatch.setitem(protocol._TOOLS, "scribble", protocol._TOOLS["remember"]._replace(name="scribble"))
     monkeypatch.setattr(integrations, "__path__", [*integrations.__path__, str(tmp_path)])
 
     def missing(text=None):

@@ -20,6 +20,7 @@ from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle
+from mnemolog.engine.shared_shapes import RETENTION_RULES
 from mnemolog.engine.table import operation
 from mnemolog.operations.governance.arguments import Name, acting, optional_reason
 
@@ -68,7 +69,9 @@ def policy(handle: Handle, /, *, tenant: Name = OMITTED) -> Policy:
     return _presented(acting(handle, tenant).admitted().rules)
 
 
-@operation("memory.set_policy", "govern", rights=("grant",), sweep="none", also="store")
+@operation(
+    "memory.set_policy", "govern", rights=("grant",), sweep="none", also="store", shapes={"retention": RETENTION_RULES}
+)
 def set_policy(
     handle: Handle,
     /,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,17 +10,17 @@ import msgspec
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from mnemolog.api.generated.memory import Memory
 from mnemolog.client.problems import problem_of
 from mnemolog.domain.errors import Error
 from mnemolog.domain.prompts import markup
+from mnemolog.engine.transport import Transport
 from mnemolog.server.tools import blackboard, episodes, records
 from mnemolog.server.tools.tool import Quoted, Result, Tool, schema_of
 
-# Does some work off the event loop, with the caller's memory.
-Caller = Callable[[Callable[[Memory], Result]], Awaitable[Result]]
+# Does some work off the event loop, with the caller's transport.
+Caller = Callable[[Callable[[Transport], Result]], Awaitable[Result]]
 
-_TOOLS = {tool.NAME: tool for part in (records, blackboard, episodes) for tool in part.TOOLS}
+_TOOLS = {tool.name: tool for part in (records, blackboard, episodes) for tool in part.TOOLS}
 _VERSION = version("mnemolog")
 _INSTRUCTIONS = (
     "Long-term memory. Call context or search when a task may depend on earlier work, remember what will matter "
@@ -39,7 +39,7 @@ def server_for(call: Caller) -> Server[Any]:
         if (tool := _TOOLS.get(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, f"There is no such tool. Use one of {', '.join(_TOOLS)}.")
         try:
-            return _answer(await call(tool.of(params.arguments or {}).run))
+            return _answer(await call(partial(tool.run, params.arguments or {})))
         except Error as error:
             text = f"{problem_of(error).title}: {error}"
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
@@ -54,19 +54,18 @@ def _listing() -> tuple[types.Tool, ...]:
     return tuple(map(_described, _TOOLS.values()))
 
 
-def _described(tool: type[Tool]) -> types.Tool:
-    reads = tool.EFFECT == "reads"
+def _described(tool: Tool) -> types.Tool:
     return types.Tool(
-        name=tool.NAME,
-        title=tool.TITLE,
-        description=tool.description(),
-        input_schema=schema_of(tool),
-        output_schema=schema_of(tool.result()),
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        input_schema=schema_of(tool.arguments),
+        output_schema=schema_of(tool.result),
         annotations=types.ToolAnnotations(
-            title=tool.TITLE,
-            read_only_hint=reads,
-            destructive_hint=tool.EFFECT == "changes",
-            idempotent_hint=reads,
+            title=tool.title,
+            read_only_hint=tool.is_read_only,
+            destructive_hint=tool.is_destructive,
+            idempotent_hint=tool.is_read_only,
             open_world_hint=False,
         ),
     )

@@ -6,18 +6,19 @@ from collections.abc import Callable
 from mcp.server.stdio import stdio_server
 
 from mnemolog.api.generated.memory import Memory
+from mnemolog.engine.transport import Transport
 from mnemolog.server.mcp.protocol import server_for
 from mnemolog.server.tools.tool import Result
 
 
 def serve(memory: Memory) -> None:
-    """Until the input ends. Meanwhile the SDK sends whatever else is printed to standard error."""
+    """Serve until the input ends. Meanwhile the SDK sends whatever else is printed to standard error."""
     asyncio.run(_serve(memory))
 
 
 async def _serve(memory: Memory) -> None:
-    async def call(work: Callable[[Memory], Result]) -> Result:
-        return await asyncio.to_thread(work, memory)
+    async def call(work: Callable[[Transport], Result]) -> Result:
+        return await asyncio.to_thread(work, memory.transport)
 
     server = server_for(call)
     async with stdio_server() as (incoming, outgoing):

@@ -9,21 +9,22 @@ from litestar.types import ASGIApp
 
 from mnemolog.domain.errors import Denied
 from mnemolog.server import requests
-from mnemolog.server.gateway import AnyRequest, Gateway
+from mnemolog.server.gateway import Gateway
+from mnemolog.server.requests import AnyRequest
 
 # Comparing Origin with Host would not do: under DNS rebinding they agree.
 _LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?")
 
 
-def route(gateway: Gateway) -> Any:
+def routes(gateway: Gateway) -> list[Any]:
     @post("/mcp", name="mcp", status_code=200, include_in_schema=False)
     async def handle(request: AnyRequest) -> ASGIApp:
         if not all(map(_LOCAL_PAGE.fullmatch, request.headers.getall("origin", []))):
             raise Denied("A web page on another host can't call /mcp. Call it from a program, with no Origin header.")
-        await gateway.call(request, lambda memory: None)  # even listing the tools takes a live token
+        await gateway.call(request, lambda transport: None)  # even listing the tools takes a live token
         return _exchange(gateway, request, await requests.read(request, gateway.limits.max_body_bytes))
 
-    return handle
+    return [handle]
 
 
 def _exchange(gateway: Gateway, request: AnyRequest, body: bytes) -> ASGIApp:

@@ -1,9 +1,10 @@
-"""A blackboard by name, for agents that have no run of their own."""
+"""The tools that share a blackboard by name, among agents that have no run of their own."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -12,12 +13,20 @@ from mnemolog.api.generated.board import Board
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.errors import Conflict, Invalid, NotFound
 from mnemolog.domain.runs.board_state import BoardState, Claim
-from mnemolog.server.tools.tool import NOTICE, RETRY_KEY, Quoted, Result, Tool, about, optional
+from mnemolog.server.tools.tool import NOTICE, REQUIRED, Argument, Quoted, Result, optional, tool
 
 T = TypeVar("T")
 _TAG = "blackboard"
-_BOARD = about("The board's name. Agents that use the same name share it.")
-_UNCHECKED = datetime.min.replace(tzinfo=UTC)  # a board knows a claim by its task and token alone
+_BOARD = Argument("The board's name. Agents that use the same name share it.", str, "main")
+_NOTES = {
+    "fact": "add_fact",
+    "decision": "add_decision",
+    "question": "ask",
+    "answer": "answer",
+    "summary": "set_summary",
+}
+"""The method of a board that posts each kind of note."""
+_UNCHECKED = datetime.min.replace(tzinfo=UTC)  # a board identifies a claim by its task and token, not its expiry
 
 
 class Contents(Quoted):
@@ -41,99 +50,79 @@ class Moved(Quoted):
     details: Any = UNSET
 
 
-class ReadBoard(Tool):
+@tool("Read a blackboard", ["board.read"], board=_BOARD)
+def blackboard_read(memory: Memory, board: str) -> Contents:
     """Read a blackboard: the facts, decisions, questions, summary and tasks that agents on one job share.
     Read it before you start or resume that job."""
-
-    NAME, TITLE, EFFECT = "blackboard_read", "Read a blackboard", "reads"
-
-    board: Annotated[str, _BOARD] = "main"
-
-    def run(self, memory: Memory) -> Contents:
-        try:
-            state, exists = memory.runs.board(self.board).read(), True
-        except NotFound:
-            state, exists = BoardState(), False
-        parts = (state.facts, state.decisions, state.questions, state.tasks)
-        facts, decisions, questions, tasks = ([_brief(entry) for entry in part] for part in parts)
-        return Contents(exists, facts, decisions, questions, tasks, optional(state.summary), notice=NOTICE)
+    try:
+        state, exists = memory.runs.board(board).read(), True
+    except NotFound:
+        state, exists = BoardState(), False
+    parts = (state.facts, state.decisions, state.questions, state.tasks)
+    facts, decisions, questions, tasks = ([_brief(entry) for entry in part] for part in parts)
+    return Contents(exists, facts, decisions, questions, tasks, optional(state.summary), notice=NOTICE)
 
 
-class PostNote(Tool):
+@tool(
+    "Post on a blackboard",
+    [f"board.{method}" for method in _NOTES.values()],
+    kind=Argument("What sort of note it is.", Literal[tuple(_NOTES)], REQUIRED),
+    text="The note.",
+    board=_BOARD,
+    question="For an answer: the question's number.",
+)
+def blackboard_post(memory: Memory, kind: str, board: str, **given: Any) -> Posted:
     """Post a note on a blackboard, for the other agents on the job or for yourself later. The first note makes the
     board. A summary replaces the one before. For what should outlast the job, use remember."""
-
-    NAME, TITLE, EFFECT = "blackboard_post", "Post on a blackboard", "adds"
-
-    kind: Annotated[Literal["fact", "decision", "question", "answer", "summary"], about("What sort of note it is.")]
-    text: Annotated[str, about("The note.")]
-    board: Annotated[str, _BOARD] = "main"
-    question: Annotated[int, about("For an answer: the question's number.")] | UnsetType = UNSET
-    idempotency_key: Annotated[str, RETRY_KEY] | UnsetType = UNSET
-
-    def run(self, memory: Memory) -> Posted:
-        board, given = memory.runs.board(self.board), self.given("text", "question", "idempotency_key")
-        if (self.kind == "answer") != ("question" in given):
-            raise Invalid("An answer needs `question`, the number that blackboard_read shows. No other note takes it.")
-        if self.kind == "answer":
-            board.answer(**given)
-            return Posted()
-        posts: dict[str, Callable[..., int | None]] = {
-            "fact": board.add_fact, "decision": board.add_decision, "question": board.ask, "summary": board.set_summary,
-        }  # fmt: skip
-        return Posted(optional(_on_a_board(memory, self.board, lambda: posts[self.kind](**given))))
+    post = partial(getattr(memory.runs.board(board), _NOTES[kind]), **given)
+    if (kind == "answer") != ("question" in given):
+        raise Invalid("An answer needs `question`, the number that blackboard_read shows. No other note takes it.")
+    return Posted(optional(post() if kind == "answer" else _on_a_board(memory, board, post)))
 
 
-class MoveTask(Tool):
+@tool(
+    "Add, claim or finish a task",
+    ["board.add_task", "board.claim", "board.renew", "board.complete", "board.fail", "board.release"],
+    action=Argument("What to do.", Literal["add", "claim", "renew", "complete", "fail", "release"], REQUIRED),
+    board=_BOARD,
+    task="The task's name, unique on the board.",
+    text=Argument("For add, the details; for complete, the result; for fail, the error.", str),
+    depends_on="For add: the tasks that must be done first.",
+    priority="For add: a higher one is claimed first.",
+    claim=Argument("The number that the claim action gave.", int),
+    lease_seconds=Argument("For claim and renew: how long to hold it.", int, 1800, least=1, most=10**7),
+)
+def blackboard_task(memory: Memory, action: str, board: str, lease_seconds: int, **given: Any) -> Moved:
     """Share out work on a blackboard. 'add' a task; 'claim' one by name, or with no name the most urgent that is
     ready, so that no other agent takes it. Then, with its name and `claim` number, 'complete' it, 'fail' it,
     'release' it for another agent, or 'renew' the lease before it lapses."""
+    tasks, lease, key = memory.runs.board(board), timedelta(seconds=lease_seconds), given.get("idempotency_key")
+    if action == "claim":
+        return _held(tasks.claim(given.get("task"), lease=lease, idempotency_key=key))
+    needed = {"add": ["task"], "fail": ["task", "claim", "text"]}.get(action, ["task", "claim"])
+    if missing := [name for name in needed if name not in given]:
+        raise Invalid(f"To {action} a task, give `{missing[0]}` too.")
+    if action == "add":
+        options = {name: given[name] for name in given.keys() & {"depends_on", "priority", "idempotency_key"}}
+        _on_a_board(memory, board, partial(tasks.add_task, given["task"], given.get("text") or None, **options))
+        return Moved("added", given["task"], notice=NOTICE)
+    claim = Claim(given["task"], given["claim"], _UNCHECKED)
+    if action == "renew":
+        return _held(tasks.renew(claim, lease=lease, idempotency_key=key))
+    return Moved(_settle(tasks, action, claim, given.get("text", ""), key), claim.task, notice=NOTICE)
 
-    NAME, TITLE, EFFECT = "blackboard_task", "Add, claim or finish a task", "adds"
 
-    action: Annotated[Literal["add", "claim", "renew", "complete", "fail", "release"], about("What to do.")]
-    board: Annotated[str, _BOARD] = "main"
-    task: Annotated[str, about("The task's name, unique on the board.")] | UnsetType = UNSET
-    text: Annotated[str, about("For add, the details; for complete, the result; for fail, the error.")] | UnsetType = (
-        UNSET
-    )
-    depends_on: Annotated[list[str], about("For add: the tasks that must be done first.")] | UnsetType = UNSET
-    priority: Annotated[int, about("For add: a higher one is claimed first.")] | UnsetType = UNSET
-    claim: Annotated[int, about("The number that the claim action gave.")] | UnsetType = UNSET
-    lease_seconds: Annotated[int, about("For claim and renew: how long to hold it.", ge=1, le=10**7)] = 1800
-    idempotency_key: Annotated[str, RETRY_KEY] | UnsetType = UNSET
-
-    def run(self, memory: Memory) -> Moved:
-        board = memory.runs.board(self.board)
-        if self.action == "add":
-            given = self.given("depends_on", "priority", "idempotency_key")
-            name, details = self._needed("task"), self.text or None
-            _on_a_board(memory, self.board, lambda: board.add_task(name, details, **given))
-            return Moved("added", name, notice=NOTICE)
-        if self.action == "claim":
-            return _held(board.claim(**self.given("task", "idempotency_key"), lease=self._lease()))
-        return self._settle(board, Claim(self._needed("task"), self._needed("claim"), _UNCHECKED))
-
-    def _settle(self, board: Board, claim: Claim) -> Moved:
-        key = self.given("idempotency_key")
-        if self.action == "renew":
-            return _held(board.renew(claim, lease=self._lease(), **key))
-        if self.action == "complete":
-            board.complete(claim, self.text or None, **key)
-            return Moved("done", claim.task, notice=NOTICE)
-        if self.action == "fail":
-            board.fail(claim, self._needed("text"), **key)
-            return Moved("failed", claim.task, notice=NOTICE)
-        board.release(claim, **key)
-        return Moved("released", claim.task, notice=NOTICE)
-
-    def _lease(self) -> timedelta:
-        return timedelta(seconds=self.lease_seconds)
-
-    def _needed(self, name: str) -> Any:
-        if (value := getattr(self, name)) is UNSET:
-            raise Invalid(f"To {self.action} a task, give `{name}` too.")
-        return value
+def _settle(
+    board: Board, action: str, claim: Claim, text: str, key: str | None
+) -> Literal["done", "failed", "released"]:
+    if action == "complete":
+        board.complete(claim, text or None, idempotency_key=key)
+        return "done"
+    if action == "fail":
+        board.fail(claim, text, idempotency_key=key)
+        return "failed"
+    board.release(claim, idempotency_key=key)
+    return "released"
 
 
 def _on_a_board(memory: Memory, name: str, write: Callable[[], T]) -> T:
@@ -157,4 +146,4 @@ def _brief(entry: object) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(entry).items() if value not in (None, {}, ())}
 
 
-TOOLS: tuple[type[Tool], ...] = (ReadBoard, PostNote, MoveTask)
+TOOLS = (blackboard_read, blackboard_post, blackboard_task)
