@@ -1,5 +1,6 @@
 """What a record's stream holds, and the shapes that a change to it takes on its way there."""
 
+import unicodedata
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -121,3 +122,16 @@ class Write(Struct, frozen=True):
 
 def key_name(parent: str, key: str, form: Form | None = None) -> Name:
     return Name(parent, f"{form} key" if form else "key", key)
+
+
+def folded(name: str) -> str:
+    """Return the form in which entities' names are compared, whatever their case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def names_in(body: RecordBody) -> dict[str, str]:
+    """Return a record's entities, by their folded names."""
+    names: dict[str, str] = {}
+    for name in (*(body.triple[::2] if body.triple else ()), *body.entities):
+        names.setdefault(folded(name), name)
+    return names

@@ -5,56 +5,62 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.erasure.boundary import Boundary
-from mnemolog.domain.erasure.lineage import Relation
-from mnemolog.domain.erasure.readers import Links
+from mnemolog.domain.erasure.lineage import Relation, started_as
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
 from mnemolog.domain.governance.erasures import Doubt
+from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.idempotency import KeyUsed
 from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.names import NameBound, name_of
-from mnemolog.domain.ports import Streams, read_stream
-from mnemolog.domain.record_events import RecordPromoted, RecordRestored, RecordWritten
+from mnemolog.domain.ports import read_stream
+from mnemolog.domain.record_events import RecordPromoted, RecordRestored, RecordWritten, folded, names_in
 from mnemolog.domain.runs.lifecycle import RunEvent
-from mnemolog.projections.items.edges import folded, names_in
 
 Tie = Literal["own"] | Doubt
-Naming = Callable[[str, Sequence[str]], Iterable[Event]]
-"""Given a name and the shared partitions, it gives the events that may hold that name."""
+NameSearch = Callable[[str, Sequence[str]], Iterable[Event]]
+"""Given a name and the shared partitions, it returns the events that may hold that name."""
 _RETELLINGS = ("summary", "pattern")  # forms of record that are made from what others wrote
 _WITHOUT_NEW_WORDS = ("proposal.reviewed", "record.restored")
 
 
 class Authorship:
-    def __init__(self, streams: Streams, boundary: Boundary, person: Envelope[NameBound]) -> None:
+    def __init__(self, reach: Reach, person: Envelope[NameBound]) -> None:
         """`person` is the event that bound their name. Once the name is erased, only ids tie anything to them."""
-        self._streams = streams
-        self._boundary = boundary
+        self._reach, self._streams, self._boundary = reach, reach.log, reach.boundary
         self._tenant = person.tenant
         self.person = person.stream
-        self.name = name_of(streams, person.stream)
+        self.name = name_of(reach.log, person.stream)
         self._mention = re.compile(rf"(?<!\w){re.escape(folded(self.name))}(?!\w)") if self.name else None
         self._sole_author: dict[str, bool] = {}
 
-    def named(self, naming: Naming) -> Iterator[Event]:
-        """The events that may be tied to the person by their name alone."""
+    def written(self) -> Iterator[Event]:
+        """Yield the events of each stream that the person wrote in, unless the erasure already has all of it."""
+        streams = {link.stream for link in self._reach.links(self.person, Relation.AUTHOR)} - self._reach.streams
+        return (event for stream in streams for event in read_stream(self._streams, stream))
+
+    def named(self, search: NameSearch) -> Iterator[Event]:
+        """Yield the events that may be tied to the person by their name alone."""
         if self.name:
             projects = self._streams.named(self._tenant, "project").values()
             agents = (agent for project in projects for agent in self._streams.named(project, "agent").values())
-            yield from naming(self.name, [self._tenant, *projects, *agents])
+            yield from search(self.name, [self._tenant, *projects, *agents])
 
-    def unattributed(self, targets: Iterable[str], links: Links) -> Iterator[Envelope[Any]]:
-        """Format 1 doesn't say for whom an agent wrote a shared record. In the person's projects it may be for them."""
-        bound = (self._first_facts(target) for target in targets if "." not in target)
-        for project in {facts.parent for facts in bound if isinstance(facts, NameBound) and facts.kind == "member"}:
+    def unattributed(self, targets: Iterable[str]) -> Iterator[Envelope[Any]]:
+        """Yield the shared records that the agents of the person's projects wrote in format 1.
+
+        That format doesn't say for whom an agent wrote, so any of them may have been written for the person.
+        """
+        bound = (started_as(self._streams, target, NameBound) for target in targets if "." not in target)
+        for project in {name.facts.parent for name in bound if name and name.facts.kind == "member"}:
             for agent in self._streams.named(project, "agent").values():
-                for link in links(agent, Relation.UNATTRIBUTED, Relation.UNATTRIBUTED):
+                for link in self._reach.links(agent, Relation.UNATTRIBUTED):
                     if event := self._streams.event(link.stream, link.version):
                         yield event.envelope
 
     def tie(self, event: Event) -> Tie | None:
-        """Gives "own" if the item is plainly the person's, a doubt if it may be, and None if it is not."""
+        """Return "own" if the item is plainly the person's, a doubt if it may be, and None if it is not."""
         envelope = event.envelope
         if envelope.tenant != self._tenant:
             return None
@@ -72,14 +78,14 @@ class Authorship:
         if isinstance(facts, KeyUsed):
             return "own"
         if isinstance(facts, RecordRestored) or self._is_an_approval(envelope):
-            return None  # they brought back, or let through, someone else's words
+            return None  # restoring or approving someone else's words doesn't make them the person's
         if (speaker := speaker_of(event)) is not None and speaker == self.name:
             return "own"
         is_for_another = bool(self._boundary.owner_of(envelope.partition).person) or any(
             self._is_another_person(writer) for writer in (*writers_of(envelope), self._person_named(speaker))
         )
         is_retold = isinstance(facts, RecordPromoted | RunEvent) or getattr(facts, "form", None) in _RETELLINGS
-        is_imported = isinstance(self._first_facts(envelope.cause), ImportStarted)
+        is_imported = started_as(self._streams, envelope.cause, ImportStarted)
         return "wrote" if is_for_another or is_retold or is_imported else "own"
 
     def _by_name(self, event: Event) -> Tie | None:
@@ -106,16 +112,12 @@ class Authorship:
         return self._sole_author[stream]
 
     def _is_an_approval(self, envelope: Envelope[Any]) -> bool:
-        cited = self._first_facts(envelope.sources[0].partition(".")[0]) if envelope.sources else None
-        return isinstance(envelope.facts, RecordWritten) and cited is not None and cited.TYPE == "proposal.made"
+        cited = envelope.sources[0].partition(".")[0] if envelope.sources else ""
+        return isinstance(envelope.facts, RecordWritten) and bool(started_as(self._streams, cited, ProposalMade))
 
     def _is_another_person(self, writer: str) -> bool:
-        facts = self._first_facts(writer)
-        return writer != self.person and isinstance(facts, NameBound) and facts.kind == "person"
+        name = started_as(self._streams, writer, NameBound)
+        return writer != self.person and name is not None and name.facts.kind == "person"
 
     def _person_named(self, name: str | None) -> str:
         return self._streams.lookup(Name(self._tenant, "person", name)) if name else ""
-
-    def _first_facts(self, stream: str) -> Any:
-        first = self._streams.event(stream, 1) if stream else None
-        return first.envelope.facts if first else None

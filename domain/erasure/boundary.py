@@ -27,7 +27,10 @@ class Boundary:
         self.owner_of = cache(self._owner_of)
 
     def excludes(self, envelope: Envelope[Any]) -> bool:
-        """Links, queries and idempotency keys are never excluded: they can't outlive what they refer to."""
+        """Whether the event lies outside the project.
+
+        Links, queries and idempotency keys never do, because they can't outlive what they refer to.
+        """
         facts = envelope.facts
         if not self._project or isinstance(facts, LinkMade):
             return False
@@ -38,7 +41,7 @@ class Boundary:
         return is_placed and self.owner_of(envelope.partition).project != self._project
 
     def is_in_another_project(self, envelope: Envelope[Any]) -> bool:
-        """False for what the whole tenant shares, which this project reads too."""
+        """This is false for what the whole tenant shares, because the erasure's project reads that too."""
         return bool(self._project) and self.owner_of(envelope.partition).project not in ("", self._project)
 
     def _owner_of(self, partition: str) -> Owner:

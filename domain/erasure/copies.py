@@ -1,7 +1,7 @@
 """Recognising a copy of some texts, however it was quoted, escaped or cut short, in time linear in what is searched."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 LONG_WORDS = 12  # this many words in a row are a copy wherever they are
 SHORT_WORDS = 6  # this many can be a quotation, if the writer is known to have seen the original
@@ -9,7 +9,7 @@ _SHORTEST_CHARACTERS = 6  # below this, as with "ok", only a whole value is a co
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrtbf])")
 _WORD = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 _CODE = re.compile(r"(?=.*\d).{6,}|.{16,}")
-# Words that any two conversations share. A match made only of these shows nothing.
+# Words that any two conversations share. A match that is made only of these proves nothing.
 _EVERYDAY_WORDS = """
 a about afternoon again all am an and any anything are as at be been but by bye can could d day did do does don else
 evening fine for from get go good goodbye got great had has have he hello help her here hey hi his how i if in is it
@@ -24,14 +24,16 @@ Words = tuple[str, ...]
 class Copies:
     """Some original texts. A match is `run_words` of their words in a row, or the whole of a shorter text."""
 
-    def __init__(self, run_words: int = LONG_WORDS) -> None:
+    def __init__(self, run_words: int = LONG_WORDS, texts: Iterable[str] = ()) -> None:
         self._run_words = run_words
-        self._runs: set[int] = set()
+        self.runs: set[int] = set()
         self._lengths: dict[str, set[int]] = {}
         self._values: set[str] = set()
+        for text in texts:
+            self.add(text)
 
     def __bool__(self) -> bool:
-        return bool(self._runs or self._values)
+        return bool(self.runs or self._values)
 
     def add(self, text: str) -> None:
         words = words_of(text)
@@ -41,28 +43,25 @@ class Copies:
         length = min(len(words), self._run_words)
         for start in range(len(words) - length + 1):
             self._lengths.setdefault(words[start], set()).add(length)
-            self._runs.add(hash(words[start : start + length]))
+            self.runs.add(hash(words[start : start + length]))
 
     def found_in(self, text: str) -> bool:
         return any(value in text for value in self._values) or any(self.quotations_in(text))
 
     def quotations_in(self, text: str, unless: "Copies | None" = None) -> Iterator[Words]:
-        """Each stretch of the text that matches, leaving out the matches that `unless` has too."""
+        """Yield each stretch of the text that matches, leaving out the matches that `unless` has too."""
         words, first, end = words_of(text), 0, 0
         if self._lengths.keys().isdisjoint(words):
             return
         for start, word in enumerate(words):
             for length in self._lengths.get(word, ()):
                 run = words[start : start + length]
-                if len(run) == length and hash(run) in self._runs and not (unless and unless._has(run)):
+                if len(run) == length and hash(run) in self.runs and not (unless and hash(run) in unless.runs):
                     if start >= end:
                         yield from [words[first:end]] if end else []
                         first = start
                     end = max(end, start + length)
         yield from [words[first:end]] if end else []
-
-    def _has(self, run: Words) -> bool:
-        return hash(run) in self._runs
 
 
 def is_distinctive(words: Words) -> bool:

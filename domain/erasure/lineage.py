@@ -1,11 +1,11 @@
-"""An event's links to earlier ones. They come from envelopes alone, so they outlive any erasure."""
+"""The links from an event to earlier ones. They come from envelopes alone, so they outlive any erasure."""
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mnemolog.domain.carried_keys import KeyCarried
-from mnemolog.domain.events import Envelope
+from mnemolog.domain.events import Envelope, Facts
 from mnemolog.domain.governance.authors import writers_of
 from mnemolog.domain.governance.erasures import ItemsKept
 from mnemolog.domain.idempotency import KeyUsed
@@ -15,24 +15,28 @@ from mnemolog.domain.labels import Labelled
 from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.links import LinkMade
 from mnemolog.domain.names import NameBound
+from mnemolog.domain.ports import Streams
 from mnemolog.domain.receipts import AccessRefused, ItemsRead
 from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.lifecycle import RunEvent, RunStarted
 
+F = TypeVar("F", bound=Facts)
 ANY_VERSION = 2**62
 
 
 class Relation(IntEnum):
+    """How the stream that a link comes from is related to the link's target. Queries rely on this order."""
+
     RUN = 0  # a run of the target partition
     PART = 1  # a stream that lives in the target: a partition, a session, a run, a link's end or an episode
     ABOUT = 2  # an event about the target person, or made in the target run or session
     SOURCE = 3  # an event made from versions of the target
-    KEY = 4  # an idempotency key, which holds a hash of them. One that covers no content is linked to its run.
+    KEY = 4  # an idempotency key, which holds a hash of the target. One with no content is linked to its run.
     GRANT = 5  # a grant of the target tenant
-    ERASURE = 6  # an erasure in the target tenant. Each is also linked to "", since a tenant's name can go.
-    # From here on, what reading leaves behind.
-    READ = 7  # a receipt for versions of the target
-    TRACE = 8  # a receipt, a refusal or a name that lives in the target
+    ERASURE = 6  # an erasure in the target tenant. Each is also linked to "", which lists those of all tenants.
+    # The next two are what reading leaves behind.
+    READ = 7  # a read receipt for versions of the target
+    TRACE = 8  # a read receipt, a refusal or a name that lives in the target
     # These tie an item to the target less firmly, so an erasure judges each one.
     AUTHOR = 9  # a stream with content that the target person or agent wrote. Its version is always 0.
     OUTPUT = 10  # an item written in the target run or citing the target receipt, or a review of the target erasure
@@ -43,12 +47,20 @@ _FILED = {"run.started": Relation.RUN, "grant.issued": Relation.GRANT, "erasure.
 
 
 class Link(NamedTuple):
+    """A link from one version of `stream` to the versions of `target` from `first` to `last`."""
+
     target: str
     relation: int
     stream: str
     version: int
     first: int = 0
     last: int = ANY_VERSION
+
+
+def started_as(streams: Streams, stream: str, kind: type[F]) -> Envelope[F] | None:
+    """Return a stream's first envelope if it is of this kind. The stream may be the empty id."""
+    first = streams.event(stream, 1) if stream else None
+    return first.envelope if first and isinstance(first.envelope.facts, kind) else None
 
 
 def links_of(envelope: Envelope[Any]) -> Iterator[Link]:
@@ -95,7 +107,10 @@ def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
 
 
 def _is_shared_statement(envelope: Envelope[RecordWritten]) -> bool:
-    """Whether it is in a writer's own words. What has sources, or was learnt, is tied to people through those."""
+    """Whether a record is shared and in its writer's own words.
+
+    A record that has sources, or that was learnt from episodes, is tied to people through those instead.
+    """
     facts = envelope.facts
     is_stated = not envelope.sources and facts.form in (None, "block", "entry", "document")
     return is_stated and bool(envelope.actor) and facts.scope in ("agent", "project", "global")

@@ -1,48 +1,41 @@
 """Sorting what the readers of erased text went on to write into copies, which go, and items to review."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from mnemolog.domain.erasure.copies import SHORT_WORDS, Copies
 from mnemolog.domain.erasure.quotations import Quotations, copies_of
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.erasure.readers import Readers
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.labels import Labelled
-from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.ports import read_stream
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 
 
 class LinkedItems:
-    def __init__(
-        self,
-        streams: Streams,
-        readers: Readers,
-        quotations: Quotations,
-        is_taken: Callable[[Envelope[Any]], bool],
-        spares_outputs: bool,
-    ) -> None:
-        """With `spares_outputs`, what an erased run wrote stays, though it may repeat that run's board or files."""
-        self._streams = streams
+    def __init__(self, reach: Reach, readers: Readers, quotations: Quotations) -> None:
+        self._streams, self._is_taken = reach.log, reach.has
         self._readers = readers
         self._quotations = quotations
-        self._is_taken = is_taken
-        self._spares_outputs = spares_outputs
-        self._originals: list[tuple[str, int]] = []  # those that `quotations` has yet to be given
+        # Erasing a run leaves what it wrote to review, even if that repeats the run's board or files.
+        self._spares_outputs = reach.request.selector == "run"
+        self._originals: list[tuple[str, int]] = []  # the erased events that `quotations` has yet to be given
         self._erased = 0
         self._judged: dict[int, tuple[int, Doubt | None]] = {}
 
     def note_erased(self, envelope: Envelope[Any], is_copy: bool) -> None:
-        """A copy is no original: the rest of its text may be someone else's."""
+        """Note an erased event. A copy is not searched for in turn, since its other text may be someone else's."""
         self._erased += 1
         if isinstance(envelope.facts, Labelled) and not is_copy:
             self._originals.append((envelope.stream, envelope.version))
 
     def judge(self) -> Iterator[tuple[Envelope[Any], Doubt | None]]:
-        """Each item with its doubt, or with None if it must go. An item is judged again when more has been erased."""
+        """Yield each item with its doubt, or with None if it must go. It is judged again when more has been erased."""
         outputs = [output for output in self._readers.outputs() if not self._is_taken(output.envelope)]
         linked = {output.envelope.position for output in outputs}
 
@@ -73,5 +66,5 @@ class LinkedItems:
 
 
 def _goes_by_itself(event: Event) -> bool:
-    """A proposal's review and a run's later events are only about it, and are no versions of it."""
+    """Whether no other version goes with the event. A proposal's review and a run's later events are not versions."""
     return event.envelope.facts.ALONE or isinstance(event.envelope.facts, ProposalMade | RunStarted)

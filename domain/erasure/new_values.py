@@ -17,7 +17,7 @@ _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def new_values(text: bytes, spans: list[Span]) -> Iterator[bytes]:
-    """The JSON of values that together cover the `spans` of a compact text. The spans are in order and disjoint."""
+    """Yield the JSON values that together cover the `spans` of a compact text. They must be in order and disjoint."""
     new = sum(end - start for start, end in spans)
     if not text.startswith((b"[", b"{")) or len(text) <= _SHARED_BYTES + 4 * new:
         yield text
@@ -44,7 +44,7 @@ def new_values(text: bytes, spans: list[Span]) -> Iterator[bytes]:
 
 
 def _stretches(numbers: list[int]) -> list[Span]:
-    """The first and last of each group of numbers that are near one another."""
+    """Return the first and last of each group of numbers that are near one another."""
     stretches: list[Span] = []
     for number in numbers:
         if stretches and number - stretches[-1][1] <= 2 * _NEIGHBOURS:

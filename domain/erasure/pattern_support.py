@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mnemolog.domain.batch import Batch, Origin
+from mnemolog.domain.erasure.lineage import started_as
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.learning import patterns
 from mnemolog.domain.learning.patterns import Ledger
@@ -12,7 +13,7 @@ from mnemolog.domain.ports import Streams
 from mnemolog.domain.record_events import key_name
 
 
-class Support:
+class PatternSupport:
     def __init__(self, streams: Streams) -> None:
         self._streams = streams
         self._episodes: set[str] = set()
@@ -23,15 +24,16 @@ class Support:
         self._episodes.add(episode.stream)
         if episode.partition not in self._partitions:
             self._partitions.add(episode.partition)
-            owner = self._streams.event(episode.partition, 1)
-            if owner and isinstance(facts := owner.envelope.facts, NameBound) and facts.kind == "member":
-                self._partitions.add(facts.parent)  # where patterns across users are published
+            owner = started_as(self._streams, episode.partition, NameBound)
+            if owner and owner.facts.kind == "member":
+                self._partitions.add(owner.facts.parent)  # patterns across users are published in the project
 
     def too_thin(self) -> list[str]:
+        """Return the patterns that too few episodes would still support."""
         return [ledger.head.pattern for _, ledger in self._touched() if not ledger.survives(self._episodes)]
 
     def withdraw(self, batch: Batch, origin: Origin) -> None:
-        """Call it in the transaction of the last purge, so that no count can be made in between."""
+        """Lower the counts. Call this in the transaction of the last purge, so that nothing is counted in between."""
         for partition, ledger in list(self._touched()):
             patterns.record(batch, origin, partition, ledger.withdrawing(self._episodes))
 

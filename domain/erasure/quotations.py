@@ -6,7 +6,6 @@ Destroying someone else's words can't be undone, so the more an item is another 
 from collections.abc import Iterable
 
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.erasure.boundary import Boundary
 from mnemolog.domain.erasure.copies import (
     LONG_WORDS,
     SHORT_WORDS,
@@ -16,7 +15,7 @@ from mnemolog.domain.erasure.copies import (
     is_distinctive,
     words_of,
 )
-from mnemolog.domain.erasure.texts import TextReader
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.authors import is_speech
 from mnemolog.domain.sessions import MessageAppended
@@ -25,10 +24,9 @@ _MODELS_ROLES = ("assistant", "model", "ai", "system", "developer")
 
 
 class Quotations:
-    def __init__(self, boundary: Boundary, name: str | None, texts: TextReader) -> None:
+    def __init__(self, reach: Reach, name: str | None) -> None:
         """`name` is that of the person who is being erased, if one is."""
-        self._boundary = boundary
-        self._texts = texts
+        self._boundary, self._texts = reach.boundary, reach.texts
         self._name = f" {' '.join(words_of(name))} " if name and words_of(name) else None
         self._owners: set[str] = set()
         self._personal = Copies(SHORT_WORDS)
@@ -42,7 +40,10 @@ class Quotations:
         self._owners.add(self._boundary.owner_of(event.envelope.partition).person)
 
     def is_copy(self, event: Event, other_sources: Copies | None = None) -> bool:
-        """`other_sources` is what the writer also read and what stays. Text that is there need not be the person's."""
+        """Whether the event repeats enough of an original to be erased with it.
+
+        `other_sources` are the texts that its writer also read and that stay. Words that are there too don't count.
+        """
         owner = self._boundary.owner_of(event.envelope.partition).person
         is_anothers = bool(owner) and owner not in self._owners
         texts = self._texts.body(event)
@@ -60,10 +61,7 @@ class Quotations:
 
 
 def copies_of(events: Iterable[Event], run_words: int) -> Copies:
-    copies = Copies(run_words)
-    for event in events:
-        copies.add(text_of(event))
-    return copies
+    return Copies(run_words, map(text_of, events))
 
 
 def text_of(event: Event) -> str:

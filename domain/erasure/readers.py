@@ -1,20 +1,19 @@
 """What was written by someone who had seen erased text: answers that cite a read of it, and the later work of runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from mnemolog.domain.erasure.lineage import Link, Relation
+from mnemolog.domain.erasure.lineage import Relation, started_as
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import Doubt
 from mnemolog.domain.imports import ImportStarted
 from mnemolog.domain.labels import Labelled
-from mnemolog.domain.ports import Log, read_stream
+from mnemolog.domain.ports import read_stream
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
-
-Links = Callable[[str, Relation, Relation], list[Link]]
 
 
 class Output(NamedTuple):
@@ -22,16 +21,13 @@ class Output(NamedTuple):
 
     envelope: Envelope[Any]
     reader: str
-    doubt: Doubt | None  # None if only a copy counts, and nothing else is worth a review
+    doubt: Doubt | None  # None if the event matters only as a copy, and otherwise needs no review
 
 
 class Readers:
-    def __init__(self, streams: Log, links: Links, is_taken: Callable[[str], bool]) -> None:
-        """`is_taken` says whether the erasure already has the whole of a stream."""
-        self._streams = streams
-        self._links = links
-        self._is_taken = is_taken
-        self._first = cache(lambda stream: streams.event(stream, 1))
+    def __init__(self, reach: Reach) -> None:
+        self._streams, self._links, self._taken = reach.log, reach.links, reach.streams
+        self._first = cache(lambda stream: reach.log.event(stream, 1))
         self._receipts: set[str] = set()
         # For each run, and each kind of doubt that it gives rise to, the position from which it had the text.
         self._since: defaultdict[str, dict[Doubt | None, int]] = defaultdict(dict)
@@ -45,7 +41,7 @@ class Readers:
             self.note_run(receipt.cause, receipt.position, "read")
 
     def note_run(self, run: str, since: int, doubt: Doubt | None) -> None:
-        """Say that a run has had erased text since a position. `run` can be any event's cause."""
+        """Note that a run has had erased text since a position. `run` may be the cause of any event."""
         started = self._first(run) if run else None
         if started is None or not isinstance(facts := started.envelope.facts, RunStarted):
             return
@@ -68,35 +64,31 @@ class Readers:
         return run in self._since
 
     def outputs(self) -> list[Output]:
-        """All that is linked so far, oldest first."""
+        """Return all that the readers known so far have written since they read, oldest first."""
         while self._unvisited:
             reader, _ = self._unvisited.popitem()
             if reader in self._receipts:
-                self._visit_receipt(reader)
+                for event in self._linked_events(reader):
+                    self._add(event, reader, "read")
             else:
                 self._visit_run(reader)
         return [self._outputs[position] for position in sorted(self._outputs)]
 
     def read_by(self, reader: str) -> Iterator[Event]:
-        """All that a receipt, or any of a run's receipts, returned."""
-        traces = (link.stream for link in self._links(reader, Relation.TRACE, Relation.TRACE))
-        firsts = filter(None, (self._streams.event(stream, 1) for stream in (reader, *traces)))
-        receipts = (event.envelope.facts for event in firsts if isinstance(event.envelope.facts, ItemsRead))
-        for stream, first, last in {span for receipt in receipts for span in receipt.spans}:
+        """Yield all the events that a read receipt lists, or that any read receipt of a run does."""
+        traces = (link.stream for link in self._links(reader, Relation.TRACE))
+        receipts = filter(None, (started_as(self._streams, stream, ItemsRead) for stream in (reader, *traces)))
+        for stream, first, last in {span for receipt in receipts for span in receipt.facts.spans}:
             yield from self._streams.read(stream, after=first - 1, limit=last - first + 1)
-
-    def _visit_receipt(self, receipt: str) -> None:
-        for event in self._linked_events(receipt):
-            self._add(event, receipt, "read")
 
     def _visit_run(self, run: str) -> None:
         events = list(self._linked_events(run))
         events += [message for event in events for message in self._imported_by(event.envelope)]
-        for link in self._links(run, Relation.RUN, Relation.PART) if not self._is_taken(run) else ():
+        for link in self._links(run, Relation.RUN, Relation.PART) if run not in self._taken else ():
             first = self._first(link.stream)
             if first and isinstance(facts := first.envelope.facts, RunStarted):
                 self._pass_on(run, link.stream, facts)
-            elif not self._is_taken(link.stream):
+            elif link.stream not in self._taken:
                 events += read_stream(self._streams, link.stream)
         # A child that was opened later can have the text in its name, objective, tags or metadata.
         events += read_stream(self._streams, run)
@@ -112,8 +104,7 @@ class Readers:
                 self.note_run(child, since, doubt)
 
     def _linked_events(self, reader: str) -> Iterator[Event]:
-        links = (link for link in self._links(reader, Relation.OUTPUT, Relation.OUTPUT))
-        wanted = (link for link in links if not self._is_taken(link.stream))
+        wanted = (link for link in self._links(reader, Relation.OUTPUT) if link.stream not in self._taken)
         return filter(None, (self._streams.event(link.stream, link.version) for link in wanted))
 
     def _imported_by(self, started: Envelope[Any]) -> Iterator[Event]:

@@ -18,10 +18,10 @@ from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.ports import Log, read_stream
 from mnemolog.domain.receipts import ItemsRead
+from mnemolog.domain.runs.journal_values import JournalValues
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import SessionStarted
-from mnemolog.replay.runs.recording import Recording
 
 _CONTENT = (Labelled, SessionStarted, ItemsRead)
 _SKIPPED = topics_other_than(t for t in EVENT_TYPES if issubclass(t, _CONTENT) and not issubclass(t, StepEvent))
@@ -29,15 +29,15 @@ _ESCAPE = re.compile(r"\\+(?:u([dD][89abAB][0-9a-fA-F]{2})\\+u([dD][c-fC-F][0-9a
 _BACKSLASHES = re.compile(r"\\+")
 _LETTER = r"[^\W\d_]"
 _CONTEXT_CHARACTERS = 40
-_SHORT_TERM = 36  # escaped, it fits in what `TextReader.step` gives around a step's own text
+_SHORT_TERM = 36  # even when escaped, such a term fits in the context that `TextReader.step` yields
 
 
 class Match(NamedTuple):
-    events: Sequence[Envelope[Any]]  # one, or a step's start and end
+    events: Sequence[Envelope[Any]]  # one event, or a step's start and end
     excerpt: str
 
 
-class Terms:
+class SearchTerms:
     def __init__(self, terms: Iterable[str], whole_words: bool) -> None:
         self._terms = list(dict.fromkeys(_BACKSLASHES.sub(r"\\", _normal(term)).casefold() for term in terms))
         edges = (f"(?<!{_LETTER})", f"(?!{_LETTER})") if whole_words else ("", "")
@@ -45,12 +45,12 @@ class Terms:
         self.longest = max(map(len, self._terms))
 
     def are_absent_from(self, event: Event) -> bool:
-        """A quick test that spares most bodies from being parsed. False says nothing."""
+        """A quick test that spares most bodies from being parsed. If it is false, the terms may still be absent."""
         payload, is_file = event.payload or b"", isinstance(event.envelope.facts, ArtifactRegistered)
         return not is_file and self._terms[0] not in payload.lower().decode("latin-1") and is_plain(payload)
 
     def excerpt(self, texts: Iterable[str]) -> str | None:
-        """The surroundings of each term, or None unless the texts have every term between them."""
+        """Return the surroundings of each term, or None unless the texts have every term between them."""
         missing, parts = list(self._terms), []
         for reading in (reading for text in texts for reading in _readings(text)):
             folded = reading.casefold()
@@ -65,12 +65,12 @@ class Terms:
 
 def matches(
     log: Log,
-    terms: Terms,
+    terms: SearchTerms,
     visible: Callable[[Envelope[Any]], bool],
     blob: Callable[[Event], Iterator[bytes]],
     reader: TextReader,
 ) -> Iterator[Match]:
-    """Afterwards, `reader` lists the events that could not be searched whole."""
+    """Yield each visible event or step that has all the terms. `reader` then lists what it could not read whole."""
     seams = _Seams(terms)
     for event in chain.from_iterable(log.between(0, log.end().position, _SKIPPED)):
         envelope = event.envelope
@@ -91,7 +91,7 @@ def matches(
 class _Seams:
     """Finds a term that begins in one part of a checkpoint and ends in the next. Both parts then match."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: SearchTerms) -> None:
         self._terms = terms
         self._ends: dict[str, tuple[Envelope[Any], str, bool]] = {}
 
@@ -109,31 +109,30 @@ class _Seams:
 
 
 def _steps(
-    log: Log, journal: str, terms: Terms, visible: Callable[[Envelope[Any]], bool], reader: TextReader
+    log: Log, journal: str, terms: SearchTerms, visible: Callable[[Envelope[Any]], bool], reader: TextReader
 ) -> Iterator[Match]:
-    recording = Recording("", journal, read_stream(log, journal))
-    events = [event for event in recording.events.values() if event.payload is not None and visible(event.envelope)]
+    values = JournalValues(read_stream(log, journal))
+    events = [event for event in values.events.values() if event.payload is not None and visible(event.envelope)]
     # Most runs don't match, and this finds that out without reading each step's copy of the history.
-    if terms.longest <= _SHORT_TERM and terms.excerpt(t for e in events for t in reader.step(recording, e)) is None:
+    if terms.longest <= _SHORT_TERM and terms.excerpt(t for e in events for t in reader.step(values, e)) is None:
         return
     steps: dict[int, list[Event]] = defaultdict(list)
     for event in events:
         steps[event.envelope.facts.step].append(event)
     for parts in steps.values():
-        if (
-            excerpt := terms.excerpt(text for event in parts for text in _step_texts(recording, event, reader))
-        ) is not None:
+        texts = (text for event in parts for text in _step_texts(values, event, reader))
+        if (excerpt := terms.excerpt(texts)) is not None:
             yield Match([event.envelope for event in parts], excerpt)
 
 
-def _step_texts(recording: Recording, event: Event, reader: TextReader) -> Iterator[str]:
+def _step_texts(values: JournalValues, event: Event, reader: TextReader) -> Iterator[str]:
     with suppress(Erased):
-        yield recording.text(event).decode()
-    yield from reader.step(recording, event)
+        yield values.text(event).decode()
+    yield from reader.step(values, event)
 
 
 def _readings(text: str) -> Iterator[str]:
-    """A backslash may begin an escape, at any depth of nested JSON, or stand for itself."""
+    """Yield both ways to read a text: a backslash may begin an escape in nested JSON, or stand for itself."""
     if "\\" in text:
         yield _normal(_ESCAPE.sub(_unescaped, text))
         text = _BACKSLASHES.sub(r"\\", text)

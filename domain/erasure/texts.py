@@ -15,10 +15,10 @@ from mnemolog.domain.encodings.readings import decoded_parts, joined_lists, may_
 from mnemolog.domain.erasure.new_values import new_values
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.replay.runs.recording import Recording
+from mnemolog.domain.runs.journal_values import JournalValues
 
 _CONTEXT_BYTES = 600
-_OURS = ("sha256", "media_type")
+_NOT_THE_CALLERS = ("sha256", "media_type")
 _NEVER_TEXT = ("audio/", "video/", "application/pdf")
 _ESCAPED_CHARACTERS = 16  # how long one character can become in nested JSON
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -31,19 +31,19 @@ class TextReader:
         self.unreadable: dict[int, Envelope[Any]] = {}
 
     def body(self, event: Event) -> list[str]:
-        """A body's values without our own field names, or "ada" would match the "metadata" of every item."""
+        """Return a body's values without its field names, or "ada" would match the "metadata" of every item."""
         payload = content_only(event.payload or b"{}")
-        texts = [b" ".join([raw for field, raw in _fields(payload).items() if field not in _OURS]).decode()]
+        texts = [b" ".join([raw for field, raw in _fields(payload).items() if field not in _NOT_THE_CALLERS]).decode()]
         if may_be_encoded(payload):
             texts += self._decoded(event, payload, Allowance(), in_step=False)
         return texts
 
-    def step(self, recording: Recording, event: Event) -> Iterator[str]:
-        """What a step's event stores itself, with enough around it to see a copy that began in a shared range."""
+    def step(self, journal: JournalValues, event: Event) -> Iterator[str]:
+        """Yield what a step's event stores itself, with enough around it to see a copy that began in a shared range."""
         body = body_of(event)
         yield f"{getattr(body, 'name', '')} {getattr(body, 'error', None) or ''}"
         try:
-            whole = recording.text(event)
+            whole = journal.text(event)
         except Erased:
             yield from (piece for piece in body.value if isinstance(piece, str))
             return
@@ -76,7 +76,7 @@ def is_plain(payload: bytes) -> bool:
 
 
 def file_texts(chunks: Iterator[bytes], media_type: str, longest: int) -> Iterator[str]:
-    """A text file in overlapping pieces, so that no term is lost between two. Nothing for a binary one."""
+    """Yield a text file in overlapping pieces, so that no term is lost between two. A binary file yields nothing."""
     head = b"" if media_type.startswith(_NEVER_TEXT) else next(chunks, b"")
     wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if not head or (0 in head[:8192] and not wide and not media_type.startswith("text/")):

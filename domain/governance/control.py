@@ -32,9 +32,13 @@ class Rules(Struct, frozen=True, omit_defaults=True):
     promotion_needs_approval: bool = False
     secrets: Secrets = "allow"
     retention: tuple[Rule, ...] = ()
-    floor_micros: int | None = None  # retention removes nothing younger
-    ceiling_micros: int | None = None  # and everything older
+    floor_micros: int | None = None  # retention removes nothing that is younger
+    ceiling_micros: int | None = None  # retention removes everything that is older
     refinement_needs_approval: bool = False
+
+    @property
+    def limits_age(self) -> bool:
+        return bool(self.retention or self.ceiling_micros)
 
 
 class Reason(Struct, frozen=True):

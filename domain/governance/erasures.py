@@ -16,7 +16,7 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Envelope, Event, Facts
 from mnemolog.domain.governance import control
 from mnemolog.domain.governance.control import Reason
-from mnemolog.domain.ids import new_id
+from mnemolog.domain.ids import new_id, parse_reference
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.values import encode
@@ -36,7 +36,7 @@ _KINDS = {
 _UNLISTED = ("query", "name", "key", "reason")
 
 
-class Request(Struct, frozen=True, omit_defaults=True):
+class ErasureRequest(Struct, frozen=True, omit_defaults=True):
     """What an erasure keeps for good of the request for it."""
 
     reason: str | None = None
@@ -45,7 +45,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
 
 class ErasureStarted(Facts, frozen=True):
     TYPE = "erasure.started"
-    BODY = Request
+    BODY = ErasureRequest
     selector: Selector
     targets: tuple[str, ...]  # streams, and single events
     holds: tuple[str, ...] = ()  # those in force now. One placed later comes too late for this erasure.
@@ -129,7 +129,7 @@ def fenced(streams: Streams, tenant: str) -> frozenset[str]:
 def fence(
     batch: Batch, origin: Origin, erasure: str, facts: ErasureStarted, reason: str | None, name_check: str = ""
 ) -> None:
-    payload = encode(Request(reason, name_check), "The reason") if reason is not None or name_check else None
+    payload = encode(ErasureRequest(reason, name_check), "The reason") if reason is not None or name_check else None
     batch.add(origin, origin.tenant, batch.start(erasure), facts, payload)
     started = (draft.stream for draft in batch.drafts if isinstance(draft.facts, ErasureStarted))
     batch.add(Origin(""), "", batch.streams.id, ErasuresOpen((*open_erasures(batch.streams), *started)))
@@ -153,6 +153,16 @@ def purge(
     `alone` names the versions that go without the rest of their records, besides the erasure's own targets.
     """
     _purge(batch, origin_of(started), started.stream, events, alone | started.facts.taken_alone)
+
+
+def is_swept(streams: Streams, erasure: str) -> bool:
+    """Whether an erasure has purged all that it can reach."""
+    head = streams.head(erasure)
+    return head is not None and isinstance(head.envelope.facts, ErasureSwept | ErasureFinished)
+
+
+def purges_of(streams: Streams, erasure: str) -> list[Envelope[BodiesPurged]]:
+    return [e.envelope for e in read_stream(streams, erasure) if isinstance(e.envelope.facts, BodiesPurged)]
 
 
 def end_sweep(
@@ -191,8 +201,7 @@ def _not_yet_counted(streams: Streams, erasure: str, purged: list[Event]) -> lis
     envelopes = [event.envelope for event in purged]
     records = {e.stream for e in envelopes if isinstance(e.facts, RecordWritten)}
     begun = records - {e.stream for e in envelopes if e.version == 1}
-    lists = (event.envelope.facts for event in read_stream(streams, erasure)) if begun else ()
-    counted = begun.intersection(item for facts in lists if isinstance(facts, BodiesPurged) for item in facts.items)
+    counted = begun and begun.intersection(item for purge in purges_of(streams, erasure) for item in purge.facts.items)
     return [e for e in envelopes if not (e.stream in counted and isinstance(e.facts, RecordWritten))]
 
 
@@ -220,6 +229,12 @@ def kind_of(envelope: Envelope[Any]) -> str | None:
 
 def item_of(envelope: Envelope[Any]) -> str:
     return envelope.reference if envelope.facts.ALONE else envelope.stream
+
+
+def events_of(streams: Streams, item: str) -> Iterator[Event]:
+    """Yield the one event that an item's id names, or every version if it names a stream."""
+    stream, version = parse_reference(item)
+    return read_stream(streams, stream) if version is None else filter(None, [streams.event(stream, version)])
 
 
 def tally(

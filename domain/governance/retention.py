@@ -42,6 +42,11 @@ def keep_micros(rules: Rules, item: Category, agreed: int | Literal["forever"] |
     return bounded(rules, ruled, agreed)
 
 
+def end_of_lifetime(rules: Rules, recorded_at: int, expires_at: int) -> int:
+    """Return when a version that has a `ttl` may be destroyed. The floor keeps it even after reads stop showing it."""
+    return max(expires_at, recorded_at + (rules.floor_micros or 0))
+
+
 def bounded(rules: Rules, *periods: int | Literal["forever"] | None) -> int | None:
     """The shortest of some periods, moved to lie between the floor and the ceiling."""
     limits = [period for period in (*periods, rules.ceiling_micros) if isinstance(period, int)]

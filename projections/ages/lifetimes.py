@@ -9,7 +9,7 @@ import apsw
 
 from mnemolog.domain.catalog import EVENT_TYPES, topics_other_than
 from mnemolog.domain.events import Event
-from mnemolog.domain.governance.control import PolicySet, Rules
+from mnemolog.domain.governance.control import PolicySet
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.governance.proposals import ProposalMade
 from mnemolog.domain.learning.contracts import ContractsSet
@@ -63,16 +63,12 @@ class LifetimesProjector:
                 if facts.expires_at is not None:
                     row = (e.position, e.stream, e.version, e.tenant, e.partition, e.recorded_at, facts.expires_at)
                     db.execute("INSERT INTO lifetimes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            elif isinstance(facts, ContractsSet) or (isinstance(facts, PolicySet) and _limits_age(facts.rules)):
+            elif isinstance(facts, ContractsSet) or (isinstance(facts, PolicySet) and facts.rules.limits_age):
                 db.execute("INSERT OR IGNORE INTO governed VALUES (?)", (e.tenant,))
 
 
-def _limits_age(rules: Rules) -> bool:
-    return bool(rules.retention or rules.ceiling_micros)
-
-
 def tenants_to_sweep(db: apsw.Connection, now: int) -> list[str]:
-    """Those that hold an expired version, or that have ever had a rule, a ceiling or a contract."""
+    """Return the tenants that hold an expired version, or that have ever had a rule, a ceiling or a contract."""
     sql = """SELECT tenant FROM lifetimes INDEXED BY lifetimes_by_end WHERE expires_at <= ?
              UNION SELECT tenant FROM governed"""
     return sorted(tenant for (tenant,) in db.execute(sql, (now,)))
@@ -87,7 +83,7 @@ def any_expired(db: apsw.Connection, tenant: str, partition: str | None, now: in
 def expired(
     db: apsw.Connection, tenant: str, partition: str | None, now: int, after: Lifetime | None
 ) -> list[Lifetime]:
-    """The next of a tenant's expired versions, in the order that they expired: anywhere, or in one partition."""
+    """Return the next page of a tenant's or a partition's expired versions, in the order in which they expired."""
     sql = f"""SELECT * FROM lifetimes WHERE {"partition" if partition else "tenant"} = ? AND expires_at <= ?
               AND (expires_at, position) > (?, ?) ORDER BY expires_at, position LIMIT ?"""
     start = (after.expires_at, after.position) if after else (EARLIEST, 0)
@@ -95,5 +91,5 @@ def expired(
 
 
 def versions_of(db: apsw.Connection, item: str) -> list[Lifetime]:
-    """Those of an item's versions that have a lifetime and still have a body, oldest first."""
+    """Return those of an item's versions that have a lifetime and still have a body, oldest first."""
     return list(map(Lifetime._make, db.execute("SELECT * FROM lifetimes WHERE item = ? ORDER BY position", (item,))))

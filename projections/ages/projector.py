@@ -24,26 +24,25 @@ from mnemolog.domain.runs.lifecycle import FINISHED, RunEvent, RunStarted
 from mnemolog.domain.runs.steps import StepEvent
 from mnemolog.domain.sessions import MessageAppended
 
-_FOLDED = (
-    MessageAppended, RecordWritten, ArtifactRegistered, ItemsRead, RunEvent, StepEvent, BoardEvent, NameBound,
-    ProposalMade, BodiesPurged, GrantIssued, ContractsTriggered,
-)  # fmt: skip
+_WRITTEN = (MessageAppended, RecordWritten, ProposalMade, ArtifactRegistered, ItemsRead)
+_OF_RUNS = (RunEvent, StepEvent, BoardEvent)
+_FOLDED = (*_WRITTEN, *_OF_RUNS, NameBound, GrantIssued, ContractsTriggered, BodiesPurged)
 _SCHEMA = """
 CREATE TABLE ages (
-    position INTEGER PRIMARY KEY,  -- of the item's first event
+    position INTEGER PRIMARY KEY,  -- the position of the item's first event
     item TEXT NOT NULL,
     tenant TEXT NOT NULL,
     kind TEXT NOT NULL,
     scope TEXT NOT NULL,
     level INTEGER NOT NULL,  -- the strictest of its versions or steps
     at INTEGER NOT NULL,  -- when it was last written to
-    parent TEXT NOT NULL,  -- of a run, the one that started it or that it is a fork of; of a chunk, its document
+    parent TEXT NOT NULL,  -- for a run, the run that started it or that it is a fork of; for a chunk, its document
     events INTEGER NOT NULL DEFAULT 1,
     unfinished INTEGER NOT NULL DEFAULT 0,
-    last INTEGER NOT NULL,  -- the position of that write
+    last INTEGER NOT NULL,  -- the position of its last write
     partition TEXT NOT NULL,
     form TEXT NOT NULL,  -- its kind as contracts name it
-    agent TEXT NOT NULL,  -- that wrote every version, if one did
+    agent TEXT NOT NULL,  -- the agent that wrote every version, if one did
     proposed INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX ages_by_category ON ages (tenant, kind, scope, level, at);
@@ -54,7 +53,7 @@ CREATE INDEX ages_by_parent ON ages (parent) WHERE parent <> '';
 CREATE INDEX ages_by_agent ON ages (agent, form, at) WHERE agent <> '';
 CREATE INDEX ages_by_place ON ages (agent, partition, form, at) WHERE agent <> '';
 
--- The agent behind an id: its own, or its grant's.
+-- For the id of an agent, or of a grant for an agent, the id of that agent.
 CREATE TABLE agents (id TEXT PRIMARY KEY, agent TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
 -- A trigger takes all that an earlier one on the same terms did, so only the last is kept.
@@ -63,11 +62,11 @@ CREATE TABLE resets (
     PRIMARY KEY (agent, partition, facts)
 ) STRICT, WITHOUT ROWID;
 
--- A hold can keep some of an item's versions from an erasure, and the item then still ages.
+-- A legal hold can keep some of an item's versions from an erasure, and the item then still ages.
 CREATE TABLE versions (position INTEGER PRIMARY KEY, item TEXT NOT NULL) STRICT;
 CREATE INDEX versions_by_item ON versions (item);
 
--- Users' partitions, and their runs, since a fork is a partition too.
+-- The partitions that belong to users. Their runs are listed too, since a fork is a partition.
 CREATE TABLE personal (partition TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 """
 # An approved proposal's record is written by its reviewer, but is its proposer's.
@@ -132,6 +131,7 @@ def _add(db: apsw.Connection, events: list[Event]) -> None:
 
 
 def _note(db: apsw.Connection, e: Envelope[Any]) -> None:
+    """Keep the side tables, which say whose an item is and which triggers have fired, up to date."""
     facts = e.facts
     if isinstance(facts, NameBound) and facts.kind == "member":
         db.execute("INSERT INTO personal VALUES (?)", (e.stream,))
@@ -148,7 +148,10 @@ def _note(db: apsw.Connection, e: Envelope[Any]) -> None:
 
 
 def _described(event: Event) -> tuple[str, str, str | None, str] | None:
-    """The item that an event starts or revises, with its kind, its scope unless its partition gives it, and parent."""
+    """Describe the item that an event starts or revises, by its id, kind, scope and parent.
+
+    The scope is None where it follows from the item's partition.
+    """
     e, facts = event.envelope, event.envelope.facts
     if isinstance(facts, MessageAppended):
         return e.reference, "message", "session", ""
@@ -169,7 +172,7 @@ def _move_runs(db: apsw.Connection, events: list[Event]) -> None:
     unfinished: dict[str, bool] = {}
     for event in events:
         e, facts = event.envelope, event.envelope.facts
-        if isinstance(facts, RunEvent | StepEvent | BoardEvent):
+        if isinstance(facts, _OF_RUNS):
             run = e.stream if isinstance(facts, RunEvent) else facts.run if isinstance(facts, BoardEvent) else e.cause
             latest[run] = (e.recorded_at, e.position, max(LEVEL[facts.classification], latest.get(run, (0, 0, 0))[2]))
             counts[run] += 1

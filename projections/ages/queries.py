@@ -1,77 +1,60 @@
-"""Finding old items, at the cost of those that are found."""
+"""Finding old items a page at a time. A query costs only as much as the items that it finds."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 
-from mnemolog.domain.governance.control import RetainedKind
-from mnemolog.domain.governance.retention import Category
-from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL, Scope
+from mnemolog.domain.governance import retention
+from mnemolog.domain.governance.deadlines import Age, Deadlines, Reset
+from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.learning.contracts import ContractsTriggered
 from mnemolog.domain.times import EARLIEST
 
 PAGE_ROWS = 1000
 
 
-class Age(NamedTuple):
-    position: int
-    item: str
-    tenant: str
-    kind: RetainedKind
-    scope: Scope
-    level: int
-    at: int
-    parent: str
-    events: int
-    unfinished: int
-    last: int
-    partition: str
-    form: str
-    agent: str
-    proposed: int
-
-    @property
-    def category(self) -> Category:
-        return Category(self.kind, self.scope, CLASSIFICATIONS[self.level])
+class Pager(NamedTuple):
+    page: Callable[..., list[Age]]  # takes a connection, and the last row of the previous page as `after`
+    admits: Callable[[Age], bool] = bool
 
 
-class Reset(NamedTuple):
-    """A trigger, in one of the partitions that it reaches."""
+def candidates(deadlines: Deadlines, by: int, partition: str | None = None) -> Iterator[Pager]:
+    """Yield queries that together find every item that is due by a time, and few that are not."""
+    owner = {"partition": partition} if partition else {"tenant": deadlines.access.place.tenant}
+    for category, keep in retention.limited(deadlines.access.rules):
+        columns = {"kind": category.kind, "scope": category.scope, "level": LEVEL[category.classification]}
+        yield Pager(partial(_page, owner | columns, by - keep))
+    for agent in sorted(deadlines.contracts):
+        writer = {"agent": agent, "partition": partition} if partition else {"agent": agent}
+        for kind, keep in deadlines.agreed_periods(agent).items():
+            yield Pager(partial(_page, writer | {"form": kind}, by - keep))
+        yield from reset_by(deadlines, deadlines.resets_of(agent, partition))
 
-    partition: str
-    facts: ContractsTriggered
-    position: int
-    at: int
+
+def reset_by(deadlines: Deadlines, fired: Iterable[Reset]) -> Iterator[Pager]:
+    """Yield queries that find exactly the items which these resets take."""
+    for reset in fired:
+        writer = {"agent": reset.facts.agent, "partition": reset.partition}
+        for kind in deadlines.kinds_reset_by(reset):
+            yield Pager(partial(_page, writer | {"form": kind}, reset.at), partial(deadlines.takes, reset))
 
 
-def page(
-    db: apsw.Connection, tenant: str, category: Category, upto: int, after: Age | None, partition: str | None = None
-) -> list[Age]:
-    """The next of a category's items that were last written to by a time, oldest first: anywhere, or in a partition."""
-    sql = f"""SELECT * FROM ages WHERE {"partition" if partition else "tenant"} = ? AND kind = ? AND scope = ?
-              AND level = ? AND at <= ? AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
+def _page(columns: Mapping[str, Any], upto: int, db: apsw.Connection, after: Age | None) -> list[Age]:
+    """Return the next items that have these values and were last written to by a time, oldest first."""
+    # SQLite uses a partial index only if the query repeats the index's own condition.
+    conditions = [f"{name} = ?" for name in columns] + (["agent <> ''"] if "agent" in columns else [])
+    sql = f"""SELECT * FROM ages WHERE {" AND ".join(conditions)}
+              AND at <= ? AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
     start = (after.at, after.position) if after else (EARLIEST, 0)
-    level = LEVEL[category.classification]
-    values = (partition or tenant, category.kind, category.scope, level, upto, *start, PAGE_ROWS)
-    return list(map(Age._make, db.execute(sql, values)))
-
-
-def written_by(
-    db: apsw.Connection, agent: str, form: str, upto: int, after: Age | None, partition: str | None = None
-) -> list[Age]:
-    """As `page`, for what an agent wrote: anywhere, or in one partition."""
-    sql = f"""SELECT * FROM ages WHERE agent <> '' AND agent = ? {"AND partition = ?" if partition else ""}
-              AND form = ? AND at <= ? AND (at, position) > (?, ?) ORDER BY at, position LIMIT ?"""
-    start = (after.at, after.position) if after else (EARLIEST, 0)
-    values = (agent, *filter(None, [partition]), form, upto, *start, PAGE_ROWS)
-    return list(map(Age._make, db.execute(sql, values)))
+    return list(map(Age._make, db.execute(sql, (*columns.values(), upto, *start, PAGE_ROWS))))
 
 
 def at_positions(db: apsw.Connection, positions: Sequence[int], after: Age | None) -> list[Age]:
-    """As `page`, for those of these items that are still there. `positions` are in order."""
+    """Return the next page of those of these items that are still there. `positions` must be in order."""
     sql = "SELECT * FROM ages WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position"
     for start in range(bisect_right(positions, after.position) if after else 0, len(positions), PAGE_ROWS):
         wanted = msgspec.json.encode(positions[start : start + PAGE_ROWS]).decode()
@@ -81,22 +64,18 @@ def at_positions(db: apsw.Connection, positions: Sequence[int], after: Age | Non
 
 
 def resets(db: apsw.Connection, agent: str, partition: str | None = None) -> list[Reset]:
-    sql = (
-        f"SELECT partition, facts, position, at FROM resets WHERE agent = ?{' AND partition = ?' if partition else ''}"
-    )
-    rows = db.execute(sql, (agent, *filter(None, [partition])))
+    sql = "SELECT partition, facts, position, at FROM resets WHERE agent = ?"
+    rows = db.execute(f"{sql} AND partition = ?", (agent, partition)) if partition else db.execute(sql, (agent,))
     return [Reset(where, msgspec.json.decode(facts, type=ContractsTriggered), *when) for where, facts, *when in rows]
 
 
 def descendants(db: apsw.Connection, run: str) -> list[Age]:
-    """A run's forks and children, theirs, and so on."""
+    """Return a run's forks and children, theirs, and so on."""
     found, parents = [], [run]
     while parents:
-        rows = list(
-            map(Age._make, db.execute("SELECT * FROM ages WHERE parent <> '' AND parent = ?", (parents.pop(),)))
-        )
-        found += rows
-        parents += (row.item for row in rows)
+        for row in map(Age._make, db.execute("SELECT * FROM ages WHERE parent <> '' AND parent = ?", (parents.pop(),))):
+            found.append(row)
+            parents.append(row.item)
     return found
 
 

@@ -1,6 +1,5 @@
 """The graph's tables: which entities each version of a record names, and the links between records."""
 
-import unicodedata
 from collections.abc import Iterator
 
 import apsw
@@ -9,6 +8,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.links import LinkMade
+from mnemolog.domain.record_events import folded, names_in
 from mnemolog.domain.records import RecordBody, RecordWritten
 
 SCHEMA = """
@@ -39,19 +39,6 @@ CREATE INDEX edges_by_target ON edges (target);
 """
 CONTENT = ("SELECT * FROM mentions ORDER BY position, entity", "SELECT * FROM edges ORDER BY position")
 Mention = tuple[str, str, int, str, str]
-
-
-def folded(name: str) -> str:
-    """Names are the same whatever their case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def names_in(body: RecordBody) -> dict[str, str]:
-    """A record's entities, by their folded names."""
-    names: dict[str, str] = {}
-    for name in (*(body.triple[::2] if body.triple else ()), *body.entities):
-        names.setdefault(folded(name), name)
-    return names
 
 
 def mentions_of(envelope: Envelope[RecordWritten], body: RecordBody) -> Iterator[Mention]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import apsw
 
+from mnemolog.domain.record_events import folded, names_in
 from mnemolog.projections.items import queries
-from mnemolog.projections.items.edges import folded, names_in
 from mnemolog.projections.items.gate import Gate
 from mnemolog.projections.items.rows import Item
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import apsw
 
+from mnemolog.domain.record_events import folded
 from mnemolog.projections.items import keywords
-from mnemolog.projections.items.edges import folded
 from mnemolog.projections.items.terms import spaced_terms
 
 

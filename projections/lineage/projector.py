@@ -1,4 +1,4 @@
-"""One row for each link. A plain message adds none but its author's, which its whole session shares."""
+"""One row for each lineage link. A plain message adds only its author's, which its whole session shares."""
 
 import apsw
 
@@ -6,7 +6,7 @@ from mnemolog.domain.erasure.lineage import Link, Relation, links_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.sessions import MessageAppended
 
-# A read adds links of these kinds, and must not change the digest. Its query has an author.
+# A read adds links of these kinds, since even its query has an author. It must not change the digest of content.
 _READING = f"({Relation.READ:d}, {Relation.TRACE:d}, {Relation.AUTHOR:d})"
 
 
@@ -38,6 +38,6 @@ class LineageProjector:
 
 
 def links_to(db: apsw.Connection, target: str, first: Relation, last: Relation) -> list[Link]:
-    """The links to a stream, whose relation lies between two."""
+    """Return the links to a stream whose relation lies between `first` and `last`, both included."""
     sql = "SELECT * FROM links WHERE target = ? AND relation BETWEEN ? AND ?"
     return list(map(Link._make, db.execute(sql, (target, int(first), int(last)))))

@@ -99,13 +99,13 @@ def test_a_hold_wins_until_it_is_released(store, agent, ada, sweep):
 
 def test_a_contract_that_changes_during_a_sweep_is_obeyed(agent, ada, sweep, monkeypatch):
     agent.contracts.set(kind="record", keep=DAY)
-    record, purge = ada.remember("Keep me"), enforcement._Pass.purge
+    record, purge = ada.remember("Keep me"), enforcement.RetentionPass.purge
 
     def late(self, dues):
         agent.contracts.set(kind="record", keep="forever")
         return purge(self, dues)
 
-    monkeypatch.setattr(enforcement._Pass, "purge", late)
+    monkeypatch.setattr(enforcement.RetentionPass, "purge", late)
     assert sweep(days=2) == set() and ada.records() == [record]
 
 

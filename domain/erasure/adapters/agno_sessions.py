@@ -10,7 +10,7 @@ from mnemolog.domain.sessions import SessionStarted
 
 
 def state_entry(streams: Streams, event: Event) -> str:
-    """The id of that entry, if the event starts a session that has one, and otherwise empty."""
+    """Return the id of that entry if the event starts a session that has one, and otherwise the empty string."""
     if not isinstance(event.envelope.facts, SessionStarted) or event.payload is None:
         return ""
     key = msgspec.json.encode(["agno", "sessions", body_of(event).name]).decode()

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from mnemolog.domain.bodies import body_of
@@ -10,16 +10,17 @@ from mnemolog.domain.checkpoints import conversion, items, words
 from mnemolog.domain.checkpoints.chat import Chat, chat_of
 from mnemolog.domain.checkpoints.items import Part
 from mnemolog.domain.erasure.copies import Copies, is_distinctive
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.ports import read_stream
 from mnemolog.domain.sessions import MessageAppended
 
-_SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a chat message by chance
+_SHORTEST_COPY = 6  # a shorter value, such as "ok", can equal a chat message by chance
 
 
-class Said(NamedTuple):
-    """One chat message: the session's plain message, if there is one, and each part that holds it."""
+class ChatMessage(NamedTuple):
+    """One chat message of a thread: the session's plain message, if there is one, and each part that holds it."""
 
     role: str
     versions: list[int]
@@ -28,32 +29,32 @@ class Said(NamedTuple):
 
 
 class ThreadCopies:
-    """`targets` are the erasure's own. Without `follows_lineage`, only what is the same item goes with an item."""
+    """Under retention and pruning, which follow no lineage, only other forms of the same item go with an item."""
 
-    def __init__(self, log: Streams, targets: Collection[str], follows_lineage: bool, texts: TextReader) -> None:
-        self._log, self._targets, self._follows = log, set(targets), follows_lineage
-        self._texts = texts
+    def __init__(self, reach: Reach) -> None:
+        self._reach, self._log, self._follows = reach, reach.log, reach.request.follows_lineage
+        self._targets = set(reach.request.targets)
         self._threads: dict[str, _Thread | None] = {}
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
         self._found: set[int] = set()
 
-    def find(self, taken: Mapping[str, set[int]], is_held: Callable[[Envelope[Any]], bool]) -> Iterator[Envelope[Any]]:
-        """What else must go, given the versions of each stream that are being erased one by one."""
-        for stream, versions in list(taken.items()):
+    def find(self) -> Iterator[Envelope[Any]]:
+        """Yield the copies of the messages and parts that have been reached one by one since the last call."""
+        for stream, versions in list(self._reach.versions.items()):
             if (thread := self._thread(stream)) is None or not (new := versions - self._seen[stream]):
                 continue
             self._seen[stream] |= new
-            events = [event for v in new if (event := thread.events.get(v)) and not is_held(event.envelope)]
+            events = [e for v in new if (e := thread.events.get(v)) and not self._reach.holds_on(e.envelope)]
             for version in set(self._copies(thread, events)) - versions if events else ():
                 self._found.add((envelope := thread.events[version].envelope).position)
                 yield envelope
 
     def unconverted(self) -> list[str]:
-        """The threads met so far that have to be restated before anything is purged from them."""
+        """Return the threads met so far that must be restated in today's form before anything is purged from them."""
         return [stream for stream, thread in self._threads.items() if thread and thread.is_unconverted]
 
     def unreadable(self) -> Iterator[Envelope[Any]]:
-        """Values of those threads that may hold a copy, and that only the application's own serializer can read."""
+        """Yield the values that may hold a copy, but that only the application's own serializer can read."""
         for thread in filter(None, self._threads.values()) if self._follows else ():
             yield from (thread.events[version].envelope for version, part in thread.parts.items() if part.unreadable)
 
@@ -76,12 +77,12 @@ class ThreadCopies:
         if self._follows:
             yield from thread.same_values(versions)
             originals = [event.envelope for event in events if event.envelope.position not in self._found]
-            yield from thread.quotations([e.version for e in originals], self._texts)
+            yield from thread.quotations([e.version for e in originals], self._reach.texts)
             yield from thread.restating({e.version for e in originals if e.reference in self._targets})
 
 
 def parts_without_plain_message(session: list[Event]) -> list[int]:
-    """The versions of the parts whose erasure takes no plain message with it, and so leaves no other trace."""
+    """Return the versions of the parts whose erasure takes no plain message, and so leaves no other trace."""
     thread = _Thread(session, follows_lineage=True)
     return [version for version in thread.parts if not ((said := thread.said.get(version)) and said.plain)]
 
@@ -93,7 +94,7 @@ class _Thread:
         self.old_checkpoints = [v for v, event in self.events.items() if conversion.is_old_checkpoint(event)]
         self.is_unconverted = conversion.needs_restating(session)
         self.parts: dict[int, Part] = {}
-        self.said: dict[int, Said] = {}
+        self.said: dict[int, ChatMessage] = {}
         self._batch_starts: dict[int, int] = {}
         for version, event in self.events.items():
             before = self.events.get(version - 1)
@@ -107,7 +108,7 @@ class _Thread:
             self._group()
 
     def same_values(self, versions: Iterable[int]) -> Iterator[int]:
-        """A part's renewals, and the later pieces of a growing value, which repeat its end."""
+        """Find each time that these parts were stored again, and a growing value's later pieces, which repeat them."""
         tokens = {self.parts[version].token for version in versions if version in self.parts}
         for part in self.parts.values():  # a piece is first stored after the one before it
             tokens.update([part.token] if part.after in tokens else ())
@@ -117,11 +118,10 @@ class _Thread:
         return (v for v in self.parts if self.events[v].envelope.facts.restates in old_checkpoints)
 
     def quotations(self, versions: list[int], reader: TextReader) -> Iterator[int]:
-        """State that repeats one of these chat messages, and a model's or a tool's message that quotes one."""
+        """Find the state that repeats one of these chat messages, and the models' or tools' messages that quote it."""
         originals = [self.said[version] for version in versions if version in self.said]
-        texts, copies = {text for said in originals for text in said.texts}, Copies()
-        for text in texts:
-            copies.add(text)
+        texts = {text for said in originals for text in said.texts}
+        copies = Copies(texts=texts)
         spared_roles = {"user", "system", *(said.role for said in originals)}
         start = min((self._order(version) for said in originals for version in said.versions), default=None)
         for version, part in self.parts.items() if start else ():
@@ -134,8 +134,11 @@ class _Thread:
                 yield from said.versions if said else [version]
 
     def _group(self) -> None:
-        """A part with no id, such as a graph's input, belongs to the next plain message that has its words."""
-        groups: dict[object, Said] = {}
+        """Group the plain messages and the parts into chat messages.
+
+        A part with no id, such as a graph's input, belongs to the next plain message that has its words.
+        """
+        groups: dict[object, ChatMessage] = {}
         by_text: defaultdict[str, list[int]] = defaultdict(list)
         for version, event in self.events.items():
             body = None if version in self.parts else body_of(event)
@@ -151,20 +154,20 @@ class _Thread:
                     groups[key] = self.said[same[min(later, len(same) - 1)]]
                 self._join(groups, key, message.role, message.text, version)
 
-    def _join(self, groups: dict[object, Said], key: object, role: str, text: str, version: int) -> Said:
-        said = self.said[version] = groups.setdefault(key, Said(role, [], set(), []))
+    def _join(self, groups: dict[object, ChatMessage], key: object, role: str, text: str, version: int) -> ChatMessage:
+        said = self.said[version] = groups.setdefault(key, ChatMessage(role, [], set(), []))
         said.versions.append(version)
         said.texts.add(text)
         return said
 
     def _order(self, version: int) -> tuple[int, int]:
-        """A restated part was stored just after the plain messages of the checkpoint that it comes from."""
+        """Return a sort key. A restated part counts as stored just after the plain messages of its old checkpoint."""
         restates = self.events[version].envelope.facts.restates
         return (self._batch_starts[restates], 0) if restates else (version, 1)
 
 
 def _message_in(part: Part) -> Chat | None:
-    """LangGraph also takes a bare string for a user's message."""
+    """Return the chat message that a part holds. LangGraph also takes a bare string for a user's message."""
     if part.token.startswith(items.MESSAGE):
         return chat_of(part.tree)
     is_bare = type(part.tree) is str and "messages" in part.value and part.after is None

@@ -27,7 +27,7 @@ def calls_made(message: Event) -> Iterator[bytes]:
 
 
 def may_hold_calls(event: Event) -> bool:
-    """Whether the event is a version of one of the two kinds of entry."""
+    """Whether the event is a version of a conversation's record, or of the entry that holds its paused calls."""
     is_record = isinstance(event.envelope.facts, RecordWritten)
     return is_record and (_ENTRY_PATH in (event.payload or b"") or is_conversation_record(event))
 
@@ -56,9 +56,7 @@ def unpause(batch: Batch, record: str, calls: Container[bytes]) -> None:
 
 
 def _calls(parts: Any) -> Iterator[bytes]:
-    """Some providers number their calls from zero in each conversation, so an id alone doesn't tell them apart."""
+    """Yield each call's id, tool and arguments. An id alone won't do: some providers count from zero in each chat."""
     for part in parts if isinstance(parts, list) else ():
         if isinstance(part, dict) and part.get("part_kind") == "tool-call":
-            yield msgspec.json.encode(
-                [part.get(name) for name in ("tool_call_id", "tool_name", "args")], order="sorted"
-            )
+            yield msgspec.json.encode(list(map(part.get, ("tool_call_id", "tool_name", "args"))), order="sorted")

@@ -1,10 +1,7 @@
-"""The other places in which an adapter keeps a message that is being erased from its session.
-
-They are recognised by what is stored, so this needs no framework and covers what the first release wrote.
-"""
+"""The other messages and entries in which an adapter keeps a message that is being erased from its session."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import msgspec
@@ -14,37 +11,34 @@ from mnemolog.domain.encodings import checkpoint_parts
 from mnemolog.domain.erasure.adapters import paused_calls
 from mnemolog.domain.erasure.adapters.transcript_forks import TranscriptForks, line_in
 from mnemolog.domain.erasure.copies import Copies, is_distinctive
+from mnemolog.domain.erasure.lineage import Relation
+from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.ports import read_stream
 from mnemolog.domain.sessions import MessageAppended
 
-_SHORTEST_COPY = 6  # a shorter value, such as "ok", equals a message by chance
+_SHORTEST_COPY = 6  # a shorter value, such as "ok", can equal a message by chance
 _VALUE_ENDS = ('"', '\\"', " (fork)")  # the Claude Agent SDK titles a fork with its first prompt
 
 
-class AdapterCopies:
-    """`streams_in` lists a partition's streams. Without `follows_lineage`, only the same message stored again goes."""
+class StoredMessages:
+    """Under retention and pruning, which follow no lineage, only the same message stored again goes with a message."""
 
-    def __init__(
-        self, log: Streams, streams_in: Callable[[str], Iterable[str]], follows_lineage: bool, texts: TextReader
-    ) -> None:
-        self._log = log
-        self._streams_in = streams_in
-        self._follows = follows_lineage
-        self._texts = texts
-        self._forks = TranscriptForks(log)
+    def __init__(self, reach: Reach) -> None:
+        self._reach, self._log, self._follows = reach, reach.log, reach.request.follows_lineage
+        self._forks = TranscriptForks(reach.log)
         self.calls: set[bytes] = set()
         """The Pydantic AI tool calls in the messages that are being erased."""
         self._seen: defaultdict[str, set[int]] = defaultdict(set)
 
-    def find(self, taken: Mapping[str, set[int]], is_held: Callable[[Envelope[Any]], bool]) -> Iterator[Envelope[Any]]:
-        """What else must go, given the versions of each stream that are being erased one by one."""
+    def find(self) -> Iterator[Envelope[Any]]:
+        """Yield the copies of the messages that have been reached one by one since the last call."""
         by_partition: defaultdict[str, list[Event]] = defaultdict(list)
-        for stream, versions in list(taken.items()):
+        for stream, versions in list(self._reach.versions.items()):
             new, self._seen[stream] = versions - self._seen[stream], set(versions)
             events = filter(None, (self._log.event(stream, version) for version in new))
-            if erased := [event for event in events if _adapter_of(event) and not is_held(event.envelope)]:
+            if erased := [e for e in events if _adapter_of(e) and not self._reach.holds_on(e.envelope)]:
                 yield from self._in_session(stream, erased)
                 by_partition[erased[0].envelope.partition] += erased
         for partition, erased in by_partition.items() if self._follows else ():
@@ -52,10 +46,13 @@ class AdapterCopies:
             if lines := [event for event in erased if _adapter_of(event) == "entry"]:
                 yield from self._forks.copies_of(lines, self._streams_in(partition))
 
+    def _streams_in(self, partition: str) -> list[str]:
+        return [link.stream for link in self._reach.links(partition, Relation.PART)]
+
     def _in_session(self, stream: str, erased: list[Event]) -> Iterator[Envelope[Any]]:
         identities = {identity for event in erased for identity in _identities(event, erased=True)}
         lines = [event for event in erased if _adapter_of(event) == "entry"] if self._follows else []
-        originals = _Originals(lines, self._texts)
+        originals = _Originals(lines, self._reach.texts)
         for event in read_stream(self._log, stream) if identities or lines else ():
             if not _adapter_of(event):
                 continue
@@ -65,7 +62,7 @@ class AdapterCopies:
                 yield event.envelope
 
     def _in_entries(self, partition: str, erased: list[Event]) -> Iterator[Envelope[Any]]:
-        originals = _Originals([event for event in erased if _adapter_of(event) == "agent_framework"], self._texts)
+        originals = _Originals([e for e in erased if _adapter_of(e) == "agent_framework"], self._reach.texts)
         calls = {call for event in erased for call in paused_calls.calls_made(event)}
         self.calls |= calls
         for stream in self._streams_in(partition) if originals.texts or calls else ():
@@ -85,12 +82,10 @@ class _Originals:
     def __init__(self, events: list[Event], reader: TextReader) -> None:
         self._reader = reader
         self.texts = {text for event in events if len(text := body_of(event).text) >= _SHORTEST_COPY}
-        self._copies = Copies()
-        for text in self.texts:
-            self._copies.add(text)
+        self._copies = Copies(texts=self.texts)
 
     def are_in(self, event: Event) -> bool:
-        """A telling part of one, or the whole of one as a value of its own."""
+        """Whether the event holds a distinctive part of one of the texts, or the whole of one as a value of its own."""
         for reading in self._reader.body(event):
             found = list(self._copies.quotations_in(reading))
             if any(map(is_distinctive, found)):
@@ -101,7 +96,7 @@ class _Originals:
 
 
 def _adapter_of(event: Event) -> str | None:
-    """The name of the field in which an adapter keeps its framework's own form of the message."""
+    """Return the name of the field in which an adapter keeps its framework's own form of the message."""
     if not isinstance(event.envelope.facts, MessageAppended) or event.payload is None:
         return None
     body = body_of(event)
@@ -112,7 +107,7 @@ def _adapter_of(event: Event) -> str | None:
 
 
 def _identities(event: Event, *, erased: bool) -> Iterator[Hashable]:
-    """What two messages share if one is the other, stored again or in a later revision."""
+    """Yield the marks that two messages share if one is the other, stored again or in a later revision."""
     body, adapter, envelope = body_of(event), _adapter_of(event), event.envelope
     if adapter in ("agno_question", "agno_run", "llama_index"):  # these append a message again, with its first time
         said_at = envelope.recorded_at if envelope.facts.at is None else envelope.facts.at

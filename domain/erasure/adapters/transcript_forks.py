@@ -20,7 +20,7 @@ class TranscriptForks:
         self._copies: defaultdict[Hashable, dict[int, Envelope[Any]]] = defaultdict(dict)
 
     def copies_of(self, erased: list[Event], streams: Iterable[str]) -> Iterator[Envelope[Any]]:
-        """`streams` are those of the erased messages' partition."""
+        """Find the forked copies of these lines. `streams` are all the streams of their partition."""
         wanted = {(event.envelope.partition, mark) for event in erased for mark in _as_original(line_in(event))}
         for stream in streams if wanted else ():
             self._read(stream)
@@ -36,7 +36,7 @@ class TranscriptForks:
 
 
 def line_in(event: Event) -> dict[str, Any]:
-    """The transcript's line that a message holds. Empty for any other event."""
+    """Return the line of a transcript that a message holds, or an empty dict for any other event."""
     if not isinstance(event.envelope.facts, MessageAppended) or b'"entry":"{' not in (event.payload or b""):
         return {}
     try:
@@ -47,21 +47,25 @@ def line_in(event: Event) -> dict[str, Any]:
 
 
 def _as_original(line: dict[str, Any]) -> Iterator[Hashable]:
+    """Yield the marks that a copy of this line would have."""
     if line.get("uuid"):
         yield "forked from", str(line["uuid"])
-        yield from _saying(line, "uuid")
+        yield from _content_mark(line, "uuid")
     if "forkedFrom" not in line:
-        yield from _saying(line, "timestamp")
+        yield from _content_mark(line, "timestamp")
 
 
 def _as_copy(line: dict[str, Any]) -> Iterator[Hashable]:
-    """A copy names its original, or has kept its uuid. Its time finds it even if the fork in between is gone."""
-    yield from _saying(line, "uuid")
+    """Yield the marks by which this line is known for a copy.
+
+    A copy names its original, or has kept its uuid. Its time finds it even if a fork in between has been erased.
+    """
+    yield from _content_mark(line, "uuid")
     if isinstance(source := line.get("forkedFrom"), dict):
         yield "forked from", str(source.get("messageUuid"))
-        yield from _saying(line, "timestamp")
+        yield from _content_mark(line, "timestamp")
 
 
-def _saying(line: dict[str, Any], field: str) -> Iterator[Hashable]:
+def _content_mark(line: dict[str, Any], field: str) -> Iterator[Hashable]:
     if line.get(field) and line.get("message"):
         yield field, str(line[field]), hash(json.dumps(line["message"], sort_keys=True))

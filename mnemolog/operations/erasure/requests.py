@@ -1,23 +1,17 @@
 """The operations that ask for an erasure, and that list erasure receipts. `eraser.py` carries an erasure out."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
-from msgspec.structs import replace
-
-from mnemolog.domain.access import Access, Refusal
-from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.errors import Conflict, Invalid, NotFound
-from mnemolog.domain.governance import erasures, holds, targets
-from mnemolog.domain.governance.erasures import ErasureStarted, Request
+from mnemolog.domain.erasure import requests
+from mnemolog.domain.errors import NotFound
+from mnemolog.domain.governance import erasures
+from mnemolog.domain.governance.erasures import ErasureRequest
 from mnemolog.domain.governance.targets import Selection
-from mnemolog.domain.ids import new_id
-from mnemolog.domain.names import Address, find_place
-from mnemolog.domain.ports import Streams
-from mnemolog.domain.times import duration_micros, to_datetime
+from mnemolog.domain.names import find_place
+from mnemolog.domain.times import duration_micros
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
@@ -36,8 +30,6 @@ from mnemolog.operations.governance.arguments import (
     selection,
     spans_tenants,
 )
-
-_SHORTEST_NAME = 3
 
 
 @operation("memory.erase", "govern", rights=("erase",), sweep="none", also="store")
@@ -88,35 +80,23 @@ def erase(
         Unavailable: The files could not be cleared in time. `Store.finish_erasures` completes the erasure.
     """
     chosen = selection(user, session, run, items, everything)
-    reference, seconds = _unnamed(optional_reason(reason), chosen), duration_micros(wait, "wait") / 1e6
+    reference, seconds = requests.without_name(optional_reason(reason), chosen), duration_micros(wait, "wait") / 1e6
     handle = attributed(acting(handle, tenant, actor, project))
     if chosen.selector == "user" and chosen.user:
         recognise_speaker(handle, chosen.user)
+    eraser = Eraser(handle.engine)
     if dry_run:
-        return _dry_run(handle, chosen, reference)
-    erasure, check = new_id(), _name_check(handle, chosen)
-
-    def fence(batch: Batch, access: Access) -> None:
-        facts = _request(batch.streams, access, chosen)
-        handle.engine.keys.require()
-        erasures.fence(batch, access.origin, erasure, facts, reference, check)
-
-    leave = handle.engine.presence.hold(erasure)
+        facts = partial(requests.facts_for, handle.log, chosen=chosen)
+        return handle.read(lambda access: Reading(eraser.preview(access, facts(access), reference)))[0]
+    request = ErasureRequest(reference, _name_check(handle, chosen))
     try:
-        # The key's hash outlives the erasure, so what was selected can't be part of it.
-        events, _ = handle.write(fence, idempotency_key, (chosen.selector, reference))
-        started = next(e.envelope for e in events if isinstance(e.envelope.facts, ErasureStarted))
-        if started.stream != erasure:
-            _require_same(handle, chosen, started.facts, idempotency_key)
-        receipt = Eraser(handle.engine).finish(started.stream, seconds)
+        receipt = eraser.erase(handle, chosen, request, idempotency_key, seconds)
     except NotFound:
-        if earlier := _unfinished(handle, chosen, reference) or _same_user(handle, Request(reference, check)):
-            return Eraser(handle.engine).finish(earlier, seconds)
+        if earlier := _unfinished(handle, chosen, reference) or _same_user(handle, request):
+            return eraser.finish(earlier, seconds)
         raise
-    finally:
-        leave()
-    if any(handle.log.version(hold) > 1 for hold in receipt.kept):  # it was released while the erasure ran
-        resumption.resume_all(handle.engine, started.tenant)
+    if any(handle.log.version(hold) > 1 for hold in receipt.kept):  # a hold was released while the erasure ran
+        resumption.resume_all(handle.engine, receipt.tenant_id)
     return receipt
 
 
@@ -141,25 +121,14 @@ def list_erasures(handle: Handle, /, reason: str | None = None, *, tenant: Name 
     return read_whole_tenant(acting(handle, tenant), lambda access: receipts(access.place.tenant))
 
 
-def _request(streams: Streams, access: Access, chosen: Selection) -> ErasureStarted:
-    if chosen.selector == "tenant" and _is_narrow(access.address) and not access.origin.grant:
-        raise Invalid(
-            f"everything=True erases the whole tenant, but this call names {access.address.describe()}. "
-            "To mean it, call store.erase(tenant=..., everything=True)."
-        )
-    project = targets.project_limit(streams, access, chosen)
-    found = targets.resolve(streams, access, chosen, project)
-    return ErasureStarted(chosen.selector, found, holds.in_force(streams, access.place.tenant), project)
-
-
 def _name_check(handle: Handle, chosen: Selection) -> str:
-    """It is slow, so it is made before the write lock is taken."""
+    """Hash the user's name. That is slow, so it is done before the write lock is taken."""
     tenant = find_place(handle.log, handle.address).tenant
     return erasures.name_check(tenant, chosen.user or "") if chosen.selector == "user" else ""
 
 
-def _same_user(handle: Handle, request: Request) -> str | None:
-    """The latest erasure of this user with this reference, so that repeating a request gives its receipt again."""
+def _same_user(handle: Handle, request: ErasureRequest) -> str | None:
+    """Find the latest erasure of this user with this reference, so that a repeated request gets its receipt."""
     access = handle.admitted()
     if not request.name_check or not access.place.tenant or (access.origin.grant and not access.is_tenant_wide):
         return None
@@ -169,45 +138,10 @@ def _same_user(handle: Handle, request: Request) -> str | None:
     return covering[-1] if covering and is_known else None
 
 
-def _is_narrow(address: Address) -> bool:
-    return bool(address.project or address.user or address.agent)
-
-
-def _require_same(handle: Handle, chosen: Selection, earlier: ErasureStarted, key: str | None) -> None:
-    """The key doesn't cover the selection. If that still finds something else, the first call didn't erase it."""
-    for part in [Selection("items", items=(item,)) for item in chosen.items] or [chosen]:
-        with suppress(NotFound, Refusal):
-            if targets.resolve(handle.log, handle.access(), part)[0] not in earlier.targets:
-                raise Conflict(f"idempotency_key {key!r} was already used for another erasure. Use a new key.")
-
-
-def _dry_run(handle: Handle, chosen: Selection, reason: str | None) -> Erasure:
-    def query(access: Access) -> Reading[Erasure]:
-        facts, eraser = _request(handle.log, access, chosen), Eraser(handle.engine)
-        closure = eraser.plan(facts)
-        envelopes = (event.envelope for event in eraser.events_at(closure.take()))
-        counts, items = erasures.tally(envelopes, closure.versions_alone())
-        if facts.selector == "tenant" and not closure.kept():
-            counts["name"] += _names_to_bind(access)
-        kept = {hold.hold: hold.items for hold in closure.kept()}
-        head = (None, handle.log.id, access.place.tenant, reason, facts.selector, facts.targets)
-        plan = Erasure(*head, to_datetime(access.now), counts, items, kept, project_id=facts.project or None)
-        return Reading(replace(plan, to_review=tuple(entry.item for entry in closure.to_review())))
-
-    return handle.read(query)[0]
-
-
-def _names_to_bind(access: Access) -> int:
-    """The real request binds its own project, actor and purpose, and they go with the tenant."""
-    address, place = access.address, access.place
-    named = [(True, place.project), (address.actor, place.actor), (address.purpose, place.purpose)]
-    return sum(1 for name, bound in named if name and not bound)
-
-
 def _unfinished(handle: Handle, chosen: Selection, reason: str | None) -> str | None:
-    """The same request again finds no name any more, but may still have files to clear.
+    """Find an open erasure that this request repeats. Its targets have gone, but it may still have files to clear.
 
-    Only its reference says that it is the same. Without one, a mistyped name would get someone else's receipt.
+    Only the reference shows that it is the same. Without one, a mistyped name would get someone else's receipt.
     """
     access = handle.admitted()
     for erasure in erasures.open_erasures(handle.log) if reason else ():
@@ -217,10 +151,3 @@ def _unfinished(handle: Handle, chosen: Selection, reason: str | None) -> str | 
         if same and ours and started and started.envelope.grant == access.origin.grant:
             return erasure
     return None
-
-
-def _unnamed(reason: str | None, chosen: Selection) -> str | None:
-    """The reason is kept, so the erased user's name is taken out of it."""
-    if reason is None or chosen.selector != "user" or len(chosen.user or "") < _SHORTEST_NAME:
-        return reason
-    return re.sub(rf"(?<!\w){re.escape(chosen.user or '')}(?!\w)", "[erased]", reason)

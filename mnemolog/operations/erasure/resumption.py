@@ -1,4 +1,4 @@
-"""Completing an erasure when a hold that blocked it is released."""
+"""Completing an erasure when a legal hold that blocked it is released."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +11,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import erasures, holds
-from mnemolog.domain.governance.erasures import ErasureStarted, Request
+from mnemolog.domain.governance.erasures import ErasureRequest, ErasureStarted
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.sessions import SessionStarted
@@ -30,7 +30,7 @@ class Resumption(NamedTuple):
 
 
 def blocked(engine: Engine, tenant: str, releasing: str = "") -> list[Event]:
-    """The erasures that have not been resumed, though a hold that blocked them has ended or is `releasing`."""
+    """Find the erasures that have not been resumed, though a hold that blocked them has ended or is `releasing`."""
     log, found = engine.log, []
     for event in erasures_of(engine, tenant):
         erasure, facts = event.envelope.stream, event.envelope.facts
@@ -44,20 +44,20 @@ def blocked(engine: Engine, tenant: str, releasing: str = "") -> list[Event]:
 @contextmanager
 def resuming(engine: Engine, tenant: str, releasing: str = "") -> Iterator[list[Resumption]]:
     """Plan the erasures that are due. Pass them to `fence` within the block, and then to `finish`."""
-    is_known = tenant or not releasing  # an empty id stands for every tenant, and a release is never for all of them
+    is_known = tenant or not releasing  # an empty id stands for every tenant, but a release is always for one
     due = [_planned(engine, event) for event in blocked(engine, tenant, releasing)] if is_known else []
     with ExitStack() as present:
         for resumption in due:
             engine.keys.require()
-            present.callback(engine.presence.hold(resumption.id))
+            present.enter_context(Eraser(engine).working_on(resumption.id))
         yield due
 
 
 def fence(batch: Batch, due: list[Resumption], releasing: str = "") -> None:
-    """Call it in the transaction of the release, so that no crash can come between the two."""
+    """Start the planned erasures. Call this in the transaction of the release, so that no crash comes between them."""
     for erasure, event, facts in due:
         if not batch.version(erasure):  # another process may have got there first
-            envelope, request = event.envelope, body_of(event) or Request()
+            envelope, request = event.envelope, body_of(event) or ErasureRequest()
             in_force = tuple(hold for hold in holds.in_force(batch.streams, envelope.tenant) if hold != releasing)
             origin = erasures.origin_of(envelope)
             erasures.fence(batch, origin, erasure, replace(facts, holds=in_force), request.reason, request.name_check)
@@ -68,7 +68,7 @@ def finish(engine: Engine, due: list[Resumption]) -> list[Erasure]:
 
 
 def resume_all(engine: Engine, tenant: str = "") -> list[Erasure]:
-    """For erasures whose hold ended without resuming them: while they ran, or under an earlier release."""
+    """Resume the erasures whose hold ended while they ran, or under an earlier version, which didn't resume them."""
     with resuming(engine, tenant) as due:
         if due:
             engine.log.write(lambda batch: fence(batch, due))
@@ -80,12 +80,15 @@ def is_resumed(streams: Streams, erasure: str) -> bool:
 
 
 def _successor(erasure: str) -> str:
-    """The id follows from the blocked erasure's, so that each is resumed once, in a restored log too."""
+    """Derive the new erasure's id from the blocked one's, so that each is resumed once, in a restored log too."""
     return sha256(f"resumes {erasure}".encode()).hexdigest()[: len(erasure)]
 
 
 def _planned(engine: Engine, event: Event) -> Resumption:
-    """What the target has gained since the request was no part of it. If there is any, only what was kept goes."""
+    """Plan the erasure that completes a blocked one.
+
+    What was added to the targets after the request was no part of it. If there is any, only what the hold kept goes.
+    """
     eraser, erasure = Eraser(engine), event.envelope.stream
     # What was kept is named outright: the original or the name that tied it to the targets may be gone by now.
     kept = dict.fromkeys(item for items in receipt_of(engine.log, erasure).kept.values() for item in items)
@@ -93,10 +96,11 @@ def _planned(engine: Engine, event: Event) -> Resumption:
     whole = replace(event.envelope.facts, targets=targets, holds=(), resumes=erasure)
     requested_until = (engine.log.head(erasure) or event).envelope.position
     later = (position for position in eraser.plan(whole).take() if position > requested_until)
-    gained = [e.envelope for e in eraser.events_at(later) if isinstance(e.envelope.facts, Labelled | SessionStarted)]
+    envelopes = (each.envelope for each in erasures.events_at(engine.log, later))
+    gained = [envelope for envelope in envelopes if isinstance(envelope.facts, Labelled | SessionStarted)]
     if gained:
         in_use = {envelope.stream for envelope in gained if envelope.facts.TYPE == "message.appended"}
-        in_use |= {getattr(envelope.facts, "session", "") for envelope in gained}  # of records, artifacts and runs
+        in_use |= {getattr(envelope.facts, "session", "") for envelope in gained}  # records, files and runs name one
         listed = replace(whole, selector="items", targets=tuple(item for item in kept if item not in in_use))
         if not {envelope.position for envelope in gained} <= set(eraser.plan(listed).take()):
             return Resumption(_successor(erasure), event, listed)

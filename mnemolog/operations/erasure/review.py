@@ -12,7 +12,7 @@ from mnemolog.domain.errors import Invalid, NotFound
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures, targets
 from mnemolog.domain.governance.erasures import Doubt, ErasureSwept, ItemsKept, item_of, kind_of
-from mnemolog.domain.ids import parse_reference, spans_of
+from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import Labelled, strictest
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.values import check_name
@@ -22,10 +22,9 @@ from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.excerpts import Excerpts
-from mnemolog.operations.erasure.history import erasures_of, with_reference
+from mnemolog.operations.erasure.history import erasures_of, linked_events, with_reference
 from mnemolog.operations.erasure.text_search import FIND, Found, found_item, is_visible
 from mnemolog.operations.governance.arguments import Name, acting, attributed, item_ids
-from mnemolog.projections.lineage.projector import links_to
 
 
 @operation("memory.to_review", "inspect", action=FIND, also="store")
@@ -104,15 +103,14 @@ def keep(
 
 
 def doubts_of(engine: Engine, started: Event) -> dict[str, Doubt]:
-    """The items that an erasure left to review, whatever has become of them since."""
+    """Return the items that an erasure left to review, whatever has become of them since."""
     events = [event.envelope for event in read_stream(engine.log, started.envelope.stream)]
     listed = [entry for e in events if isinstance(e.facts, ErasureSwept) for entry in e.facts.to_review]
     doubts = {entry.item: entry.doubt for entry in listed}
     if started.envelope.facts.follows_lineage and not getattr(events[-1].facts, "signs_actor", True):
         # An erasure of format 1 followed fewer links and listed nothing, so what it missed is worked out now.
-        eraser, end = Eraser(engine), events[-1].position
-        closure = eraser.plan_again(started.envelope)
-        missed = (event.envelope for event in eraser.events_at(closure.take()))
+        closure, end = Eraser(engine).plan_again(started.envelope), events[-1].position
+        missed = (event.envelope for event in erasures.events_at(engine.log, closure.take()))
         doubts |= {entry.item: entry.doubt for entry in closure.to_review()}
         doubts |= {item_of(e): "missed" for e in missed if isinstance(e.facts, Labelled) and kind_of(e)}
         doubts = {item: doubt for item, doubt in doubts.items() if _was_stored_by(engine.log, item, end)}
@@ -120,14 +118,12 @@ def doubts_of(engine: Engine, started: Event) -> dict[str, Doubt]:
 
 
 def decisions_on(engine: Engine, erasure: str) -> list[Event]:
-    """The events that say which of an erasure's items to review may stay, oldest first."""
-    links = engine.derived.lineage.query(lambda db: links_to(db, erasure, Relation.OUTPUT, Relation.OUTPUT))
-    events = filter(None, (engine.log.event(link.stream, 1) for link in links))
-    return sorted(events, key=lambda event: event.envelope.position)
+    """Return the events that say which of an erasure's items to review may stay, oldest first."""
+    return linked_events(engine, erasure, Relation.OUTPUT)
 
 
 def undecided(engine: Engine, started: Event) -> dict[str, Doubt]:
-    """The items to review that are still stored, and that nobody has decided to keep."""
+    """Return the items to review that are still stored, and that nobody has decided to keep."""
     if not (doubts := doubts_of(engine, started)):
         return {}
     kept = {item for event in decisions_on(engine, started.envelope.stream) for item in event.envelope.facts.items}
@@ -135,10 +131,8 @@ def undecided(engine: Engine, started: Event) -> dict[str, Doubt]:
 
 
 def events_of(streams: Streams, item: str) -> list[Event]:
-    """Those of an item's events that still have their content."""
-    stream, version = parse_reference(item)
-    events = read_stream(streams, stream) if version is None else filter(None, [streams.event(stream, version)])
-    return [event for event in events if event.payload is not None]
+    """Return those of an item's events that still have their content."""
+    return [event for event in erasures.events_of(streams, item) if event.payload is not None]
 
 
 def _was_stored_by(streams: Streams, item: str, position: int) -> bool:
@@ -146,7 +140,7 @@ def _was_stored_by(streams: Streams, item: str, position: int) -> bool:
 
 
 def _visible_events(streams: Streams, access: Access, item: str) -> list[Event]:
-    """A review is of the whole tenant, whichever project the handle names."""
+    """Return an item's stored events if the caller may see them all. A review covers every project of the tenant."""
     events = events_of(streams, item)
     everywhere = replace(access, partitions=tuple(event.envelope.partition for event in events))
     return events if all(is_visible(everywhere, event.envelope) for event in events) else []
@@ -164,7 +158,7 @@ def _undecided(handle: Handle, access: Access, reference: str) -> dict[str, Doub
 
 
 def _listed(handle: Handle, access: Access, reference: str) -> dict[str, list[str]]:
-    """Each item that was left to review, with the ids of the erasures that left it."""
+    """Map each item that was left to review to the ids of the erasures that left it."""
     listed: dict[str, list[str]] = {}
     for started in _requested(handle, access, reference):
         for item in doubts_of(handle.engine, started):

@@ -14,7 +14,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.actions import Action
 from mnemolog.domain.carried_keys import has_a_version
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE
-from mnemolog.domain.erasure.text_scan import Match, Terms, matches
+from mnemolog.domain.erasure.text_scan import Match, SearchTerms, matches
 from mnemolog.domain.erasure.texts import TextReader
 from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.events import Envelope, Event
@@ -74,7 +74,7 @@ def find(
         tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
         whole_words: Whether a term must stand as a word of its own. By default it also matches inside a longer word.
     """
-    wanted, handle = Terms(_checked(terms), whole_words), acting(handle, tenant)
+    wanted, handle = SearchTerms(_checked(terms), whole_words), acting(handle, tenant)
 
     def query(access: Access) -> Reading[list[Found]]:
         found: dict[str, Match] = {}

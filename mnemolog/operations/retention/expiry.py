@@ -5,7 +5,7 @@ Two things happen in the threads of the store's own callers.
 - A call that could meet something past a rule or a contract first destroys it, in the partitions that the call can
   reach. So no query has to know about retention, and a sweep that fails refuses the call.
 - About once a minute, calls take turns at a round of every tenant, which destroys the rest. It includes what is past
-  its ttl, which the gate hides in the meantime.
+  its `ttl`, which the gate hides in the meantime.
 """
 
 import os
@@ -50,7 +50,7 @@ _CLOSING_SECONDS = 2.0
 _MOST_REMEMBERED = 50_000
 
 
-class _Terms:
+class _TenantState:
     """What this process knows of one tenant, for as long as nothing but retention moves its control stream."""
 
     def __init__(self, control_version: int, is_governed: bool) -> None:
@@ -71,12 +71,12 @@ class _Paused(Exception):
 
 class AutomaticExpiry:
     def __init__(self, engine: Engine) -> None:
-        """`engine` is the store's own, before it is given this."""
+        """`engine` is the store's engine before it is given this object, so that no sweep starts another."""
         self._log, self._derived = engine.log, engine.derived
         self._keys = engine.keys
         self._eraser = Eraser(engine)
         self._sweeper = Sweeper(engine, self._finish)
-        self._terms: dict[str, _Terms] = {}
+        self._states: dict[str, _TenantState] = {}
         self._unfinished: set[str] = set()
         self._round: Work | None = None
         self._turn = threading.Lock()
@@ -89,13 +89,13 @@ class AutomaticExpiry:
         sweep = _BY_NAME.get(action.name, action.sweep)
         if sweep in ("background", "none", "next_call") or not access.place.tenant:
             return False
-        terms = self._terms_of(access.place.tenant, access.control_version, access.rules)
+        state = self._state_of(access.place.tenant, access.control_version, access.rules)
         return sweep in _INCLUDING_EXPIRED or not (
-            terms.is_clear(None, access.clock) or all(terms.is_clear(p, access.clock) for p in _reach(sweep, access))
+            state.is_clear(None, access.clock) or all(state.is_clear(p, access.clock) for p in _reach(sweep, access))
         )
 
     def sweep_for(self, action: Action, access: Access) -> None:
-        if not self._log.is_held():  # else this is a part of a command, which was checked when it began
+        if not self._log.is_held():  # under the lock, this is part of a command that was checked when it began
             self._complete(self._within_reach(_BY_NAME.get(action.name, action.sweep), access))
 
     def sweep_all(self) -> None:
@@ -105,7 +105,7 @@ class AutomaticExpiry:
     def take_turn(self, action: Action, now: int) -> None:
         sweep = _BY_NAME.get(action.name, action.sweep)
         if sweep in ("none", "next_call"):
-            if sweep == "next_call":  # what the hold kept goes at the next call, or when the store is closed
+            if sweep == "next_call":  # what lost its protection goes at the next call, or when the store is closed
                 self._was_used, self._next_round_at = True, 0
             return
         self._was_used = True
@@ -131,7 +131,7 @@ class AutomaticExpiry:
                 self._turn.release()
 
     def _advance(self) -> bool:
-        """Take the round to its next pause, starting one if none is under way. False if it has ended."""
+        """Take the round to its next pause, starting one if none is under way. Return False if it has ended."""
         work = self._round = self._round or self._whole_round()
         try:
             with self._log.current():
@@ -176,24 +176,24 @@ class AutomaticExpiry:
 
     def _whole_tenant(self, tenant: str, now: int) -> Work:
         version = self._log.version(tenant)
-        terms = self._terms_of(tenant, version, control.rules_of(self._log, tenant))
+        state = self._state_of(tenant, version, control.rules_of(self._log, tenant))
         if self._has_expired(tenant, None, now):
             yield from _caught_up(self._derived.lineage)
             yield from self._sweeper.expired(tenant, None)
-        if not terms.is_clear(None, now):
+        if not state.is_clear(None, now):
             yield from _caught_up(self._derived.ages)
             yield from _caught_up(self._derived.lineage)
-            terms.agendas[None] = yield from self._sweeper.overdue(tenant, None, terms.agendas.get(None))
+            state.agendas[None] = yield from self._sweeper.overdue(tenant, None, state.agendas.get(None))
 
     def _within_reach(self, sweep: Sweep, access: Access) -> Work:
         tenant, now, reach = access.place.tenant, access.clock, _reach(sweep, access)
-        terms = self._terms_of(tenant, access.control_version, access.rules)
-        for partition in () if terms.is_clear(None, now) else reach:
-            if not terms.is_clear(partition, now):
-                with terms.locks.setdefault((os.getpid(), partition), threading.Lock()):
-                    if not terms.is_clear(partition, now):
-                        known = terms.agendas.get(partition)
-                        terms.agendas[partition] = yield from self._sweeper.overdue(tenant, partition, known)
+        state = self._state_of(tenant, access.control_version, access.rules)
+        for partition in () if state.is_clear(None, now) else reach:
+            if not state.is_clear(partition, now):
+                with state.locks.setdefault((os.getpid(), partition), threading.Lock()):
+                    if not state.is_clear(partition, now):
+                        known = state.agendas.get(partition)
+                        state.agendas[partition] = yield from self._sweeper.overdue(tenant, partition, known)
         if sweep in _INCLUDING_EXPIRED:
             for partition in reach:
                 if self._has_expired(tenant, partition, now):
@@ -203,20 +203,20 @@ class AutomaticExpiry:
         query = partial(lifetimes.any_expired, tenant=tenant, partition=partition, now=now)
         return self._derived.lifetimes.query(query)
 
-    def _terms_of(self, tenant: str, control_version: int, rules: Rules) -> _Terms:
-        """`rules` are no older than `control_version`."""
-        terms = self._terms.get(tenant)
-        if terms is not None and terms.control_version != control_version:
-            if retention_moves.purges_since(self._log, tenant, min(terms.control_version, control_version)) is None:
-                terms = None
+    def _state_of(self, tenant: str, control_version: int, rules: Rules) -> _TenantState:
+        """Return what is known of a tenant. `rules` must be no older than `control_version`."""
+        state = self._states.get(tenant)
+        if state is not None and state.control_version != control_version:
+            if retention_moves.purges_since(self._log, tenant, min(state.control_version, control_version)) is None:
+                state = None
             else:
-                terms.control_version = control_version
-        if terms is None or len(terms.agendas) > _MOST_REMEMBERED:
-            if len(self._terms) > _MOST_REMEMBERED:
-                self._terms.clear()
-            is_governed = bool(rules.retention or rules.ceiling_micros or contracts.in_force(self._log, tenant))
-            terms = self._terms[tenant] = _Terms(control_version, is_governed)
-        return terms
+                state.control_version = control_version
+        if state is None or len(state.agendas) > _MOST_REMEMBERED:
+            if len(self._states) > _MOST_REMEMBERED:
+                self._states.clear()
+            is_governed = rules.limits_age or bool(contracts.in_force(self._log, tenant))
+            state = self._states[tenant] = _TenantState(control_version, is_governed)
+        return state
 
     def _complete(self, work: Work) -> None:
         try:
@@ -231,7 +231,10 @@ class AutomaticExpiry:
             ) from error
 
     def _finish(self, erasure: str, is_retry: bool = False) -> bool:
-        """Nothing can read the content any more, so a long reader or a missing key must not fail the caller's call."""
+        """Complete an erasure whose bodies have been purged, and return whether that worked.
+
+        Nothing can read the content any more, so a long reader or a missing key must not fail the caller's call.
+        """
         # Once a reader has outlasted one wait, only the round waits for it again.
         is_blocked = bool(self._unfinished) and not is_retry
         try:
@@ -262,11 +265,13 @@ def _reach(sweep: Sweep, access: Access) -> tuple[str | None, ...]:
 
 
 def _step(work: Work) -> bool:
-    """Run to the next pause, outside the caller's run or fork: the sweep is no part of those. False at the end."""
+    """Run to the next pause, and return False at the end. The sweep is no part of the caller's run or fork."""
     return Context().run(next, work, False) is None
 
 
 def _caught_up(view: View) -> Iterator[None]:
+    """Bring a view up to date, pausing between its transactions."""
+
     def pause(task: str, done: int, total: int) -> None:
         if task == "Indexing" and done < total:
             raise _Paused
