@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import mnemolog
+from mnemolog.engine.table import OPERATIONS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,11 +15,14 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {"__name__": __name__}
+    declared = set(OPERATIONS)
     try:
         for example in EXAMPLE.finditer(text):
             lines_before = "\n" * text.count("\n", 0, example.start(1))
             exec(compile(lines_before + example[1], page, "exec"), names)
     finally:
+        for name in OPERATIONS.keys() - declared:  # an example may declare an operation
+            del OPERATIONS[name]
         for value in names.values():
             if isinstance(value, mnemolog.Store):
                 value.close()
