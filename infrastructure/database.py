@@ -33,7 +33,7 @@ class Database:
         self.path = path
         self._admit = admit
         self._setup = setup
-        self._held = _Held()
+        self.this_thread = _Held()
         self._guard = threading.Condition(threading.RLock())
         self._idle: list[apsw.Connection] = []
         self._busy = 0
@@ -56,7 +56,7 @@ class Database:
     @property
     def held(self) -> apsw.Connection | None:
         """The connection that this thread is already using, if any."""
-        return self._held.connection
+        return self.this_thread.connection
 
     def empty_wal(self, wait_seconds: float) -> bool:
         """Move the write-ahead log into the file and truncate it. Return False if a reader prevented that."""
@@ -87,7 +87,8 @@ class Database:
             self._refusal = Invalid("This store is closed. Open it again with mnemolog.open().")
             self.disconnect()
 
-    def _take(self) -> tuple[apsw.Connection, int]:
+    def take(self) -> tuple[apsw.Connection, int]:
+        """Take a connection out of the pool, with its generation. Use `connection` or `transaction` instead."""
         with self._guard:
             if self._refusal is not None:
                 raise type(self._refusal)(*self._refusal.args)
@@ -95,14 +96,15 @@ class Database:
             generation = self._generation
             self._busy += 1
         try:
-            db = self._held.connection = db or self._connect()
+            db = self.this_thread.connection = db or self._connect()
         except BaseException:
-            self._give_back(db, generation)
+            self.give_back(db, generation)
             raise
         return db, generation
 
-    def _give_back(self, db: apsw.Connection | None, generation: int) -> None:
-        self._held.connection = None
+    def give_back(self, db: apsw.Connection | None, generation: int) -> None:
+        """Return a connection to the pool, or close it if `disconnect` has been called since it was taken."""
+        self.this_thread.connection = None
         with self._guard:
             self._busy -= 1
             if db is not None and generation == self._generation and len(self._idle) < _IDLE_CONNECTIONS:
@@ -130,13 +132,13 @@ class Database:
             raise
         return db
 
-    def _before_fork(self) -> None:
+    def before_fork(self) -> None:
         """Wait for the other threads to give their connections back, and close them all."""
         self._guard.acquire()
         self._guard.wait_for(lambda: self._busy == (self.held is not None), _FORK_WAIT_SECONDS)
         self.disconnect()
 
-    def _after_fork(self, in_child: bool) -> None:
+    def after_fork(self, in_child: bool) -> None:
         if not in_child:
             self._guard.release()
             return
@@ -159,9 +161,9 @@ class _Use:
         self._began = False
 
     def __enter__(self) -> apsw.Connection:
-        db = self._database._held.connection
+        db = self._database.this_thread.connection
         if db is None:
-            db, self._generation = self._database._take()
+            db, self._generation = self._database.take()
         self._db = db
         try:
             if self._begin and not db.in_transaction:
@@ -185,7 +187,7 @@ class _Use:
                 self._db.execute("ROLLBACK")
         finally:
             if self._generation is not None:
-                self._database._give_back(self._db, self._generation)
+                self._database.give_back(self._db, self._generation)
 
 
 def connect(path: Path, vfs: str | None = None) -> apsw.Connection:
@@ -227,7 +229,7 @@ def _before_fork() -> None:
     _fork_lock.acquire()
     # Views first: a thread that holds a view's connection may still need the log's to finish.
     for database in sorted(_OPEN, key=lambda database: -len(database.path.parts)):
-        database._before_fork()
+        database.before_fork()
         _forking.append(database)
     _creation_lock.acquire()
 
@@ -235,7 +237,7 @@ def _before_fork() -> None:
 def _after_fork(in_child: bool) -> None:
     _creation_lock.release()
     while _forking:
-        _forking.pop()._after_fork(in_child)
+        _forking.pop().after_fork(in_child)
     _fork_lock.release()
 
 

@@ -55,14 +55,14 @@ class LogFile(Database):
         self.inspect()
         return super().empty_wal(wait_seconds)
 
-    def _take(self) -> tuple[apsw.Connection, int]:
+    def take(self) -> tuple[apsw.Connection, int]:
         """Take a connection from the pool, and inspect the file first if that is due."""
-        taken = super()._take()
+        taken = super().take()
         if time.monotonic() >= self._inspector.due_at:
             try:
                 self._inspect(taken[0])
             except BaseException:
-                self._give_back(*taken)
+                self.give_back(*taken)
                 raise
         return taken
 

@@ -106,4 +106,4 @@ class _OneConnection(Database):
 
     def __init__(self, db: apsw.Connection) -> None:
         super().__init__(Path(db.filename), lambda db: None)
-        self._held.connection = db
+        self.this_thread.connection = db

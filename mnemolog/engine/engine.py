@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 
 class TenantParts(NamedTuple):
-    """The log, the views and the blobs that hold one tenant's data."""
+    """The log, the views and the blobs that hold one tenant's data, and the cache of that log's names."""
 
     log: EventLog
     derived: Derived
     blobs: Blobs
+    names: NameCache
 
 
 class Engine(NamedTuple):
@@ -44,7 +45,7 @@ class Engine(NamedTuple):
 
     def parts_of(self, tenant: str) -> TenantParts:
         """Return where a tenant's data is kept. All the tenants of a store share one log."""
-        return TenantParts(self.log, self.derived, self.blobs)
+        return TenantParts(self.log, self.derived, self.blobs, self.names)
 
     def close(self) -> None:
         """Close every part. Expiry goes first because it may still write, and the log last because all use it."""

@@ -75,7 +75,7 @@ class Handle:
         self.is_store = is_store
         """True for a call on a `Store`, which names its tenant in an argument."""
         self.action = AUTHORIZE
-        self.log, self.derived, self.blobs = engine.parts_of(address.tenant)
+        self.log, self.derived, self.blobs, self.names = engine.parts_of(address.tenant)
         self._last_write = _LastWrite()
 
     def under(self, action: Action | str) -> Self:
@@ -124,7 +124,7 @@ class Handle:
         return Handle(self.engine._replace(expiry=NoExpiry()), self.address).under(self.action)
 
     def present(self, access: Access) -> Presenter:
-        return Presenter(self.engine.names, access)
+        return Presenter(self.names, access)
 
     def write(
         self,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,14 @@ if TYPE_CHECKING:
 
 def is_postgres(path: object) -> bool:
     return isinstance(path, str) and path.startswith(("postgresql://", "postgres://"))
+
+
+def require_postgres_extra() -> None:
+    try:
+        import_module("mnemolog.infrastructure.postgres.server")
+    except ImportError as error:
+        advice = "In a clone of Mnemolog, run: pip install '.[postgres]'"
+        raise Unavailable(f"PostgreSQL needs an extra ({error}). {advice}") from None
 
 
 def wire_node(url: str, options: OpenOptions) -> Engine:
@@ -80,12 +89,9 @@ def _opened(
     url: str, folder_for: Callable[[str], Path], options: OpenOptions, after_loss: bool
 ) -> Iterator["PostgresLog"]:
     """Open the log for a block. It is closed again only if the block fails."""
-    try:
-        from mnemolog.infrastructure.postgres.opening import open_log
-    except ImportError as error:
-        raise Unavailable(
-            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
-        ) from None
+    require_postgres_extra()
+    from mnemolog.infrastructure.postgres.opening import open_log
+
     clock = options.clock or system_clock
     log = open_log(url, lambda id: _join(url, folder_for(id)), clock, options.create, options.first, after_loss)
     try:

@@ -18,6 +18,7 @@ from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import BlobName, Streams, read_stream
 from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle
 from mnemolog.engine.placed_blobs import PlacedBlobs, forgotten_place
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.byte_streams import CHUNK_BYTES, CheckedReader, damaged
@@ -27,22 +28,22 @@ _OTHER_TOPICS = topics_other_than([ArtifactRegistered])
 _TURN_SECONDS = 0.5  # a long series of deletes gives up the write lock this often, so that writers can go on
 
 
-def open_blob(engine: Engine, stream: str, version: int) -> BinaryIO:
+def open_blob(parts: Engine | Handle, stream: str, version: int) -> BinaryIO:
     """Open the content of a version that the caller has already been allowed to see."""
     what = f"The content of artifact {stream}.{version}"
 
     def require_unerased() -> None:
         """An erasure may have happened since the event was read. In a bucket, it also cuts an open reader short."""
-        if not (again := engine.log.event(stream, version)) or again.payload is None:
+        if not (again := parts.log.event(stream, version)) or again.payload is None:
             raise Erased(f"{what} has been erased.")
 
-    event = engine.log.event(stream, version)
+    event = parts.log.event(stream, version)
     if not (event and (body := body_of(event))):
         raise Erased(f"{what} has been erased.")
-    if source := engine.blobs.open(blob_name(event.envelope.partition, body.sha256)):
+    if source := parts.blobs.open(blob_name(event.envelope.partition, body.sha256)):
         return io.BufferedReader(CheckedReader(source, event.envelope.facts.size, body.sha256, what, require_unerased))
     require_unerased()
-    if cause := forgotten_place(engine.blobs):
+    if cause := forgotten_place(parts.blobs):
         raise Corrupt(f"{what} is missing. {cause}")
     raise damaged(what, "is missing")
 
@@ -104,7 +105,7 @@ def drop_other_copies(engine: Engine) -> int:
     return dropped
 
 
-def discard(engine: Engine, unused: Iterable[BlobName], position: int) -> int:
+def discard(parts: Engine | Handle, unused: Iterable[BlobName], position: int) -> int:
     """Delete blobs that nothing named at a position, unless something has named them since."""
     doomed, deleted = set(unused), 0
 
@@ -113,16 +114,16 @@ def discard(engine: Engine, unused: Iterable[BlobName], position: int) -> int:
         doomed.difference_update(name for name, _ in _registered(batch.streams, position, batch.first_position - 1))
         deadline = time.monotonic() + _TURN_SECONDS
         while doomed:
-            engine.blobs.delete(name := next(iter(doomed)))
+            parts.blobs.delete(name := next(iter(doomed)))
             doomed.remove(name)
             deleted += 1
             if time.monotonic() >= deadline:
                 return
 
     while doomed:
-        before, position = position, engine.log.end().position
-        doomed.difference_update(name for name, _ in _registered(engine.log, before, position))
-        engine.log.write(command, durable=False)
+        before, position = position, parts.log.end().position
+        doomed.difference_update(name for name, _ in _registered(parts.log, before, position))
+        parts.log.write(command, durable=False)
     return deleted
 
 

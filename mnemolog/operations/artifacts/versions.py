@@ -97,7 +97,7 @@ def put(
         arguments.optional_trust(trust, "trust"),
     )
     intake = Intake(content, name, media_type, handle.admitted().rules.secrets)
-    with handle.engine.blobs.stage(intake) as staged:
+    with handle.blobs.stage(intake) as staged:
         media_type, text = intake.describe()
         body = ArtifactBody(name, media_type, intake.hash.hexdigest(), metadata, text)
         return _register(handle, staged, body, intake, labels, key)
@@ -114,7 +114,7 @@ def attach(handle: Handle, /, run: str, name: str, content: Content, idempotency
         idempotency_key: Any unique text. A repeat of the call with the same key writes nothing more.
     """
     intake = Intake(content, check_name(name, "An artifact's name"), None, handle.admitted().rules.secrets)
-    with handle.engine.blobs.stage(intake) as staged:
+    with handle.blobs.stage(intake) as staged:
         media_type, text = intake.describe()
         body, labels = ArtifactBody(name, media_type, intake.hash.hexdigest(), {}, text), ArtifactLabels(run=run)
         return _register(handle, staged, body, intake, labels, idempotency_key)
@@ -165,7 +165,7 @@ def open_artifact(transport: Transport, /, name: str | Artifact, *, version: int
         NotFound: This handle can see no such artifact or version.
     """
     found = pipeline.run(transport, get.bind(name, version=version))
-    return blobs.open_blob(local_handle(transport).engine, found.id, found.version)
+    return blobs.open_blob(local_handle(transport), found.id, found.version)
 
 
 @composite("artifacts.read")
@@ -190,10 +190,10 @@ def open_verified(handle: Handle, artifact: Artifact) -> BinaryIO:
 
     A server needs this: once it has sent a status, it could report damage only by breaking the connection.
     """
-    with blobs.open_blob(handle.engine, artifact.id, artifact.version) as file:
+    with blobs.open_blob(handle, artifact.id, artifact.version) as file:
         while file.read(CHUNK_BYTES):
             pass
-    return blobs.open_blob(handle.engine, artifact.id, artifact.version)
+    return blobs.open_blob(handle, artifact.id, artifact.version)
 
 
 @operation("artifacts.list", "read", action="artifacts")
@@ -236,13 +236,12 @@ def list_artifacts(
 def _register(
     handle: Handle, staged: str, body: ArtifactBody, intake: Intake, labels: ArtifactLabels, key: str | None
 ) -> Artifact:
-    engine = handle.engine
     created: dict[BlobName, int] = {}
 
     def command(batch: Batch, access: Access) -> None:
         require_screened(intake.secrets, access.rules.secrets)
         blob = artifacts.register(batch, access, body, intake.size, labels)
-        if engine.blobs.publish(staged, blob):
+        if handle.blobs.publish(staged, blob):
             created[blob] = batch.first_position - 1
 
     inputs = (body.name, body.media_type, body.sha256, body.metadata, *labels.meaning())
@@ -251,7 +250,7 @@ def _register(
     except Error:
         for blob, position in created.items():
             with suppress(Error):  # the put's own error says more, and verify reports what is left
-                blobs.discard(engine, [blob], position)
+                blobs.discard(handle, [blob], position)
         raise
     return present.artifact(items_of(events)[-1])
 

@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from mnemolog.domain.errors import Conflict, Unavailable
+from mnemolog.domain.errors import Conflict
 from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Mark
 from mnemolog.engine.engine import Engine
-from mnemolog.engine.node_wiring import wire_node
+from mnemolog.engine.node_wiring import require_postgres_extra, wire_node
 from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, keys_in, open_log, wire
 from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.disk_sync import sync
@@ -45,12 +45,8 @@ def in_folder(folder: Path, blobs: Location | None, source: Engine) -> Iterator[
 
 @contextmanager
 def in_postgres(url: str, source: Engine, options: OpenOptions) -> Iterator[Target]:
-    try:
-        from mnemolog.infrastructure.postgres.staging import staged_schema
-    except ImportError as error:
-        raise Unavailable(
-            f"PostgreSQL needs an extra ({error}). In a clone of Mnemolog, run: pip install '.[postgres]'"
-        ) from None
+    require_postgres_extra()
+    from mnemolog.infrastructure.postgres.staging import staged_schema
 
     options = options._replace(first=_first(source))
     with staged_schema(url) as staged:

@@ -16,7 +16,7 @@ def sync(handle: Handle, /, *, progress: Progress = quiet) -> None:
     Raises:
         Unavailable: The embedder failed.
     """
-    derived = handle.engine.derived
+    derived = handle.derived
     derived.catch_up(progress)
     if derived.embedding:
         derived.embedding.catch_up(None, progress)
@@ -31,7 +31,7 @@ def rebuild(handle: Handle, /, view: str | None = None, *, progress: Progress = 
         view: The one view to rebuild. By default that is all except "vectors", which embeds everything again.
         progress: A function that is called with the task, how much of it is done, and how much there is.
     """
-    derived = handle.engine.derived
+    derived = handle.derived
     vectors = derived.vectors.name
     names = [name for name in derived.names if name != vectors]
     derived.rebuild(names if view is None else [check_choice(view, "view", derived.names)], progress)
@@ -45,4 +45,4 @@ def digest(handle: Handle, /) -> str:
 
     Read receipts and vectors are left out, so reading from a store doesn't change its digest.
     """
-    return handle.engine.derived.digest()
+    return handle.derived.digest()
