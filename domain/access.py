@@ -145,6 +145,16 @@ class Access(Struct, frozen=True):
             return "clearance"
         return None if self.serves(envelope.facts.purposes) else "purpose"
 
+    def objection_anywhere(self, envelope: Envelope[Any]) -> Reason | None:
+        """Like `objection`, for an auditor, who reaches every partition. It also guards a read receipt's query."""
+        if not self.clears(classification_of(envelope)):
+            return "clearance"
+        return "purpose" if isinstance(envelope.facts, Labelled) and not self.serves(envelope.facts.purposes) else None
+
+    def may_know_name(self, started: Envelope[Any]) -> bool:
+        """Whether an auditor may know the name of a run or a session. Only a personal or restricted one is hidden."""
+        return classification_of(started) in ("public", "internal") or self.clears(classification_of(started))
+
     def require(self, streams: Streams, item_id: object, what: str) -> Event:
         """Get the event that an id names, or a stream's last one. A forbidden item gives the error of a missing one."""
         stream, version = parse_reference(item_id)
@@ -178,6 +188,11 @@ def to_write(batch: Batch, address: Address, cause: str = "", known: Access | No
 def bind_purposes(batch: Batch, access: Access, names: tuple[str, ...]) -> Purposes:
     tenant = access.origin.tenant
     return tuple(sorted(bind(batch, tenant, tenant, "purpose", name) for name in names))
+
+
+def classification_of(envelope: Envelope[Any]) -> Classification:
+    """Return the classification of any event. One that has none is public."""
+    return getattr(envelope.facts, "classification", None) or "public"
 
 
 def dead_token() -> Denied:

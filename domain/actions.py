@@ -15,7 +15,7 @@ Sweep = Literal["overdue", "expired", "tenant", "background", "none", "next_call
   the expired versions which a legal hold or the policy's floor keeps.
 - `background` destroys nothing first, but the call takes its turn at the round of all tenants, as those above do. It is
   for a call that only adds to a session or to an unfinished run, and hands back nothing that was stored.
-- `none` destroys nothing at all, so that an officer can see what is due, and hold it or change its term, before it goes.
+- `none` destroys nothing at all, so that an officer can see what is due, and hold it or change its term first.
 - `next_call` is like `none`, but has the next call start a round, because this one may have ended an item's protection.
 """
 
@@ -34,3 +34,6 @@ class Action(NamedTuple):
 
 AUTHORIZE = Action("authorize", (), sweep="none")
 """Finding out what a grant allows takes no right."""
+
+REPORT = Action("report", ("audit",), sweep="tenant")
+"""The auditor's reports, and the other summaries of a whole tenant."""

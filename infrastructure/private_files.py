@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from mnemolog.domain.errors import Conflict, Invalid, Unavailable
 from mnemolog.domain.ids import new_id
 from mnemolog.infrastructure.disk_sync import sync, sync_descriptor
 
@@ -121,3 +122,18 @@ def _partial_beside(target: Path) -> Iterator[Path]:
         yield partial
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_bundle(path: object) -> Iterator[BinaryIO]:
+    """Write an evidence bundle at a path that a caller gave. It appears whole or not at all, and replaces nothing."""
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise Invalid("A bundle is a file. Give its path, such as 'evidence.jsonl'.")
+    if os.path.lexists(target := Path(text).expanduser()):
+        raise Conflict(f"{target} exists, and evidence is never overwritten. Choose another path.")
+    try:
+        with replacing(target) as file:
+            yield file
+    except OSError as error:
+        raise Unavailable(f"{target} can't be written ({error.strerror}). Choose another path.") from error

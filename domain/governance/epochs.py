@@ -28,12 +28,12 @@ def stream_of(log_id: str) -> str:
 
 
 def epoch_of(streams: Streams) -> int:
-    """0 for a log that has never been restored."""
+    """Return the log's epoch, which is 0 if it has never been restored and has never accepted a loss."""
     head = streams.head(stream_of(streams.id))
     return head.envelope.facts.epoch if head else 0
 
 
 def begin(batch: Batch, told: Told, after_epoch: int = 0) -> None:
-    """`after_epoch` is the latest that another copy of this log is known to have reached."""
+    """Record a restore. Its epoch is past `after_epoch`, the latest that another copy is known to have reached."""
     epoch = max(epoch_of(batch.streams), after_epoch) + 1
     batch.add(Origin(""), "", stream_of(batch.streams.id), LogRestored(epoch, batch.first_position - 1, told))

@@ -18,7 +18,7 @@ class Binding(NamedTuple):
 
 
 def bindings_of(log: Log, targets: Iterable[str]) -> Iterator[Binding]:
-    """Those of the targets that are unerased names, each after the names that it lies within."""
+    """Yield the binding of each target that is an unerased name, after those of the names that it lies within."""
     for target in filter(None, targets):
         event = log.event(parse_reference(target)[0], 1)
         if event and isinstance(event.envelope.facts, NameBound) and (body := body_of(event)):
@@ -27,7 +27,7 @@ def bindings_of(log: Log, targets: Iterable[str]) -> Iterator[Binding]:
 
 
 def bind_again(batch: Batch, binding: Binding) -> None:
-    """Do nothing while the name has an earlier bearer, whose erasure has yet to be applied again."""
+    """Bind a name to its old id, unless it still has an earlier bearer, whose erasure has yet to be applied again."""
     envelope, body = binding
     name = envelope.facts.binds(envelope.partition, body)
     needed = filter(None, (envelope.facts.parent, *envelope.subjects))

@@ -33,7 +33,7 @@ def release(batch: Batch, origin: Origin, hold: str, reason: str | None) -> None
 
 
 def hold_again(batch: Batch, tenant: str, hold: str, items: list[str]) -> None:
-    """A hold that is known only from receipts, on the items that it kept."""
+    """Place again a hold that is known only from erasure receipts, on the items that those say it kept."""
     held = tuple(dict.fromkeys(filter(None, (_held_as(batch.streams, item) for item in items))))
     if held and not batch.version(hold):
         payload = encode(HoldBody(hold, "Placed again by a restore, from the receipts that name it"), "A hold")
@@ -47,7 +47,7 @@ def first_event(streams: Streams, item: str) -> Event | None:
 
 
 def _held_as(streams: Streams, item: str) -> str | None:
-    """A step can be held only with its whole run."""
+    """Return what to hold in order to keep an item, if the log has it. A step can be held only with its whole run."""
     event = first_event(streams, item)
     if event is None:
         return None

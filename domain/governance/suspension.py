@@ -11,7 +11,7 @@ from mnemolog.domain.ports import Log
 
 
 def live_grants(log: Log, now: int) -> list[Event]:
-    """The issuing event of each grant that works now, or that would if a grant above it were reinstated."""
+    """Return the issuing event of each grant that works now, or that would if a grant above it were reinstated."""
     pages = log.between(0, log.end().position, topics_other_than([GrantIssued]))
     return [event for page in pages for event in page if _is_live(log, event, now)]
 

@@ -24,7 +24,7 @@ from mnemolog.domain.values import check_metadata, check_name, encode
 from mnemolog.engine.shared_shapes import message_to_sent
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.infrastructure import byte_streams
-from mnemolog.operations.seals.evidence import _new_file
+from mnemolog.infrastructure.private_files import new_bundle
 from mnemolog.replay.loop import Progress
 
 
@@ -75,7 +75,7 @@ def evidence(connection: Connection, /, path: object, **wanted: Any) -> Any:
     operation, digest = OPERATIONS["memory.evidence"], hashlib.sha256()
     given = body_of(operation, wanted)
     with (
-        _new_file(path) as file,
+        new_bundle(path) as file,
         closing(connection.download(transfers.EVIDENCE, given)) as response,
         connection.reading(),
     ):

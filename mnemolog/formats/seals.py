@@ -30,7 +30,15 @@ def read_proof(path: Path) -> Proof:
 
 
 def verify_evidence(path: str | os.PathLike[str], key: str) -> Evidence:
-    """Check a bundle with only the store's public key: the one that made it, or any that came before."""
+    """Check an evidence bundle, with no store. The result is true if the bundle is genuine and whole.
+
+    Args:
+        path: The file that `evidence` wrote.
+        key: The public key that signed the bundle, or an earlier key that handed over to that one.
+
+    Raises:
+        Invalid: The file is not an evidence bundle.
+    """
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise Invalid("A bundle is a file. Give its path.")
     with _named(file := Path(path).expanduser()):
@@ -48,7 +56,7 @@ def _decoded(path: Path) -> Iterator[Line]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    """A step's body can be longer than `Source.lines` allows a message to be."""
+    """Yield the file's lines. `Source.lines` would not do, since a step's body can be longer than it allows."""
     pieces: list[str] = []
     size = 0
     for chunk in Source(path, None).chunks():

@@ -1,14 +1,12 @@
 """The audit tables of learning. Their numbers come from envelopes, so they outlive pruning. Texts are in memory."""
 
-import re
-
 import apsw
 import duckdb
-import pyarrow as pa
+
+from mnemolog.projections.audit import texts
 
 Labels = dict[str, list[str | None]]  # the texts that have not been erased, by id
 TABLES = ("episodes", "evaluations", "patterns", "trials")
-_MENTION = re.compile(rf"\b(?:{'|'.join(TABLES)}|tables|information_schema|duckdb_\w+)\b", re.IGNORECASE)
 _TEXTS = ("task_type", "domain", "role", "failure", "kind", "signature")
 _WHO = 'e.tenant, e.project, e."user", e.agent, e.actor'
 _RECORDS = f"""
@@ -94,21 +92,13 @@ LEFT JOIN raw.removals removal ON removal.item = (e.facts ->> 'refinement');
 
 
 def labels(db: apsw.Connection) -> Labels:
-    """From the items view. A record's newest version gives its labels."""
-    rows = {stream: texts for stream, *texts in db.execute(_RECORDS)}
+    """Read the texts from the items view. A record's newest version gives its labels."""
+    rows = {stream: own for stream, *own in db.execute(_RECORDS)}
     for stream, failure in db.execute("SELECT stream, failure FROM evaluations WHERE failure IS NOT NULL"):
         rows[stream] = [failure if name == "failure" else None for name in _TEXTS]
     return rows
 
 
-def mentioned_in(query: str) -> bool:
-    return _MENTION.search(query) is not None
-
-
 def attach(db: duckdb.DuckDBPyConnection, found: Labels) -> None:
-    texts = {name: [row[index] for row in found.values()] for index, name in enumerate(_TEXTS)}
-    columns = {name: pa.array(values, pa.string()) for name, values in {"id": list(found), **texts}.items()}
-    db.register("labels", pa.table(columns))
-    db.execute("CREATE TABLE raw.learning_labels AS SELECT * FROM labels")
-    db.unregister("labels")
+    texts.load(db, "learning_labels", ("id", *_TEXTS), [(stream, *own) for stream, own in found.items()])
     db.execute(_VIEWS)

@@ -1,9 +1,10 @@
-"""What the reports ask of the envelopes. Each query is for one tenant's id, and gives ids."""
+"""The SQL that the reports run on the envelopes. Each query takes one tenant's id, and returns ids and no names."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from duckdb import DuckDBPyConnection
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _PERIOD = "epoch_us(recorded_at) >= $since AND epoch_us(recorded_at) < $until"
 _SPANS = """unnest(from_json(coalesce(facts -> 'spans', '[]'), '[["VARCHAR"]]'))"""
@@ -27,7 +28,7 @@ FROM calls LEFT JOIN returned USING (position) ORDER BY position
 
 
 class Period(NamedTuple):
-    """From `since`, and up to but not including `until`."""
+    """The time from `since`, up to but not including `until`, in microseconds."""
 
     since: int
     until: int
@@ -54,30 +55,35 @@ class Extent(NamedTuple):
     last: int | None
 
 
-def positions(db: DuckDBPyConnection, tenant: str, types: Sequence[str], period: Period) -> list[int]:
+def positions(db: "DuckDBPyConnection", tenant: str, types: Sequence[str], period: Period) -> list[int]:
     return _positions(db, f"list_contains($types, type) AND {_PERIOD}", tenant, types=list(types), **period._asdict())
 
 
-def unfinished_imports(db: DuckDBPyConnection, tenant: str, period: Period) -> list[int]:
+def unfinished_imports(db: "DuckDBPyConnection", tenant: str, period: Period) -> list[int]:
     finished = "SELECT stream FROM envelopes WHERE type = 'import.finished'"
     condition = f"type = 'import.started' AND {_PERIOD} AND stream NOT IN ({finished})"
     return _positions(db, condition, tenant, **period._asdict())
 
 
-def sensitive_calls(db: DuckDBPyConnection, tenant: str, levels: Sequence[str], period: Period) -> list[SensitiveCall]:
-    """The reads that returned an item of these classifications, and the refusals of one."""
+def sensitive_calls(
+    db: "DuckDBPyConnection", tenant: str, levels: Sequence[str], period: Period
+) -> list[SensitiveCall]:
+    """Return the reads that returned an item of these classifications, and the refusals of one."""
     rows = db.execute(_SENSITIVE, {"tenant": tenant, "levels": list(levels), **period._asdict()}).fetchall()
     return list(map(SensitiveCall._make, rows))
 
 
-def blind_refusals(db: DuckDBPyConnection, tenant: str, period: Period) -> list[int]:
-    """The refusals of a token or a right, which came before any item was looked at."""
+def refusals_without_item(db: "DuckDBPyConnection", tenant: str, period: Period) -> list[int]:
+    """Return the positions of the refusals of a token or a right, which came before any item was looked at."""
     condition = f"type = 'access.refused' AND {_PERIOD} AND (facts ->> 'reason') IN ('token', 'right')"
     return _positions(db, condition, tenant, **period._asdict())
 
 
-def read_by_runs(db: DuckDBPyConnection, tenant: str) -> list[tuple[str, int, str, int]]:
-    """Each record version that a run read and that is not its record's last: stream, version, run, first read."""
+def read_by_runs(db: "DuckDBPyConnection", tenant: str) -> list[tuple[str, int, str, int]]:
+    """Return each version that a run read and that is not its record's last, as stream, version, run and position.
+
+    The position is that of the run's first read of it.
+    """
     sql = f"""
     WITH changed AS (
         SELECT stream, max(version) AS last FROM envelopes
@@ -94,11 +100,11 @@ def read_by_runs(db: DuckDBPyConnection, tenant: str) -> list[tuple[str, int, st
     return db.execute(sql, {"tenant": tenant}).fetchall()
 
 
-def extent(db: DuckDBPyConnection, tenant: str, period: Period) -> Extent:
+def extent(db: "DuckDBPyConnection", tenant: str, period: Period) -> Extent:
     sql = f"SELECT count(*), min(position), max(position) FROM envelopes WHERE tenant = $tenant AND {_PERIOD}"
     return Extent(*db.execute(sql, {"tenant": tenant, **period._asdict()}).fetchall()[0])
 
 
-def _positions(db: DuckDBPyConnection, condition: str, tenant: str, **values: Any) -> list[int]:
+def _positions(db: "DuckDBPyConnection", condition: str, tenant: str, **values: Any) -> list[int]:
     sql = f"SELECT position FROM envelopes WHERE tenant = $tenant AND {condition} ORDER BY position"
     return [position for (position,) in db.execute(sql, {"tenant": tenant, **values}).fetchall()]

@@ -1,19 +1,15 @@
 """The audit tables of runs, steps and artifacts. Their numbers come from envelopes, and their texts from memory."""
 
-import re
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from mnemolog.domain.error_signatures import signature
+from mnemolog.projections.audit import texts
 from mnemolog.projections.runs.queries import Labels
 
 TABLES = ("runs", "steps", "artifacts")
 NAME_KINDS = ("artifact",)
-_MENTION = re.compile(rf"\b(?:{'|'.join(TABLES)}|tables|information_schema|duckdb_\w+)\b", re.IGNORECASE)
 _WHO = 'e.tenant, e.project, e."user", e.agent, e.actor'
 # As in the runs view: a sum that leaves out one model call is unknown.
 _KNOWN = """CASE WHEN NOT bool_or(
@@ -79,24 +75,9 @@ LEFT JOIN raw.run_labels run ON run.id = e.cause;
 """
 
 
-def mentioned_in(query: str) -> bool:
-    """A query that reaches them in some other way finds no such table, and never one with its names missing."""
-    return _MENTION.search(query) is not None
-
-
 def attach(db: duckdb.DuckDBPyConnection, labels: Labels) -> None:
-    _load(db, "run_labels", ("id", "name", "tags", "error"), labels.runs)
-    _load(db, "step_labels", ("run", "step", "name", "model", "error"), labels.steps)
+    sign = cache(lambda error: None if error is None else signature(error))
+    runs, steps = ([(*row, sign(row[-1])) for row in rows] for rows in (labels.runs, labels.steps))
+    texts.load(db, "run_labels", ("id", "name", "tags", "error", "error_signature"), runs)
+    texts.load(db, "step_labels", ("run", "step", "name", "model", "error", "error_signature"), steps)
     db.execute(_VIEWS)
-
-
-def _load(db: duckdb.DuckDBPyConnection, table: str, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    columns = {
-        name: pa.array([row[index] for row in rows], pa.int64() if name == "step" else pa.string())
-        for index, name in enumerate(names)
-    }
-    sign = cache(signature)
-    columns["error_signature"] = pa.array([None if row[-1] is None else sign(row[-1]) for row in rows], pa.string())
-    db.register("labels", pa.table(columns))
-    db.execute(f"CREATE TABLE raw.{table} AS SELECT * FROM labels")
-    db.unregister("labels")

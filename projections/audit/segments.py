@@ -69,7 +69,7 @@ class SegmentFolder:
         self._intact: set[tuple[str, int, int]] = set()
 
     def sound(self) -> list[Segment]:
-        """The intact segments of this log, by first position and then longest first. Others are removed."""
+        """Return the intact segments of this log, by first position and then longest first, and delete any others."""
         segments = []
         for path in self.path.glob("*.parquet"):
             match = _NAME.fullmatch(path.name)

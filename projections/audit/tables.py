@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.labels import Labelled
-from mnemolog.projections.audit import governance, learning, runs
+from mnemolog.projections.audit import governance, learning, runs, texts
 from mnemolog.projections.runs.queries import Labels
 
 NAME_KINDS = ("tenant", "project", "person", "member", "agent", "purpose", "session")
@@ -33,8 +32,6 @@ CREATE MACRO classification_of(type, facts) AS
 """
 
 _VIEWS = f"""
-CREATE SCHEMA raw;
-CREATE TABLE raw.names AS SELECT * FROM bound_names;
 CREATE TABLE raw.places AS
 SELECT n.id, CASE n.kind WHEN 'project' THEN n.name ELSE project.name END AS project, person.name AS "user",
     CASE n.kind WHEN 'agent' THEN n.name END AS agent
@@ -115,10 +112,8 @@ SELECT e.position, e.recorded_at, e.stream AS id, {_WHO}, (e.facts ->> 'lines'):
 FROM events e LEFT JOIN envelopes done ON done.stream = e.stream AND done.type = 'import.finished'
 WHERE e.type = 'import.started';
 """
-TABLES = (
-    "events", "writes", "loosenings", "reads", "read_items", "refusals", "imports", *governance.TABLES, *runs.TABLES,
-    *learning.TABLES, "names",
-)  # fmt: skip
+_OWN_TABLES = ("events", "writes", "loosenings", "reads", "read_items", "refusals", "imports")
+TABLES = (*_OWN_TABLES, *governance.TABLES, *runs.TABLES, *learning.TABLES, "names")
 
 
 def connect(
@@ -130,16 +125,14 @@ def connect(
     confined: bool,
     learnt: learning.Labels | None = None,
 ) -> duckdb.DuckDBPyConnection:
-    """A connection of its own for each query: it locks nothing, and sees one unchanging state of the log.
+    """Open a connection with the audit tables. It locks nothing, and sees one unchanging state of the log.
 
-    Without `labels`, it has no tables of runs, steps or artifacts, and without `learnt` none of learning.
-    A confined one can open no file but the segments. Otherwise even a SELECT could read the log's content.
+    Without `labels` it has no tables of runs, steps or artifacts, and without `learnt` it has none of learning.
+    A `confined` connection can open no file but the segments. Otherwise even a SELECT could read the log's content.
     """
     db = envelopes(segments, tail)
-    columns = [pa.array([row[index] for row in names], pa.string()) for index in range(4)]
-    db.register("bound_names", pa.table(columns, names=["parent", "kind", "name", "id"]))
+    texts.load(db, "names", ("parent", "kind", "name", "id"), names)
     db.execute(_VIEWS + governance.VIEWS)
-    db.unregister("bound_names")
     if labels is not None:
         runs.attach(db, labels)
     if learnt is not None:
@@ -152,7 +145,7 @@ def connect(
 
 
 def envelopes(segments: Sequence[Path], tail: Any) -> duckdb.DuckDBPyConnection:
-    """Only the `envelopes` view, of ids. It costs nothing for each name in the store."""
+    """Open a connection with only the `envelopes` view, which holds ids. It is quick, since it loads no names."""
     db = duckdb.connect(config=_CONFIG)
     db.execute("SET TimeZone = 'UTC'")
     with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where there is no bar to turn off
@@ -167,5 +160,5 @@ def envelopes(segments: Sequence[Path], tail: Any) -> duckdb.DuckDBPyConnection:
 
 
 def _literal(paths: Sequence[Path]) -> list[str]:
-    """Brackets and stars in a folder's name are not patterns."""
+    """Escape the paths, since DuckDB would take brackets and stars in a folder's name for a pattern."""
     return ["".join(f"[{c}]" if c in "[*?" else c for c in str(path)) for path in paths]

@@ -7,6 +7,7 @@ from typing import Any
 import apsw
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.filters import Filter
@@ -125,6 +126,18 @@ class Gate:
         if value is not None:
             self.sql += f" AND {condition}"
             self.values[name] = value
+
+
+def auditors_gate(access: Access, partitions: tuple[str, ...], moment: int) -> Gate:
+    """Admit all that was valid and known in these partitions at a moment, whatever its labels.
+
+    An auditor is told that each item exists. Ask `Access.objection_anywhere` before showing its content.
+    """
+    everything = replace(access, partitions=partitions, clearance="restricted")
+    gate = Gate(everything, Selection(valid_at=moment, known_at=moment))
+    # What a legal hold or the policy's floor has kept past its ttl is admitted too, if it was unexpired then.
+    gate.values |= {"purposes": None, "expired_by": min(gate.values["now"], access.clock)}
+    return gate
 
 
 def permissions(access: Access) -> dict[str, Any]:

@@ -9,16 +9,7 @@ from tests.releases import public_names
 
 CALLED_BY_OTHERS = ("__getitem__", "create_app().__call__")  # by Python for `[]`, and by an ASGI server
 NOT_YET = (
-    *(
-        "Audit.",
-        "ConsistencyProof.",
-        "InclusionProof.",
-        "Seal.",
-        "Store.",
-        "Memory.reports.",
-        "mnemolog.verify_evidence",
-    ),
-    *("Memory.evidence", "Memory.aevidence", "Memory.receipt", "Memory.areceipt", "Projection.", "Projector."),
+    *("Projection.", "Projector."),
     *("mnemolog.connect", "mnemolog.aconnect", "mnemolog.server.", "Memory.contracts."),
     *("agent", "agno", "autogen", "claude", "crewai", "http", "lang", "llama", "openai", "pydantic", "semantic"),
 )

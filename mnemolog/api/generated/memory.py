@@ -529,8 +529,22 @@ class Memory(MemoryBase):
     ) -> Evidence:
         """Seal the log, and write a new file that proves a run's, a user's or a period's events to be in it.
 
-        With a run, `user` and `project` say whose it is. `since` is included and `until` is not; either also narrows a
-        run or a user. `verify_evidence` checks the file without a store.
+        `mnemolog.verify_evidence` checks the file without a store. A token needs the audit right, and a body that it may
+        not read is withheld.
+
+        Args:
+            path: The file to write, which must not exist.
+            tenant: The tenant whose events to prove. A handle can name only its own.
+            project: The project that the run or the user is in.
+            user: The user whose events to prove. With `run`, this only says whose run it is.
+            run: The name of the run whose events to prove.
+            since: The start of the period. It also narrows a run or a user.
+            until: The end of the period, which is left out. It also narrows a run or a user.
+            actor: Who is asking, for the read receipt. Under a token, the grant says that.
+
+        Raises:
+            Conflict: The file exists.
+            LimitExceeded: Too many events are selected for one bundle.
         """
         return self._call(seals_evidence_evidence, locals())
 
@@ -548,8 +562,22 @@ class Memory(MemoryBase):
     ) -> Evidence:
         """Seal the log, and write a new file that proves a run's, a user's or a period's events to be in it.
 
-        With a run, `user` and `project` say whose it is. `since` is included and `until` is not; either also narrows a
-        run or a user. `verify_evidence` checks the file without a store.
+        `mnemolog.verify_evidence` checks the file without a store. A token needs the audit right, and a body that it may
+        not read is withheld.
+
+        Args:
+            path: The file to write, which must not exist.
+            tenant: The tenant whose events to prove. A handle can name only its own.
+            project: The project that the run or the user is in.
+            user: The user whose events to prove. With `run`, this only says whose run it is.
+            run: The name of the run whose events to prove.
+            since: The start of the period. It also narrows a run or a user.
+            until: The end of the period, which is left out. It also narrows a run or a user.
+            actor: Who is asking, for the read receipt. Under a token, the grant says that.
+
+        Raises:
+            Conflict: The file exists.
+            LimitExceeded: Too many events are selected for one bundle.
         """
         return await self._acall(seals_evidence_evidence, locals())
 
@@ -1592,11 +1620,29 @@ class Memory(MemoryBase):
         return await self._acall(records_proposals_propose, locals())
 
     def receipt(self, id: str) -> Receipt:
-        """What a read returned, and to whom. A query is content, so this is a read too."""
+        """Return the receipt of a read, which says what it returned and to whom.
+
+        The receipt holds the read's query, which is content, so looking it up leaves a read receipt too.
+
+        Args:
+            id: The id of the receipt, as in `hits.receipt`.
+
+        Raises:
+            NotFound: There is no such receipt, or this handle may not see it.
+        """
         return self._call(audit_read_receipts_receipt, locals())
 
     async def areceipt(self, id: str) -> Receipt:
-        """What a read returned, and to whom. A query is content, so this is a read too."""
+        """Return the receipt of a read, which says what it returned and to whom.
+
+        The receipt holds the read's query, which is content, so looking it up leaves a read receipt too.
+
+        Args:
+            id: The id of the receipt, as in `hits.receipt`.
+
+        Raises:
+            NotFound: There is no such receipt, or this handle may not see it.
+        """
         return await self._acall(audit_read_receipts_receipt, locals())
 
     def records(

@@ -41,21 +41,20 @@ from mnemolog.operations.governance.policy import set_policy as governance_polic
 from mnemolog.operations.retention.enforcement import apply_retention as retention_enforcement_apply_retention
 from mnemolog.operations.seals.bundles import Evidence
 from mnemolog.operations.seals.evidence import evidence as seals_evidence_evidence
-from mnemolog.operations.seals.methods import prove_consistency as seals_methods_prove_consistency
-from mnemolog.operations.seals.methods import prove_inclusion as seals_methods_prove_inclusion
-from mnemolog.operations.seals.methods import public_key as seals_methods_public_key
-from mnemolog.operations.seals.methods import public_keys as seals_methods_public_keys
-from mnemolog.operations.seals.methods import rotate_key as seals_methods_rotate_key
-from mnemolog.operations.seals.methods import seal_log as seals_methods_seal_log
-from mnemolog.operations.seals.methods import seals as seals_methods_seals
-from mnemolog.operations.seals.methods import verify as seals_methods_verify
+from mnemolog.operations.seals.log_seals import list_seals as seals_log_seals_list_seals
+from mnemolog.operations.seals.log_seals import seal_log as seals_log_seals_seal_log
 from mnemolog.operations.seals.notes import Seal
 from mnemolog.operations.seals.proofs import ConsistencyProof, InclusionProof
-from mnemolog.operations.storage import health
+from mnemolog.operations.seals.proofs import prove_consistency as seals_proofs_prove_consistency
+from mnemolog.operations.seals.proofs import prove_inclusion as seals_proofs_prove_inclusion
+from mnemolog.operations.seals.signers import public_keys as seals_signers_public_keys
+from mnemolog.operations.seals.signers import rotate_key as seals_signers_rotate_key
+from mnemolog.operations.seals.signers import store_public_key as seals_signers_store_public_key
 from mnemolog.operations.storage.backups import Backup
 from mnemolog.operations.storage.backups import take_backup as storage_backups_take_backup
-from mnemolog.operations.storage.health import Status
+from mnemolog.operations.storage.health import Status, Verification
 from mnemolog.operations.storage.health import status as storage_health_status
+from mnemolog.operations.storage.health import verify as storage_health_verify
 from mnemolog.operations.storage.membership import NodeStatus
 from mnemolog.operations.storage.membership import forget_node as storage_membership_forget_node
 from mnemolog.operations.storage.membership import nodes as storage_membership_nodes
@@ -285,8 +284,22 @@ class Store(StoreBase):
     ) -> Evidence:
         """Seal the log, and write a new file that proves a run's, a user's or a period's events to be in it.
 
-        With a run, `user` and `project` say whose it is. `since` is included and `until` is not; either also narrows a
-        run or a user. `verify_evidence` checks the file without a store.
+        `mnemolog.verify_evidence` checks the file without a store. A token needs the audit right, and a body that it may
+        not read is withheld.
+
+        Args:
+            path: The file to write, which must not exist.
+            tenant: The tenant whose events to prove. A handle can name only its own.
+            project: The project that the run or the user is in.
+            user: The user whose events to prove. With `run`, this only says whose run it is.
+            run: The name of the run whose events to prove.
+            since: The start of the period. It also narrows a run or a user.
+            until: The end of the period, which is left out. It also narrows a run or a user.
+            actor: Who is asking, for the read receipt. Under a token, the grant says that.
+
+        Raises:
+            Conflict: The file exists.
+            LimitExceeded: Too many events are selected for one bundle.
         """
         return self._call(seals_evidence_evidence, locals())
 
@@ -304,8 +317,22 @@ class Store(StoreBase):
     ) -> Evidence:
         """Seal the log, and write a new file that proves a run's, a user's or a period's events to be in it.
 
-        With a run, `user` and `project` say whose it is. `since` is included and `until` is not; either also narrows a
-        run or a user. `verify_evidence` checks the file without a store.
+        `mnemolog.verify_evidence` checks the file without a store. A token needs the audit right, and a body that it may
+        not read is withheld.
+
+        Args:
+            path: The file to write, which must not exist.
+            tenant: The tenant whose events to prove. A handle can name only its own.
+            project: The project that the run or the user is in.
+            user: The user whose events to prove. With `run`, this only says whose run it is.
+            run: The name of the run whose events to prove.
+            since: The start of the period. It also narrows a run or a user.
+            until: The end of the period, which is left out. It also narrows a run or a user.
+            actor: Who is asking, for the read receipt. Under a token, the grant says that.
+
+        Raises:
+            Conflict: The file exists.
+            LimitExceeded: Too many events are selected for one bundle.
         """
         return await self._acall(seals_evidence_evidence, locals())
 
@@ -714,36 +741,56 @@ class Store(StoreBase):
         return await self._acall(governance_policy_policy, locals())
 
     def prove_consistency(self, earlier: Seal | str, seal: Seal | str | None = None) -> ConsistencyProof:
-        """That a seal, by default a fresh one, covers all that an earlier one did, unchanged."""
-        return self._call(seals_methods_prove_consistency, locals())
+        """Make a proof that a seal covers all that an earlier one did, unchanged.
+
+        Args:
+            earlier: The earlier seal, or its text.
+            seal: The later seal, or its text. By default the log is sealed now.
+        """
+        return self._call(seals_proofs_prove_consistency, locals())
 
     async def aprove_consistency(self, earlier: Seal | str, seal: Seal | str | None = None) -> ConsistencyProof:
-        """That a seal, by default a fresh one, covers all that an earlier one did, unchanged."""
-        return await self._acall(seals_methods_prove_consistency, locals())
+        """Make a proof that a seal covers all that an earlier one did, unchanged.
+
+        Args:
+            earlier: The earlier seal, or its text.
+            seal: The later seal, or its text. By default the log is sealed now.
+        """
+        return await self._acall(seals_proofs_prove_consistency, locals())
 
     def prove_inclusion(self, event: object, seal: Seal | str | None = None) -> InclusionProof:
-        """That an event is under a seal, by default a fresh one. `event` is a position, an item or its id."""
-        return self._call(seals_methods_prove_inclusion, locals())
+        """Make a proof that an event is under a seal.
+
+        Args:
+            event: A position in the log, an item, or an item's id. An id without a version means its last event.
+            seal: The seal, or its text. By default the log is sealed now.
+        """
+        return self._call(seals_proofs_prove_inclusion, locals())
 
     async def aprove_inclusion(self, event: object, seal: Seal | str | None = None) -> InclusionProof:
-        """That an event is under a seal, by default a fresh one. `event` is a position, an item or its id."""
-        return await self._acall(seals_methods_prove_inclusion, locals())
+        """Make a proof that an event is under a seal.
+
+        Args:
+            event: A position in the log, an item, or an item's id. An id without a version means its last event.
+            seal: The seal, or its text. By default the log is sealed now.
+        """
+        return await self._acall(seals_proofs_prove_inclusion, locals())
 
     def public_key(self) -> str:
-        """The Ed25519 key that signs seals, evidence and erasures' receipts, in base64."""
-        return self._call(seals_methods_public_key, locals())
+        """Return, in base64, the public half of the Ed25519 key that signs seals, evidence and receipts."""
+        return self._call(seals_signers_store_public_key, locals())
 
     async def apublic_key(self) -> str:
-        """The Ed25519 key that signs seals, evidence and erasures' receipts, in base64."""
-        return await self._acall(seals_methods_public_key, locals())
+        """Return, in base64, the public half of the Ed25519 key that signs seals, evidence and receipts."""
+        return await self._acall(seals_signers_store_public_key, locals())
 
     def public_keys(self) -> list[str]:
-        """Every key that this store has had, oldest first."""
-        return self._call(seals_methods_public_keys, locals())
+        """List every public key that this store has had, oldest first."""
+        return self._call(seals_signers_public_keys, locals())
 
     async def apublic_keys(self) -> list[str]:
-        """Every key that this store has had, oldest first."""
-        return await self._acall(seals_methods_public_keys, locals())
+        """List every public key that this store has had, oldest first."""
+        return await self._acall(seals_signers_public_keys, locals())
 
     def rebuild(self, view: str | None = None, *, progress: Progress = quiet) -> None:
         """Make the views again from the log.
@@ -938,34 +985,62 @@ class Store(StoreBase):
         return await self._acall(governance_grants_revoke, locals())
 
     def rotate_key(self, pem: bytes | str | None = None, *, idempotency_key: str | None = None) -> str:
-        """Sign with a new key, made here or given as `pem`. The old one signs it, and is destroyed.
+        """Sign with a new key from now on, and return its public half. The old key signs the new one, and is destroyed.
 
         Other nodes can't sign again until they are opened with the new key.
+
+        Args:
+            pem: The new Ed25519 private key in PEM. By default the store makes one.
+            idempotency_key: A key that makes the call safe to repeat. A second call with it returns the first one's result.
+
+        Raises:
+            Conflict: The log has already used that key.
         """
-        return self._call(seals_methods_rotate_key, locals())
+        return self._call(seals_signers_rotate_key, locals())
 
     async def arotate_key(self, pem: bytes | str | None = None, *, idempotency_key: str | None = None) -> str:
-        """Sign with a new key, made here or given as `pem`. The old one signs it, and is destroyed.
+        """Sign with a new key from now on, and return its public half. The old key signs the new one, and is destroyed.
 
         Other nodes can't sign again until they are opened with the new key.
+
+        Args:
+            pem: The new Ed25519 private key in PEM. By default the store makes one.
+            idempotency_key: A key that makes the call safe to repeat. A second call with it returns the first one's result.
+
+        Raises:
+            Conflict: The log has already used that key.
         """
-        return await self._acall(seals_methods_rotate_key, locals())
+        return await self._acall(seals_signers_rotate_key, locals())
 
     def seal(self, *, idempotency_key: str | None = None) -> Seal:
-        """Sync the log and sign its root. If nothing has been written since the last seal, that one is given."""
-        return self._call(seals_methods_seal_log, locals())
+        """Sync the log and sign its root. If nothing has been written since the last seal, that seal is returned.
+
+        Args:
+            idempotency_key: A key that makes the call safe to repeat. A second call with it returns the first one's result.
+
+        Raises:
+            Corrupt: The log is known to be damaged, or has failed a verification.
+        """
+        return self._call(seals_log_seals_seal_log, locals())
 
     async def aseal(self, *, idempotency_key: str | None = None) -> Seal:
-        """Sync the log and sign its root. If nothing has been written since the last seal, that one is given."""
-        return await self._acall(seals_methods_seal_log, locals())
+        """Sync the log and sign its root. If nothing has been written since the last seal, that seal is returned.
+
+        Args:
+            idempotency_key: A key that makes the call safe to repeat. A second call with it returns the first one's result.
+
+        Raises:
+            Corrupt: The log is known to be damaged, or has failed a verification.
+        """
+        return await self._acall(seals_log_seals_seal_log, locals())
 
     def seals(self) -> list[Seal]:
-        """Those that the log records, oldest first. Only a copy kept elsewhere is evidence."""
-        return self._call(seals_methods_seals, locals())
+        """List the seals that the log records, oldest first. Only a copy that is kept elsewhere is evidence."""
+        return self._call(seals_log_seals_list_seals, locals())
 
     async def aseals(self) -> list[Seal]:
-        """Those that the log records, oldest first. Only a copy kept elsewhere is evidence."""
-        return await self._acall(seals_methods_seals, locals())
+        """List the seals that the log records, oldest first. Only a copy that is kept elsewhere is evidence."""
+        return await self._acall(seals_log_seals_list_seals, locals())
 
     def set_policy(
         self,
@@ -1133,23 +1208,29 @@ class Store(StoreBase):
 
     def verify(
         self, *, against: Seal | str | bytes | None = None, key: str | None = None, progress: Progress = quiet
-    ) -> health.Verification:
+    ) -> Verification:
         """Check every event, body, chain link, name and blob, and compare the views with what the log gives.
 
-        `against` is a seal that was kept elsewhere, or its text. It must be signed by one of the store's keys or, if
-        `key` is given, by that public key or one that it handed over to.
+        Args:
+            against: A seal that was kept elsewhere, or its text. Only that can show a log that was cut off on purpose.
+            key: The public key that must have signed that seal, or handed over to the key that did. By default the seal
+                must be signed by one of the store's own keys.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
         """
-        return self._call(seals_methods_verify, locals())
+        return self._call(storage_health_verify, locals())
 
     async def averify(
         self, *, against: Seal | str | bytes | None = None, key: str | None = None, progress: Progress = quiet
-    ) -> health.Verification:
+    ) -> Verification:
         """Check every event, body, chain link, name and blob, and compare the views with what the log gives.
 
-        `against` is a seal that was kept elsewhere, or its text. It must be signed by one of the store's keys or, if
-        `key` is given, by that public key or one that it handed over to.
+        Args:
+            against: A seal that was kept elsewhere, or its text. Only that can show a log that was cut off on purpose.
+            key: The public key that must have signed that seal, or handed over to the key that did. By default the seal
+                must be signed by one of the store's own keys.
+            progress: A function that is called with the task, how much of it is done, and how much there is.
         """
-        return await self._acall(seals_methods_verify, locals())
+        return await self._acall(storage_health_verify, locals())
 
     async def amemory(
         self,

@@ -7,11 +7,12 @@ from datetime import date
 from msgspec import Struct
 
 from mnemolog.domain.access import Access
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
-from mnemolog.operations.reports.inquiry import audit_files
+from mnemolog.operations.audit.sql import open_envelopes
 from mnemolog.projections.audit.activity import daily_counts
 
 MOST_DAYS = 3660
@@ -27,7 +28,7 @@ class ActivityDay(Struct, frozen=True):
     erasures: int
 
 
-@operation("memory.activity", "read", action="report", rights=("audit",))
+@operation("memory.activity", "read", action=REPORT)
 def activity(handle: Handle, /, days: int = 30) -> list[ActivityDay]:
     """Count the writes, reads, refusals, runs and erasures of each day. It needs the audit right.
 
@@ -49,9 +50,7 @@ def activity(handle: Handle, /, days: int = 30) -> list[ActivityDay]:
 
 
 def _counts(handle: Handle, access: Access, since: int) -> Counter[tuple[int, str]]:
-    from mnemolog.projections.audit.tables import envelopes
-
     if not access.place.tenant:  # refusals of unknown tokens have no tenant either
         return Counter()
-    with closing(envelopes(*audit_files(handle.engine))) as db:
+    with closing(open_envelopes(handle.derived)) as db:
         return daily_counts(db, access, since)

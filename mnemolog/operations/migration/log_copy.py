@@ -10,7 +10,6 @@ from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.wiring import KEYS, keys_in
-from mnemolog.operations.seals import signers
 from mnemolog.operations.storage import transfer
 from mnemolog.replay.loop import Progress
 
@@ -58,7 +57,7 @@ def copy_key(source: Engine, target: Engine) -> Path | None:
         return None
     keys = keys_in(target.folder)
     if keys.existing() != public:
-        retired = [link.key for link in signers.chain_of(source.log) if link.key != public]
+        retired = [link.key for link in seals.key_chain(source.log) if link.key != public]
         keys.promote(keys.stage(source.keys.pem(public)), retired)
     return target.folder / KEYS / "signing.pem"
 

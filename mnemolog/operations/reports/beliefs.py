@@ -1,145 +1,123 @@
 """The records in force at a moment, and the runs that read a record before it was corrected."""
 
 from collections import defaultdict
+from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
-import apsw
-import msgspec
-from msgspec.structs import replace
-
-from mnemolog.domain.events import Name
+from mnemolog.domain import events
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.labels import CLASSIFICATIONS
-from mnemolog.domain.times import optional_datetime, to_datetime
-from mnemolog.operations.reports.inquiry import Inquiry
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
-from mnemolog.projections.items import queries
-from mnemolog.projections.items.gate import Gate, Selection
+from mnemolog.domain.times import optional_micros, to_datetime
+from mnemolog.engine.arguments import OMITTED, optional_name
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, run_report
+from mnemolog.operations.reports.report import Report
+from mnemolog.projections.audit import questions
+from mnemolog.projections.items.beliefs import Belief, Readers, beliefs_in
+from mnemolog.projections.items.gate import auditors_gate
 from mnemolog.projections.items.rows import RETRACTION, SUPERSESSION, Item
 
-Readers = dict[tuple[str, int], dict[str, int]]  # for a version, each run that read it, and where it first did
 _CORRECTIONS = {RETRACTION: "forgotten", SUPERSESSION: "superseded"}
 
 
-class _Belief(NamedTuple):
+class _Row(NamedTuple):
     item: Item
-    believed: bool
-    correction: Item | None
-    runs: list[str]
+    belief: Belief
+    fix: Item | None
+    withheld: str | None
+    body: Any
 
 
-def _find(inquiry: Inquiry, at: int | None = None, user: str | None = None, project: str | None = None) -> Findings:
-    from mnemolog.projections.audit import questions
+@operation("reports.beliefs", "inspect", action=REPORT, also="audit")
+def beliefs(
+    handle: Handle,
+    /,
+    at: datetime | None = None,
+    *,
+    user: Name = OMITTED,
+    project: Name = OMITTED,
+    tenant: Name = OMITTED,
+    actor: Name = OMITTED,
+) -> Report:
+    """Report the records that were in force at a moment, and the runs that read one before it was corrected.
 
+    Args:
+        at: The moment, as it was known then. The default is now.
+        user: List only this user's records, and those shared with them.
+        project: List only this project's records, and the tenant's.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    find = partial(_find, optional_micros(at, "at"), optional_name(user, "user"), optional_name(project, "project"))
+    return run_report(acting(handle, tenant, actor), BELIEFS, find)
+
+
+def _find(at: int | None, user: str | None, project: str | None, inquiry: Inquiry) -> Findings[_Row]:
     moment = inquiry.access.now if at is None else at
-    everything = replace(inquiry.access, partitions=_partitions(inquiry, user, project), clearance="restricted")
+    gate = auditors_gate(inquiry.access, _partitions(inquiry, user, project), moment)
     readers: Readers = defaultdict(dict)
     for stream, version, run, position in questions.read_by_runs(inquiry.db, inquiry.tenant):
         readers[stream, version][run] = position
-    gate = Gate(everything, Selection(valid_at=moment, known_at=moment))
-    gate.values["purposes"] = None  # every row is listed, and the gate is then asked about its text
-    # An auditor sees what a hold or the floor has kept past its ttl.
-    gate.values["expired_by"] = min(gate.values["now"], inquiry.access.clock)
-    beliefs = inquiry.engine.derived.items.query(lambda db: _beliefs(db, gate, readers))
-    rows = [_row(inquiry, belief) for belief in beliefs]
-    summary = {
+    found = inquiry.derived.items.query(lambda db: beliefs_in(db, gate, readers))
+    rows = [_row(inquiry, belief) for belief in found]
+    return rows, {
         "at": to_datetime(moment),
-        "believed": sum(belief.believed for belief in beliefs),
-        "since_corrected": sum(belief.believed and belief.correction is not None for belief in beliefs),
-        "runs_misled": len({run for belief in beliefs for run in belief.runs}),
-        "withheld": sum(row[-3] is not None for row in rows),
+        "believed": sum(belief.believed for belief in found),
+        "since_corrected": sum(belief.believed and belief.correction is not None for belief in found),
+        "runs_misled": len({run for belief in found for run in belief.runs}),
+        "withheld": sum(row.withheld is not None for row in rows),
     }
-    return Findings(rows, summary)
 
 
 def _partitions(inquiry: Inquiry, user: str | None, project: str | None) -> tuple[str, ...]:
-    """With a user, those that an agent could have drawn on for them."""
+    """Return the partitions to report on. With a user, those are all that an agent could have drawn on for them."""
     log, person = inquiry.log, inquiry.lookup("person", user) if user else None
     found = [inquiry.tenant]
     for parent in [inquiry.lookup("project", project)] if project else log.named(inquiry.tenant, "project").values():
-        members = [log.lookup(Name(parent, "member", person))] if person else list(log.named(parent, "member").values())
+        members = (
+            [log.lookup(events.Name(parent, "member", person))]
+            if person
+            else list(log.named(parent, "member").values())
+        )
         if project or not person or members[0]:
             found += [parent, *log.named(parent, "agent").values(), *filter(None, members)]
     return tuple(found)
 
 
-def _beliefs(db: apsw.Connection, gate: Gate, readers: Readers) -> list[_Belief]:
-    beliefs = {item.position: _Belief(item, True, None, []) for item in queries.records(db, gate, 0, None)}
-    for stream, versions in _changed(db, gate).items():
-        restored = {_text(item): index for index, item in enumerate(versions) if item.restores and item.body}
-        for index, item in enumerate(versions):
-            believed, read = item.position in beliefs, readers.get((stream, item.version), {})
-            if (believed or read) and (
-                correction := _correction(item, versions, max(index, restored.get(_text(item), 0)))
-            ):
-                runs = [run for run, position in read.items() if position < correction.position]
-                if believed or runs:
-                    beliefs[item.position] = _Belief(item, believed, correction, runs)
-    return [beliefs[position] for position in sorted(beliefs)]
-
-
-def _changed(db: apsw.Connection, gate: Gate) -> dict[str, list[Item]]:
-    """Every version of each record that has more than one."""
-    sql = """SELECT * FROM items WHERE stream IN (
-                 SELECT stream FROM items WHERE kind IN ('record', 'retraction', 'supersession') AND version > 1
-                     AND partition IN (SELECT value FROM json_each(?))
-             ) ORDER BY stream, version"""
-    changed = defaultdict(list)
-    for item in map(Item._make, db.execute(sql, (msgspec.json.encode(gate.partitions).decode(),))):
-        changed[item.stream].append(item)
-    return changed
-
-
-def _correction(item: Item, versions: list[Item], after: int) -> Item | None:
-    """`after` is where its text was last restored, if it was: a correction that has been undone is none."""
-    later = (versions[index] for index in range(after + 1, len(versions)))
-    return next((entry for entry in later if _corrects(entry, item)), None)
-
-
-def _text(item: Item) -> str | None:
-    return str(item.decoded().text) if item.body else None
-
-
-def _corrects(later: Item, item: Item) -> bool:
-    """New labels are no correction, and nor is a late value for an earlier time."""
-    if later.kind in (RETRACTION, SUPERSESSION):
-        return True
-    texts = [_text(later), _text(item)]
-    return later.at >= item.at and (None in texts or texts[0] != texts[1] or later.valid_until != item.valid_until)
-
-
-def _row(inquiry: Inquiry, belief: _Belief) -> tuple[Any, ...]:
-    item, fix = belief.item, belief.correction
-    withheld = _withheld(inquiry, item)
-    body = None if withheld else item.decoded()
-    return (
-        item.stream, item.version, belief.believed, *inquiry.whose(item.partition), CLASSIFICATIONS[item.level],
-        to_datetime(item.at), fix and _CORRECTIONS.get(fix.kind, "restored" if fix.restores else "revised"),
-        optional_datetime(fix.recorded_at if fix else None), fix and inquiry.name(fix.actor),
-        [inquiry.name(run) or "(erased)" for run in belief.runs], belief.runs, withheld, body and body.key,
-        body and body.text,
-    )  # fmt: skip
-
-
-def _withheld(inquiry: Inquiry, item: Item) -> str | None:
+def _row(inquiry: Inquiry, belief: Belief) -> _Row:
+    item, withheld = belief.item, None
     if inquiry.access.origin.grant or item.body is None:
         event = inquiry.log.event(item.stream, item.version)
-        return inquiry.withheld(event) if event else "erased"
-    inquiry.shown[item.stream, item.version] = item.level  # the owner sees all, so no envelope need be read
-    return None
+        withheld = inquiry.withheld(event) if event else "erased"
+    else:
+        inquiry.shown[item.stream, item.version] = item.level  # the owner sees all, so no envelope need be read
+    return _Row(item, belief, belief.correction, withheld, None if withheld else item.decoded())
 
 
-BELIEFS = Definition(
-    "beliefs",
-    "What did it believe on that date, and which runs used a fact that was later corrected?",
-    (
-        Parameter("at", "time", "The moment. Default: now."),
-        Parameter("user", "name", "Only this user's records, and those shared with them."),
-        Parameter("project", "name", "Only this project's records, and the tenant's."),
-    ),
-    {
-        "record": "text", "version": "integer", "believed": "boolean", "project": "text", "user": "text",
-        "agent": "text", "classification": "text", "valid_from": "time", "correction": "text", "corrected_at": "time",
-        "corrected_by": "text", "runs": "list", "run_ids": "list", "withheld": "text", "key": "text", "text": "text",
-    },
-    _find,
-)  # fmt: skip
+def _verb(fix: Item) -> str:
+    return _CORRECTIONS.get(fix.kind, "restored" if fix.restores else "revised")
+
+
+_COLUMNS: list[Column[_Row]] = [
+    Column("record", "text", lambda _, row: row.item.stream),
+    Column("version", "integer", lambda _, row: row.item.version),
+    Column("believed", "boolean", lambda _, row: row.belief.believed),
+    Column("project", "text", lambda inquiry, row: inquiry.whose(row.item.partition).project),
+    Column("user", "text", lambda inquiry, row: inquiry.whose(row.item.partition).user),
+    Column("agent", "text", lambda inquiry, row: inquiry.whose(row.item.partition).agent),
+    Column("classification", "text", lambda _, row: CLASSIFICATIONS[row.item.level]),
+    Column("valid_from", "time", lambda _, row: to_datetime(row.item.at)),
+    Column("correction", "text", lambda _, row: row.fix and _verb(row.fix)),
+    Column("corrected_at", "time", lambda _, row: row.fix and to_datetime(row.fix.recorded_at)),
+    Column("corrected_by", "text", lambda inquiry, row: row.fix and inquiry.name(row.fix.actor)),
+    Column("runs", "list", lambda inquiry, row: [inquiry.name_or_erased(run) for run in row.belief.runs]),
+    Column("run_ids", "list", lambda _, row: row.belief.runs),
+    Column("withheld", "text", lambda _, row: row.withheld),
+    Column("key", "text", lambda _, row: row.body and row.body.key),
+    Column("text", "text", lambda _, row: row.body and row.body.text),
+]
+_QUESTION = "What did it believe on that date, and which runs used a fact that was later corrected?"
+BELIEFS = Layout("beliefs", _QUESTION, _COLUMNS)

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import erasures, seals
 from mnemolog.domain.times import to_datetime
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption
-from mnemolog.operations.reports.inquiry import Inquiry, period
-from mnemolog.operations.reports.report import Definition, Findings
-from mnemolog.operations.reports.restricted import PERIOD
+from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, period, run_report
+from mnemolog.operations.reports.report import Report
 from mnemolog.operations.retention.enforcement import overdue
-
-if TYPE_CHECKING:
-    from mnemolog.projections.audit.questions import Extent
+from mnemolog.projections.audit import questions
+from mnemolog.projections.audit.questions import Extent, Period
 
 _EVERY_TOPIC = topics_other_than([])
 _NOT_RESUMED = "A hold that blocked it has been released. Call store.finish_erasures()."
@@ -36,14 +40,36 @@ class _Finding(NamedTuple):
     detail: str
 
 
-def _find(inquiry: Inquiry, since: int | None = None, until: int | None = None) -> Findings:
-    from mnemolog.projections.audit import questions
+@operation("reports.completeness", "inspect", action=REPORT, also="audit")
+def completeness(
+    handle: Handle,
+    /,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    tenant: Name = OMITTED,
+    actor: Name = OMITTED,
+) -> Report:
+    """Report whether a period's log is whole and sealed, and whether anything is overdue for removal now.
 
-    within, tenant = period(since, until), inquiry.tenant
+    It shows no content, so unlike other reports it doesn't first destroy what is overdue.
+
+    Args:
+        since: The start of the period.
+        until: The end of the period, which is left out.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    find = partial(_find, period(since, until))
+    return run_report(acting(handle, tenant, actor).inspecting(), COMPLETENESS, find)
+
+
+def _find(within: Period, inquiry: Inquiry) -> Findings[_Finding]:
+    tenant = inquiry.tenant
     extent = questions.extent(inquiry.db, tenant, within)
     seal = seals.latest(inquiry.log, seals.LogSealed)
     sealed = (extent.last or 0) <= (seal.envelope.facts.size if seal else 0)
-    imports = inquiry.events_at(questions.unfinished_imports(inquiry.db, tenant, within))
+    imports = erasures.events_at(inquiry.log, questions.unfinished_imports(inquiry.db, tenant, within))
     open_ones = (e for e in inquiry.first_events(erasures.open_erasures(inquiry.log)) if e.envelope.tenant == tenant)
     whole = [
         _gaps(inquiry, extent),
@@ -53,16 +79,14 @@ def _find(inquiry: Inquiry, since: int | None = None, until: int | None = None) 
     ]
     late = list(_overdue(inquiry))
     complete, held = all(finding.ok for finding in whole), sum(finding.ok for finding in late)
-    summary = {
-        "ok": complete and held == len(late), "complete": complete, "sealed": sealed, "events": extent.events,
-        "first_position": extent.first, "last_position": extent.last, "overdue": len(late) - held,
-        "overdue_on_hold": held,
-    }  # fmt: skip
-    return Findings([tuple(finding) for finding in (*whole, _sealing(seal, sealed), *late)], summary)
+    verdicts = {"ok": complete and held == len(late), "complete": complete, "sealed": sealed}
+    span = {"events": extent.events, "first_position": extent.first, "last_position": extent.last}
+    overdue_counts = {"overdue": len(late) - held, "overdue_on_hold": held}
+    return [*whole, _sealing(seal, sealed), *late], verdicts | span | overdue_counts
 
 
-def _gaps(inquiry: Inquiry, extent: "Extent") -> _Finding:
-    """Asks the log itself: the audit segments may have been made before an event went missing."""
+def _gaps(inquiry: Inquiry, extent: Extent) -> _Finding:
+    """Look for gaps in the log itself, since the audit segments may have been made before an event went missing."""
     try:
         list(inquiry.log.between((extent.first or 1) - 1, extent.last or 0, _EVERY_TOPIC))
     except Corrupt as error:
@@ -86,11 +110,11 @@ def _overdue(inquiry: Inquiry) -> Iterator[_Finding]:
         yield _Finding("retention", due.obstacle == "hold", due.id, due.due_at, detail)
 
 
-COMPLETENESS = Definition(
-    "completeness",
-    "Is this period's log complete, and is anything kept too long?",
-    PERIOD,
-    {"check": "text", "ok": "boolean", "item": "text", "at": "time", "detail": "text"},
-    _find,
-    sweeps=False,
-)
+_COLUMNS: list[Column[_Finding]] = [
+    Column("check", "text", lambda _, finding: finding.check),
+    Column("ok", "boolean", lambda _, finding: finding.ok),
+    Column("item", "text", lambda _, finding: finding.item),
+    Column("at", "time", lambda _, finding: finding.at),
+    Column("detail", "text", lambda _, finding: finding.detail),
+]
+COMPLETENESS = Layout("completeness", "Is this period's log complete, and is anything kept too long?", _COLUMNS)

@@ -30,8 +30,9 @@ class Contents:
         )
 
     def of(self, event: Event) -> tuple[dict[str, Any] | None, str | None]:
-        """The content, or else why it is withheld. What it holds in an encoded form is repeated under `decoded`.
+        """Return an event's content, or else why it is withheld.
 
+        What the content holds in an encoded form is repeated under `decoded`.
         `unreadable` is true if some of that could not be decoded.
         """
         if withheld := self._inquiry.withheld(event):

@@ -1,76 +1,97 @@
 """Proof of erasure. A receipt is not taken at its word: the log is looked at again."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from mnemolog.domain import events
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.events import Envelope, Event, Name
-from mnemolog.domain.governance.erasures import BodiesPurged, item_of, name_check
+from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.governance.erasures import BodiesPurged, events_at, item_of, name_check
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import read_stream
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED, optional_name
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure import resumption, review
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.erasure_receipts import receipt_of
+from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.erasure.history import erasures_of, with_reference
-from mnemolog.operations.reports.inquiry import Inquiry, reason_of
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
-
-_COLUMNS: dict[str, Any] = {
-    "erasure": "text",
-    "ok": "boolean",
-    "reference": "text",
-    "selector": "text",
-    "requested_at": "time",
-    "finished_at": "time",
-    "erased_by": "text",
-    "counts": "json",
-    "bodies_checked": "integer",
-    "bodies_remaining": "integer",
-    "kept": "list",
-    "holds": "list",
-    "signature_valid": "boolean",
-    "key": "text",
-    "signature": "text",
-    "unconfirmed": "list",
-    "project": "text",
-    "to_review": "list",
-    "decisions": "json",
-}
+from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of, run_report
+from mnemolog.operations.reports.report import Report
 
 
-def _find(inquiry: Inquiry, reference: str, user: str | None = None) -> Findings:
+class _Checked(NamedTuple):
+    """An erasure, and what checking it against the log has found."""
+
+    started: Envelope[Any]
+    receipt: Erasure
+    decisions: list[Event]
+    is_signed: bool
+    bodies_checked: int
+    bodies_remaining: int
+    to_review: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return self.is_signed and not (self.bodies_remaining or self.receipt.unconfirmed or self.to_review)
+
+    @property
+    def kept(self) -> list[str]:
+        return sorted({item for items in self.receipt.kept.values() for item in items})
+
+
+@operation("reports.erased", "inspect", action=REPORT, also="audit")
+def erased(
+    handle: Handle, /, reference: str, *, user: Name = OMITTED, tenant: Name = OMITTED, actor: Name = OMITTED
+) -> Report:
+    """Report the erasures with a reference, checking each against the log again. `summary["ok"]` is the verdict.
+
+    Args:
+        reference: The reason given to the erasure, or its id.
+        user: Also check that the erasure was of this user, and that the name is now unknown.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    find = partial(_find, check_name(reference, "reference"), optional_name(user, "user"))
+    return run_report(acting(handle, tenant, actor), ERASED, find)
+
+
+def _find(reference: str, user: str | None, inquiry: Inquiry) -> Findings[_Checked]:
     started = with_reference(_erasures(inquiry), reference, inquiry.access.address.tenant)
-    rows = [_row(inquiry, event) for event in started]
+    rows = [_check(inquiry, event) for event in started]
     tenant = inquiry.access.place.tenant
-    known = bool(tenant and inquiry.log.lookup(Name(tenant, "person", user))) if user else None
+    known = bool(tenant and inquiry.log.lookup(events.Name(tenant, "person", user))) if user else None
     matches = any(_was_of(event, user) for event in started) if user else None
     # An erasure that was resumed has handed what it kept on to its successor.
-    last = (row for row in rows if not resumption.is_resumed(inquiry.log, row["erasure"]))
-    held = sum(_is_stored(inquiry, item) for item in {item for row in last for item in row["kept"]})
+    last = (row for row in rows if not resumption.is_resumed(inquiry.log, row.started.stream))
+    held = sum(_is_stored(inquiry, item) for item in {item for row in last for item in row.kept})
     targets = {target for event in started for target in event.envelope.facts.targets}
     elsewhere = sum(
         not targets.isdisjoint((name.partition, _tenant_of(inquiry, name.partition)))
         for name in blobs.of_other_copies(inquiry.engine)
     )
-    summary = {
-        "ok": all(row["ok"] for row in rows) and not held and not elsewhere and not known and matches is not False,
+    return rows, {
+        "ok": all(row.ok for row in rows) and not held and not elsewhere and not known and matches is not False,
         "erasures": len(rows),
         "still_held": held,
-        "to_review": len({item for row in rows for item in row["to_review"]}),
+        "to_review": len({item for row in rows for item in row.to_review}),
         "blobs_in_other_copies": elsewhere,
         "name_known": known,
         "name_matches": matches,
     }
-    return Findings([tuple(row[column] for column in _COLUMNS) for row in rows], summary)
 
 
 def _erasures(inquiry: Inquiry) -> list[Event]:
     """A tenant that was erased whole has no name left, so only its reference can find it."""
     tenant = inquiry.access.place.tenant
-    events = erasures_of(inquiry.engine, tenant)
-    return events if tenant else [event for event in events if inquiry.name(event.envelope.tenant) is None]
+    found = erasures_of(inquiry.engine, tenant)
+    return found if tenant else [event for event in found if inquiry.name(event.envelope.tenant) is None]
 
 
 def _tenant_of(inquiry: Inquiry, partition: str) -> str:
@@ -83,42 +104,22 @@ def _was_of(started: Event, user: str) -> bool:
     return bool(request and request.name_check) and request.name_check == name_check(started.envelope.tenant, user)
 
 
-def _row(inquiry: Inquiry, started: Event) -> dict[str, Any]:
+def _check(inquiry: Inquiry, started: Event) -> _Checked:
     envelope, engine = started.envelope, inquiry.engine
     [receipt] = Eraser(engine).with_unconfirmed([receipt_of(inquiry.log, envelope.stream)])
     lists = (event.envelope.facts for event in read_stream(inquiry.log, envelope.stream))
-    purged = list(inquiry.events_at(p for f in lists if isinstance(f, BodiesPurged) for p in f.positions()))
+    purged = list(events_at(inquiry.log, (p for f in lists if isinstance(f, BodiesPurged) for p in f.positions())))
     decisions = review.decisions_on(engine, envelope.stream)
     allowed = {item for event in decisions for item in event.envelope.facts.items}
     # What a hold kept alive may have been written to since, and that was no part of this request.
     end = (inquiry.log.head(envelope.stream) or started).envelope.position
-    reachable = inquiry.events_at(p for p in Eraser(engine).plan_again(envelope).take() if p < end)
+    reachable = events_at(inquiry.log, (p for p in Eraser(engine).plan_again(envelope).take() if p < end))
     # A shared session that something else has emptied since was still in use then, so its name was rightly left.
     missed = (e.envelope for e in reachable if not _is_shared_session(e.envelope, envelope.facts.targets))
     remaining = {left.position for left in missed if item_of(left) not in allowed}
     remaining |= {event.envelope.position for event in purged if event.payload is not None}
-    signed, to_review = receipt.verify(), list(review.undecided(engine, started))
-    return {
-        "erasure": receipt.id,
-        "ok": signed and not remaining and not receipt.unconfirmed and not to_review,
-        "reference": receipt.reason,
-        "selector": receipt.selector,
-        "requested_at": receipt.requested_at,
-        "finished_at": receipt.finished_at,
-        "erased_by": _actor(inquiry, envelope),
-        "counts": receipt.counts,
-        "bodies_checked": len(purged),
-        "bodies_remaining": len(remaining),
-        "kept": sorted({item for items in receipt.kept.values() for item in items}),
-        "holds": sorted(receipt.kept),
-        "signature_valid": signed,
-        "key": receipt.key,
-        "signature": receipt.signature,
-        "unconfirmed": list(receipt.unconfirmed),
-        "project": inquiry.name(envelope.facts.project),
-        "to_review": to_review,
-        "decisions": [_decision(inquiry, event) for event in decisions],
-    }
+    to_review = list(review.undecided(engine, started))
+    return _Checked(envelope, receipt, decisions, receipt.verify(), len(purged), len(remaining), to_review)
 
 
 def _is_shared_session(envelope: Envelope[Any], targets: tuple[str, ...]) -> bool:
@@ -138,9 +139,7 @@ def _decision(inquiry: Inquiry, event: Event) -> dict[str, Any]:
 
 def _actor(inquiry: Inquiry, envelope: Envelope[Any]) -> str | None:
     """A grant that names no holder stands for whoever was given its token."""
-    if envelope.actor:
-        return inquiry.name(envelope.actor) or "(erased)"
-    return f"grant:{envelope.grant}" if envelope.grant else None
+    return inquiry.name_or_erased(envelope.actor) or (f"grant:{envelope.grant}" if envelope.grant else None)
 
 
 def _is_stored(inquiry: Inquiry, item: str) -> bool:
@@ -149,13 +148,25 @@ def _is_stored(inquiry: Inquiry, item: str) -> bool:
     return event is not None and event.payload is not None
 
 
-ERASED = Definition(
-    "erased",
-    "Can you prove that they were erased?",
-    (
-        Parameter("reference", "name", "The reason given to the erasure, or its id.", required=True),
-        Parameter("user", "name", "Also check that the erasure was of this user, and that the name is now unknown."),
-    ),
-    _COLUMNS,
-    _find,
-)
+_COLUMNS: list[Column[_Checked]] = [
+    Column("erasure", "text", lambda _, row: row.receipt.id),
+    Column("ok", "boolean", lambda _, row: row.ok),
+    Column("reference", "text", lambda _, row: row.receipt.reason),
+    Column("selector", "text", lambda _, row: row.receipt.selector),
+    Column("requested_at", "time", lambda _, row: row.receipt.requested_at),
+    Column("finished_at", "time", lambda _, row: row.receipt.finished_at),
+    Column("erased_by", "text", lambda inquiry, row: _actor(inquiry, row.started)),
+    Column("counts", "json", lambda _, row: row.receipt.counts),
+    Column("bodies_checked", "integer", lambda _, row: row.bodies_checked),
+    Column("bodies_remaining", "integer", lambda _, row: row.bodies_remaining),
+    Column("kept", "list", lambda _, row: row.kept),
+    Column("holds", "list", lambda _, row: sorted(row.receipt.kept)),
+    Column("signature_valid", "boolean", lambda _, row: row.is_signed),
+    Column("key", "text", lambda _, row: row.receipt.key),
+    Column("signature", "text", lambda _, row: row.receipt.signature),
+    Column("unconfirmed", "list", lambda _, row: list(row.receipt.unconfirmed)),
+    Column("project", "text", lambda inquiry, row: inquiry.name(row.started.facts.project)),
+    Column("to_review", "list", lambda _, row: row.to_review),
+    Column("decisions", "json", lambda inquiry, row: [_decision(inquiry, event) for event in row.decisions]),
+]
+ERASED = Layout("erased", "Can you prove that they were erased?", _COLUMNS)

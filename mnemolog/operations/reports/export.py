@@ -2,79 +2,107 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints.conversion import is_old_checkpoint
 from mnemolog.domain.checkpoints.words import is_unreadable
+from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.erasures import item_of
 from mnemolog.domain.labels import Labelled
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.steps import StepEvent, StepStarted
 from mnemolog.domain.sessions import MessageAppended, SessionStarted
 from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.erasure.speakers import recognise_speaker
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.reports.contents import Contents
-from mnemolog.operations.reports.holdings import Holding, holdings, run_of, session_of
-from mnemolog.operations.reports.inquiry import Inquiry, kind_of
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
+from mnemolog.operations.reports.personal_items import PersonalItem, personal_items, run_of, session_of
+from mnemolog.operations.reports.report import Report
 from mnemolog.operations.sessions import old_threads
 
 
-def _find(inquiry: Inquiry, user: str) -> Findings:
-    everything = holdings(inquiry, user)
-    old_threads.restate(inquiry.log, {h.event.envelope.stream for h in everything if is_old_checkpoint(h.event)})
-    held = [h for h in everything if isinstance(h.event.envelope.facts, Labelled | SessionStarted | ItemsRead)]
-    review, contents, rows = _Review(inquiry.lookup("person", user), held), Contents(inquiry), []
-    for one in held:
-        e = one.event.envelope
+class _Row(NamedTuple):
+    envelope: Envelope[Any]
+    item: PersonalItem
+    flags: list[str]
+    content: dict[str, Any] | None
+    withheld: str | None
+
+
+@operation("reports.export", "inspect", action=REPORT, also="audit")
+def export(handle: Handle, /, user: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
+    """Report a person's data with its content, and flag for review whatever may hold other people's.
+
+    Args:
+        user: The person whose data it is.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    handle = acting(handle, tenant, actor)
+    recognise_speaker(handle, check_name(user, "user"))
+    return run_report(handle, EXPORT, partial(_find, user))
+
+
+def _find(user: str, inquiry: Inquiry) -> Findings[_Row]:
+    everything = personal_items(inquiry, user)
+    old_threads.restate(inquiry.log, {item.envelope.stream for item in everything if is_old_checkpoint(item.event)})
+    items = [item for item in everything if isinstance(item.envelope.facts, Labelled | SessionStarted | ItemsRead)]
+    review, contents, rows = _Review(inquiry.lookup("person", user), items), Contents(inquiry), []
+    for item in items:
         # What is only linked to the person, in someone else's memory, is that user's until a review says otherwise.
-        is_anothers = one.tie == "linked" and inquiry.whose(e.partition).user is not None
-        content, why_withheld = (None, "another user's") if is_anothers else contents.of(one.event)
-        rows.append((
-            item_of(e), e.version, kind_of(e), e.facts.TYPE, one.tie, one.state, inquiry.whose(e.partition).project,
-            inquiry.name(session_of(e)), inquiry.name(run_of(e)), getattr(e.facts, "classification", None),
-            to_datetime(_said_at(e.facts, e.recorded_at)), list(review.flags(one)), why_withheld, content,
-        ))  # fmt: skip
-    flagged, withheld = (sum(bool(row[index]) for row in rows) for index in (-3, -2))
-    return Findings(rows, {"user": user, "rows": len(rows), "to_review": flagged, "withheld": withheld})
+        is_anothers = item.tie == "linked" and inquiry.whose(item.envelope.partition).user is not None
+        content, withheld = (None, "another user's") if is_anothers else contents.of(item.event)
+        rows.append(_Row(item.envelope, item, list(review.flags(item)), content, withheld))
+    to_review, not_shown = sum(bool(row.flags) for row in rows), sum(bool(row.withheld) for row in rows)
+    return rows, {"user": user, "rows": len(rows), "to_review": to_review, "withheld": not_shown}
 
 
-def _said_at(facts: object, recorded_at: int) -> int:
-    given = (getattr(facts, name, None) for name in ("at", "valid_from"))
-    return next((moment for moment in given if moment is not None), recorded_at)
+def _said_at(envelope: Envelope[Any]) -> int:
+    given = (getattr(envelope.facts, name, None) for name in ("at", "valid_from"))
+    return next((moment for moment in given if moment is not None), envelope.recorded_at)
 
 
 class _Review:
-    def __init__(self, person: str, held: list[Holding]) -> None:
+    """Finds the reasons why an item may hold other people's data."""
+
+    def __init__(self, person: str, items: list[PersonalItem]) -> None:
         self._person = person
         self._speakers: defaultdict[str, set[str]] = defaultdict(set)
         self._tool_results: set[int] = set()
         self._tool_steps: set[tuple[str, int]] = set()
-        for one in held:
-            envelope, facts = one.event.envelope, one.event.envelope.facts
+        for item in items:
+            envelope, facts = item.envelope, item.envelope.facts
             if isinstance(facts, StepStarted) and facts.kind == "tool":
                 self._tool_steps.add((envelope.stream, facts.step))
             elif isinstance(facts, MessageAppended):
-                message = body_of(one.event).message
+                message = body_of(item.event).message
                 if _is_tool_result(message):
                     self._tool_results.add(envelope.position)
                 elif isinstance(message.get("name"), str):
                     self._speakers[envelope.stream].add(message["name"])
 
-    def flags(self, held: Holding) -> Iterator[str]:
-        envelope, facts = held.event.envelope, held.event.envelope.facts
-        if held.tie == "linked":
+    def flags(self, item: PersonalItem) -> Iterator[str]:
+        envelope, facts = item.envelope, item.envelope.facts
+        if item.tie == "linked":
             yield "linked"
         if isinstance(facts, MessageAppended):
-            if held.tie != "own" or len(self._speakers[envelope.stream]) > 1:
+            if item.tie != "own" or len(self._speakers[envelope.stream]) > 1:
                 yield "shared session"
-        elif held.tie != "own":
+        elif item.tie != "own":
             yield "shared memory"
         if envelope.position in self._tool_results:
             yield "tool result"
         if isinstance(facts, StepEvent):  # any step may have been handed a tool's result
             yield "tool result" if (envelope.stream, facts.step) in self._tool_steps else "recorded step"
-        if is_unreadable(held.event.payload):
+        if is_unreadable(item.event.payload):
             yield "unreadable"
         if set(envelope.subjects) - {self._person}:
             yield "about others"
@@ -88,14 +116,20 @@ def _is_tool_result(message: dict[str, Any]) -> bool:
     )
 
 
-EXPORT = Definition(
-    "export",
-    "What is this person's data, and which of it needs review before it is sent?",
-    (Parameter("user", "name", "The person.", required=True),),
-    {
-        "item": "text", "version": "integer", "kind": "text", "type": "text", "tie": "text", "state": "text",
-        "project": "text", "session": "text", "run": "text", "classification": "text", "at": "time",
-        "review": "list", "withheld": "text", "content": "json",
-    },
-    _find,
-)  # fmt: skip
+_COLUMNS: list[Column[_Row]] = [
+    Column("item", "text", lambda _, row: item_of(row.envelope)),
+    Column("version", "integer", lambda _, row: row.envelope.version),
+    Column("kind", "text", lambda _, row: kind_of(row.envelope)),
+    Column("type", "text", lambda _, row: row.envelope.facts.TYPE),
+    Column("tie", "text", lambda _, row: row.item.tie),
+    Column("state", "text", lambda _, row: row.item.state),
+    Column("project", "text", lambda inquiry, row: inquiry.whose(row.envelope.partition).project),
+    Column("session", "text", lambda inquiry, row: inquiry.name(session_of(row.envelope))),
+    Column("run", "text", lambda inquiry, row: inquiry.name(run_of(row.envelope))),
+    Column("classification", "text", lambda _, row: getattr(row.envelope.facts, "classification", None)),
+    Column("at", "time", lambda _, row: to_datetime(_said_at(row.envelope))),
+    Column("review", "list", lambda _, row: row.flags),
+    Column("withheld", "text", lambda _, row: row.withheld),
+    Column("content", "json", lambda _, row: row.content),
+]
+EXPORT = Layout("export", "What is this person's data, and which of it needs review before it is sent?", _COLUMNS)

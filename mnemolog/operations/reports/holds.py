@@ -1,44 +1,68 @@
 """Legal holds, and the erasures that each stood in the way of."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from mnemolog.domain.events import Event
+from mnemolog.domain.actions import REPORT
+from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.holds import HoldPlaced
-from mnemolog.domain.times import optional_datetime, to_datetime
+from mnemolog.domain.times import to_datetime
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.governance.holds import blocked_by
-from mnemolog.operations.reports.inquiry import Inquiry, reason_of
-from mnemolog.operations.reports.report import Definition, Findings
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of, run_report
+from mnemolog.operations.reports.report import Report
 
 
-def _find(inquiry: Inquiry) -> Findings:
-    blocked = msgspec.json.decode(msgspec.json.encode(blocked_by(inquiry.engine, inquiry.tenant)))
-    rows = [_row(inquiry, e, blocked.get(e.envelope.stream, [])) for e in inquiry.events_of([HoldPlaced.TYPE])]
+class _Hold(NamedTuple):
+    placed: Envelope[HoldPlaced]
+    reason: str | None
+    released: Envelope[Any] | None
+    blocked: list[dict[str, Any]]
+
+
+@operation("reports.holds", "inspect", action=REPORT, also="audit")
+def holds(handle: Handle, /, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
+    """Report every legal hold, released or not, with who placed it and the erasures that it blocked.
+
+    Args:
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    return run_report(acting(handle, tenant, actor), HOLDS, _find)
+
+
+def _find(inquiry: Inquiry) -> Findings[_Hold]:
+    blocked, found = msgspec.json.decode(msgspec.json.encode(blocked_by(inquiry.engine, inquiry.tenant))), []
+    for event in inquiry.events_of([HoldPlaced.TYPE]):
+        placed, release = event.envelope, inquiry.log.event(event.envelope.stream, 2)
+        released = release.envelope if release else None
+        found.append(_Hold(placed, reason_of(event), released, blocked.get(placed.stream, [])))
+    in_force = sum(hold.released is None for hold in found)
     requests = {request["erasure"] for some in blocked.values() for request in some}
-    return Findings(rows, {"holds": len(rows), "in_force": sum(r[1] for r in rows), "erasures_blocked": len(requests)})
+    return found, {"holds": len(found), "in_force": in_force, "erasures_blocked": len(requests)}
 
 
-def _row(inquiry: Inquiry, placed: Event, blocked: list[dict[str, Any]]) -> tuple[Any, ...]:
-    e, released = placed.envelope, inquiry.log.event(placed.envelope.stream, 2)
-    name = None if e.facts.selector == "items" else inquiry.name(e.facts.targets[0])
-    return (
-        e.stream, released is None, e.facts.selector, name, list(e.facts.targets), reason_of(placed),
-        to_datetime(e.recorded_at), inquiry.name(e.actor), e.grant or None,
-        optional_datetime(released.envelope.recorded_at if released else None),
-        inquiry.name(released.envelope.actor) if released else None,
-        len({item for request in blocked for item in request["items"]}), blocked,
-    )  # fmt: skip
+def _target_name(inquiry: Inquiry, hold: _Hold) -> str | None:
+    return None if hold.placed.facts.selector == "items" else inquiry.name(hold.placed.facts.targets[0])
 
 
-HOLDS = Definition(
-    "holds",
-    "What is on hold, who placed it, and what did it block?",
-    (),
-    {
-        "hold": "text", "in_force": "boolean", "selector": "text", "name": "text", "targets": "list", "reason": "text",
-        "placed_at": "time", "placed_by": "text", "grant": "text", "released_at": "time", "released_by": "text",
-        "items_kept": "integer", "blocked": "json",
-    },
-    _find,
-)  # fmt: skip
+_COLUMNS: list[Column[_Hold]] = [
+    Column("hold", "text", lambda _, hold: hold.placed.stream),
+    Column("in_force", "boolean", lambda _, hold: hold.released is None),
+    Column("selector", "text", lambda _, hold: hold.placed.facts.selector),
+    Column("name", "text", _target_name),
+    Column("targets", "list", lambda _, hold: list(hold.placed.facts.targets)),
+    Column("reason", "text", lambda _, hold: hold.reason),
+    Column("placed_at", "time", lambda _, hold: to_datetime(hold.placed.recorded_at)),
+    Column("placed_by", "text", lambda inquiry, hold: inquiry.name(hold.placed.actor)),
+    Column("grant", "text", lambda _, hold: hold.placed.grant or None),
+    Column("released_at", "time", lambda _, hold: hold.released and to_datetime(hold.released.recorded_at)),
+    Column("released_by", "text", lambda inquiry, hold: hold.released and inquiry.name(hold.released.actor)),
+    Column("items_kept", "integer", lambda _, hold: len({item for one in hold.blocked for item in one["items"]})),
+    Column("blocked", "json", lambda _, hold: hold.blocked),
+]
+HOLDS = Layout("holds", "What is on hold, who placed it, and what did it block?", _COLUMNS)

@@ -1,60 +1,86 @@
-"""One attempt at one report: its way into a tenant's events, and its note of the content that it shows."""
+"""How every report is run: its way into a tenant's events, its columns, and its read receipt."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import datetime
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from mnemolog.domain.access import Access
+from mnemolog.domain.access import Access, Refusal, classification_of
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.erasure.lineage import Link, Relation
-from mnemolog.domain.errors import Invalid, NotFound, Unavailable
+from mnemolog.domain.errors import Invalid, NotFound
 from mnemolog.domain.events import Envelope, Event, Name
+from mnemolog.domain.governance import erasures, targets
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.times import EARLIEST, LATEST
-from mnemolog.engine.engine import Engine
+from mnemolog.domain.times import EARLIEST, LATEST, optional_micros
 from mnemolog.engine.handle import Handle, Reading
-from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.reports.report import Findings
+from mnemolog.operations.audit.sql import open_envelopes
+from mnemolog.operations.reports.report import ColumnType, Report
+from mnemolog.projections.audit import questions
+from mnemolog.projections.audit.questions import Period
 from mnemolog.projections.lineage.projector import links_to
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from mnemolog.projections.audit.questions import Period
+T = TypeVar("T")
+_ALL_TIME = Period(EARLIEST, LATEST)
+
+
+class Column(NamedTuple, Generic[T]):
+    name: str
+    type: ColumnType
+    value: Callable[["Inquiry", T], Any]
+    """Works out the cell from what a row is about."""
+
+
+class Layout(NamedTuple, Generic[T]):
+    """What a report asks, and how it shows each thing that it finds as a row."""
+
+    name: str
+    question: str
+    columns: Sequence[Column[T]]
+
+
+Findings = tuple[Iterable[T], dict[str, Any]]
+"""What each row of a report is about, and the report's summary."""
 
 
 class Whose(NamedTuple):
+    """The names of those whom a partition belongs to."""
+
     project: str | None = None
     user: str | None = None
     agent: str | None = None
 
 
 class Inquiry:
+    """One attempt at one report. It notes each item whose content it shows, for the read receipt."""
+
     def __init__(self, handle: Handle, access: Access) -> None:
-        self.engine, self.log, self.access = handle.engine, handle.log, access
+        self.engine, self.log, self.derived, self.access = handle.engine, handle.log, handle.derived, access
         self._present = handle.present(access)
         self.name: Callable[[str], str | None] = cache(self._name)
         self.whose = cache(self._whose)
         self.shown: dict[tuple[str, int], int] = {}
+        """The level of each version whose content the report shows."""
         self._db: DuckDBPyConnection | None = None
 
     @property
     def tenant(self) -> str:
-        """A mistyped name must not pass for a tenant with nothing to report."""
+        """The tenant's id. A mistyped name raises, so that it can't pass for a tenant with nothing to report."""
         if not self.access.place.tenant:
             raise NotFound(f"There is no tenant {self.access.address.tenant!r}. Check the name.")
         return self.access.place.tenant
 
     @property
     def db(self) -> "DuckDBPyConnection":
-        from mnemolog.projections.audit.tables import envelopes
-
-        self._db = self._db or envelopes(*audit_files(self.engine))
+        self._db = self._db or open_envelopes(self.derived)
         return self._db
 
     def close(self) -> None:
@@ -67,9 +93,9 @@ class Inquiry:
         what = "user" if kind == "person" else kind
         raise NotFound(f"There is no {what} {name!r} in tenant {self.access.address.tenant!r}. Check the name.")
 
-    def links(self, targets: Iterable[str], relation: Relation) -> list[Link]:
-        wanted = list(targets)
-        return self.engine.derived.lineage.query(
+    def links(self, streams: Iterable[str], relation: Relation) -> list[Link]:
+        wanted = list(streams)
+        return self.derived.lineage.query(
             lambda db: [link for target in wanted for link in links_to(db, target, relation, relation)]
         )
 
@@ -77,42 +103,26 @@ class Inquiry:
         events = filter(None, (self.log.event(stream, 1) for stream in set(streams)))
         return sorted(events, key=lambda event: event.envelope.position)
 
-    def events_at(self, positions: Iterable[int]) -> Iterator[Event]:
-        return Eraser(self.engine).events_at(positions)
-
-    def events_of(self, types: Iterable[str], within: "Period | None" = None) -> Iterator[Event]:
-        from mnemolog.projections.audit import questions
-
-        return self.events_at(questions.positions(self.db, self.tenant, list(types), within or period()))
+    def events_of(self, types: Iterable[str], within: Period = _ALL_TIME) -> Iterator[Event]:
+        return erasures.events_at(self.log, questions.positions(self.db, self.tenant, list(types), within))
 
     def withheld(self, event: Event) -> str | None:
-        """Why an event's content can't be shown. If it can, the report's receipt will name the event."""
+        """Return why an event's content can't be shown. If it can, the report's read receipt will name the event."""
         envelope = event.envelope
         if event.payload is None:
             return "erased"
-        if objection := self.objection(envelope):
+        if self.access.origin.grant and (objection := self.access.objection_anywhere(envelope)):
             return objection
-        self.shown[envelope.stream, envelope.version] = _level(envelope)
+        self.shown[envelope.stream, envelope.version] = LEVEL[classification_of(envelope)]
         return None
 
-    def objection(self, envelope: Envelope[Any]) -> str | None:
-        """A report reaches every partition of its tenant. The rest of the gate holds for a token."""
-        if not self.access.origin.grant:
-            return None
-        if _level(envelope) > LEVEL[self.access.clearance]:
-            return "clearance"
-        return replace(self.access, partitions=(envelope.partition,)).objection(envelope)
-
-    def reading(self, findings: Findings) -> Reading[Findings]:
-        strictest = CLASSIFICATIONS[max(self.shown.values(), default=0)]
-        return Reading(findings, spans=spans_of(sorted(self.shown)), classification=strictest)
+    def name_or_erased(self, stream: str) -> str | None:
+        return self.name(stream) or ("(erased)" if stream else None)
 
     def _name(self, stream: str) -> str | None:
-        """A personal or restricted run or session goes by its id, unless the reader is cleared for it."""
-        is_limited = stream and self.access.clearance != "restricted"
-        first = self.log.event(stream, 1) if is_limited else None
-        is_hidden = first and _level(first.envelope) > max(LEVEL[self.access.clearance], LEVEL["internal"])
-        return stream if is_hidden else self._present.name(stream)
+        """Return a stream's name, or its id if the reader is not cleared for the name."""
+        first = self.log.event(stream, 1) if stream and not self.access.clears("restricted") else None
+        return stream if first and not self.access.may_know_name(first.envelope) else self._present.name(stream)
 
     def _whose(self, partition: str) -> Whose:
         first = self.log.event(partition, 1)
@@ -128,20 +138,35 @@ class Inquiry:
         return Whose(self.name(partition) if facts.kind == "project" else None)
 
 
-def period(since: int | None = None, until: int | None = None) -> "Period":
-    from mnemolog.projections.audit.questions import Period
+def run_report(
+    handle: Handle, layout: Layout[T], find: Callable[[Inquiry], Findings[T]], *, leaves_receipt: bool = True
+) -> Report:
+    """Check that the handle stands for its whole tenant, and make a report of what `find` returns."""
+    names, types, cells = zip(*layout.columns, strict=True)
 
-    if since is not None and until is not None and until <= since:
-        raise Invalid("until must be later than since. A period leaves out the moment that it ends at.")
-    return Period(EARLIEST if since is None else since, LATEST if until is None else until)
+    def query(access: Access) -> Reading[Report]:
+        targets.require_whole_tenant(access)
+        with closing(Inquiry(handle, access)) as inquiry:
+            found, summary = find(inquiry)
+            rows = [tuple([cell(inquiry, one) for cell in cells]) for one in found]
+        strictest = CLASSIFICATIONS[max(inquiry.shown.values(), default=0)]
+        report = Report(layout.name, layout.question, names, types, rows, summary)
+        return Reading(report, spans=spans_of(sorted(inquiry.shown)), classification=strictest)
 
-
-def audit_files(engine: Engine) -> tuple[list[Path], Any]:
+    if leaves_receipt:
+        report, receipt = handle.read(query)
+        return replace(report, receipt=receipt)
     try:
-        segments, tail = engine.derived.audit.current()
-    except OSError as error:
-        raise Unavailable(f"The audit segments can't be written ({error}). Check the disk.") from error
-    return [segment.path for segment in segments], tail
+        return query(handle.admitted()).answer
+    except Refusal as refusal:
+        raise handle.refused(refusal) from None
+
+
+def period(since: datetime | None, until: datetime | None) -> Period:
+    first, last = optional_micros(since, "since"), optional_micros(until, "until")
+    if first is not None and last is not None and last <= first:
+        raise Invalid("until must be later than since. A period leaves out the moment that it ends at.")
+    return Period(EARLIEST if first is None else first, LATEST if last is None else last)
 
 
 def kind_of(envelope: Envelope[Any]) -> str:
@@ -151,7 +176,3 @@ def kind_of(envelope: Envelope[Any]) -> str:
 
 def reason_of(event: Event | None) -> str | None:
     return getattr(body_of(event), "reason", None) if event else None
-
-
-def _level(envelope: Envelope[Any]) -> int:
-    return LEVEL[getattr(envelope.facts, "classification", "public")]

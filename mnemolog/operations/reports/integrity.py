@@ -3,50 +3,63 @@
 import re
 from contextlib import suppress
 
-from mnemolog.domain.errors import Corrupt, Invalid
+from mnemolog.domain.actions import REPORT
+from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.event_log import Problem
-from mnemolog.operations.reports.inquiry import Inquiry
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
-from mnemolog.operations.seals.notes import Seal, as_seal, check_key
+from mnemolog.domain.governance.erasures import events_at
+from mnemolog.engine.arguments import OMITTED, optional_name
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, run_report
+from mnemolog.operations.reports.report import Report
+from mnemolog.operations.seals.notes import Seal
 from mnemolog.operations.storage import health
-from mnemolog.replay.loop import quiet
 
 _ERASURE_IDS = re.compile(r"(?<=does not cover) \(.*?\)")
 _ELSEWHERE = "The log as a whole, or a part that is not this tenant's, fails the check. Its owner can see how."
 
 
-def _find(inquiry: Inquiry, against: Seal | str | None = None, key: str | None = None) -> Findings:
-    if key is not None and against is None:
-        raise Invalid("A key pins the signer of a seal. Give the seal too, as `against`.")
-    seal = None if against is None else as_seal(against)
-    found = health.verify(inquiry.engine, quiet, seal, None if key is None else check_key(key))
-    shown = [problem for problem in found.problems if _may_see(inquiry, problem)]
-    rows = [("problem", problem.position, problem.text) for problem in shown]
-    rows += [("problem", None, _ELSEWHERE)] if len(shown) < len(found.problems) else []
-    caveats = list(found.caveats)
-    if inquiry.access.origin.grant:  # erasures' ids and counts of files are every tenant's
-        caveats = [_ERASURE_IDS.sub("", text) for text in caveats if "blobs/" not in text]
-    rows += [("caveat", None, caveat) for caveat in caveats]
-    return Findings(rows, {"ok": found.ok, "events": found.events, "sealed": found.sealed})
+@operation("reports.integrity", "inspect", action=REPORT, also="audit")
+def integrity(
+    handle: Handle, /, against: Seal | str | None = None, *, key: Name = OMITTED, tenant: Name = OMITTED
+) -> Report:
+    """Report whether anything in the log has been changed or cut off.
+
+    It destroys nothing and leaves no read receipt, since nothing should be added to a log that may be damaged.
+
+    Args:
+        against: A seal that was kept elsewhere, or its text.
+        key: The public key that must have signed that seal.
+        tenant: The tenant to report on. A handle can name only its own.
+    """
+    pinned = optional_name(key, "key")
+
+    def find(inquiry: Inquiry) -> Findings[tuple[str, Problem]]:
+        found = health.verify(handle, against=against, key=pinned)
+        problems = [problem for problem in found.problems if _may_see(inquiry, problem)]
+        problems += [Problem(None, _ELSEWHERE)] if len(problems) < len(found.problems) else []
+        caveats = list(found.caveats)
+        if inquiry.access.origin.grant:  # the ids of erasures and the counts of files are those of every tenant
+            caveats = [_ERASURE_IDS.sub("", text) for text in caveats if "blobs/" not in text]
+        rows = [("problem", one) for one in problems] + [("caveat", Problem(None, text)) for text in caveats]
+        return rows, {"ok": found.ok, "events": found.events, "sealed": found.sealed}
+
+    return run_report(acting(handle, tenant).inspecting(), INTEGRITY, find, leaves_receipt=False)
 
 
 def _may_see(inquiry: Inquiry, problem: Problem) -> bool:
     if not inquiry.access.origin.grant:
         return True
-    with suppress(Corrupt):  # then nobody can say whose it was
-        events = inquiry.events_at([problem.position] if problem.position else [])
+    with suppress(Corrupt):  # if the event can't be read, nobody can say whose it was
+        events = events_at(inquiry.log, [problem.position] if problem.position else [])
         return any(event.envelope.tenant == inquiry.tenant for event in events)
     return False
 
 
-INTEGRITY = Definition(
-    "integrity",
-    "Has anything been changed or cut off?",
-    (
-        Parameter("against", "seal", "A seal that was kept elsewhere."),
-        Parameter("key", "name", "The public key that must have signed it."),
-    ),
-    {"finding": "text", "position": "integer", "text": "text"},
-    _find,
-    appends=False,
-)
+_COLUMNS: list[Column[tuple[str, Problem]]] = [
+    Column("finding", "text", lambda _, finding: finding[0]),
+    Column("position", "integer", lambda _, finding: finding[1].position),
+    Column("text", "text", lambda _, finding: finding[1].text),
+]
+INTEGRITY = Layout("integrity", "Has anything been changed or cut off?", _COLUMNS)

@@ -1,36 +1,62 @@
 """What is held on a person, why, from where, and who read it. It shows no content."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.erasures import item_of
-from mnemolog.domain.times import optional_datetime, to_datetime
-from mnemolog.operations.reports.holdings import Holding, holdings, run_of, session_of
-from mnemolog.operations.reports.inquiry import Inquiry, kind_of
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
+from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.erasure.speakers import recognise_speaker
+from mnemolog.operations.governance.arguments import Name, acting
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
+from mnemolog.operations.reports.personal_items import PersonalItem, personal_items, run_of, session_of
+from mnemolog.operations.reports.report import Report
 
 Reads = list[Envelope[Any]]
 
 
-def _find(inquiry: Inquiry, user: str) -> Findings:
-    held = holdings(inquiry, user)
-    reads = _reads(inquiry, held)
-    receipts = list({receipt.stream: receipt for some in reads.values() for receipt in some}.values())
-    summary = {
-        "user": user,
-        "held": dict(sorted(Counter(kind_of(one.event.envelope) for one in held).items())),
-        "reads": len(receipts),
-        "readers": _readers(inquiry, receipts),
-        "read_for": _purposes(inquiry, receipts),
-    }
-    return Findings([_row(inquiry, one, reads[one.event.envelope.position]) for one in held], summary)
+class _Row(NamedTuple):
+    envelope: Envelope[Any]
+    item: PersonalItem
+    reads: Reads
 
 
-def _reads(inquiry: Inquiry, held: list[Holding]) -> defaultdict[int, Reads]:
-    """The receipts that name each event, by its position."""
-    positions = {(e.stream, e.version): e.position for e in (one.event.envelope for one in held)}
+@operation("reports.person", "inspect", action=REPORT, also="audit")
+def person(handle: Handle, /, user: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
+    """Report what is held on a person, why, from where, and who has read it. It shows no content.
+
+    Args:
+        user: The person to report on.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    handle = acting(handle, tenant, actor)
+    recognise_speaker(handle, check_name(user, "user"))
+
+    def find(inquiry: Inquiry) -> Findings[_Row]:
+        items = personal_items(inquiry, user)
+        reads = _reads(inquiry, items)
+        receipts = list({receipt.stream: receipt for some in reads.values() for receipt in some}.values())
+        return [_Row(item.envelope, item, reads[item.envelope.position]) for item in items], {
+            "user": user,
+            "held": dict(sorted(Counter(kind_of(item.envelope) for item in items).items())),
+            "reads": len(receipts),
+            "readers": _readers(inquiry, receipts),
+            "read_for": _purposes(inquiry, receipts),
+        }
+
+    return run_report(handle, PERSON, find)
+
+
+def _reads(inquiry: Inquiry, items: list[PersonalItem]) -> defaultdict[int, Reads]:
+    """Return the read receipts that name each item, by the item's position."""
+    positions = {(e.stream, e.version): e.position for e in (item.envelope for item in items)}
     reads: defaultdict[int, Reads] = defaultdict(list)
     links = inquiry.links({stream for stream, _ in positions}, Relation.READ)
     receipts = {event.envelope.stream: event.envelope for event in inquiry.first_events(x.stream for x in links)}
@@ -41,38 +67,48 @@ def _reads(inquiry: Inquiry, held: list[Holding]) -> defaultdict[int, Reads]:
     return reads
 
 
-def _row(inquiry: Inquiry, held: Holding, reads: Reads) -> tuple[Any, ...]:
-    e, facts, name = held.event.envelope, held.event.envelope.facts, inquiry.name
-    whose, run = inquiry.whose(e.partition), run_of(e)
-    cause = inquiry.log.event(e.cause, 1) if e.cause else None
-    origin = "import" if cause and cause.envelope.facts.TYPE == "import.started" else "run" if run else "call"
-    labels = sorted(filter(None, map(name, getattr(facts, "purposes", ()))))
-    return (
-        item_of(e), e.version, kind_of(e), held.tie, held.state, whose.project, whose.user, name(session_of(e)),
-        name(run), getattr(facts, "classification", None), labels, to_datetime(e.recorded_at), name(e.actor), origin,
-        getattr(facts, "trust", None), [source for source in e.sources if not source.startswith(e.stream)], len(reads),
-        _readers(inquiry, reads), _purposes(inquiry, reads),
-        optional_datetime(max((read.recorded_at for read in reads), default=None)),
-    )  # fmt: skip
+def _origin(inquiry: Inquiry, row: _Row) -> str:
+    cause = inquiry.log.event(row.envelope.cause, 1) if row.envelope.cause else None
+    is_imported = cause and cause.envelope.facts.TYPE == "import.started"
+    return "import" if is_imported else "run" if run_of(row.envelope) else "call"
+
+
+def _labels(inquiry: Inquiry, row: _Row) -> list[str]:
+    return sorted(filter(None, map(inquiry.name, getattr(row.envelope.facts, "purposes", ()))))
+
+
+def _other_sources(inquiry: Inquiry, row: _Row) -> list[str]:
+    return [source for source in row.envelope.sources if not source.startswith(row.envelope.stream)]
 
 
 def _readers(inquiry: Inquiry, reads: Reads) -> list[str]:
-    return sorted({inquiry.name(read.actor) or ("(erased)" if read.actor else "(unnamed)") for read in reads})
+    return sorted({inquiry.name_or_erased(read.actor) or "(unnamed)" for read in reads})
 
 
 def _purposes(inquiry: Inquiry, reads: Reads) -> list[str]:
     return sorted(filter(None, {inquiry.name(read.facts.purpose) for read in reads}))
 
 
-PERSON = Definition(
-    "person",
-    "What do you hold on this person, why, from where, and who read it?",
-    (Parameter("user", "name", "The person.", required=True),),
-    {
-        "item": "text", "version": "integer", "kind": "text", "tie": "text", "state": "text", "project": "text",
-        "owner": "text", "session": "text", "run": "text", "classification": "text", "purposes": "list",
-        "recorded_at": "time", "written_by": "text", "origin": "text", "trust": "text", "sources": "list",
-        "reads": "integer", "readers": "list", "read_for": "list", "last_read_at": "time",
-    },
-    _find,
-)  # fmt: skip
+_COLUMNS: list[Column[_Row]] = [
+    Column("item", "text", lambda _, row: item_of(row.envelope)),
+    Column("version", "integer", lambda _, row: row.envelope.version),
+    Column("kind", "text", lambda _, row: kind_of(row.envelope)),
+    Column("tie", "text", lambda _, row: row.item.tie),
+    Column("state", "text", lambda _, row: row.item.state),
+    Column("project", "text", lambda inquiry, row: inquiry.whose(row.envelope.partition).project),
+    Column("owner", "text", lambda inquiry, row: inquiry.whose(row.envelope.partition).user),
+    Column("session", "text", lambda inquiry, row: inquiry.name(session_of(row.envelope))),
+    Column("run", "text", lambda inquiry, row: inquiry.name(run_of(row.envelope))),
+    Column("classification", "text", lambda _, row: getattr(row.envelope.facts, "classification", None)),
+    Column("purposes", "list", _labels),
+    Column("recorded_at", "time", lambda _, row: to_datetime(row.envelope.recorded_at)),
+    Column("written_by", "text", lambda inquiry, row: inquiry.name(row.envelope.actor)),
+    Column("origin", "text", _origin),
+    Column("trust", "text", lambda _, row: getattr(row.envelope.facts, "trust", None)),
+    Column("sources", "list", _other_sources),
+    Column("reads", "integer", lambda _, row: len(row.reads)),
+    Column("readers", "list", lambda inquiry, row: _readers(inquiry, row.reads)),
+    Column("read_for", "list", lambda inquiry, row: _purposes(inquiry, row.reads)),
+    Column("last_read_at", "time", lambda _, row: max((to_datetime(r.recorded_at) for r in row.reads), default=None)),
+]
+PERSON = Layout("person", "What do you hold on this person, why, from where, and who read it?", _COLUMNS)

@@ -1,6 +1,6 @@
-"""What every report gives back, and how one is described to whoever serves it."""
+"""The result that every report returns, and the description of a report in `mnemolog.REPORTS`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -14,11 +14,13 @@ ParameterType = Literal["name", "time", "classification", "seal"]
 
 
 class Report(Struct, frozen=True):
+    """The answer to one of an auditor's questions, as typed rows and a summary."""
+
     name: str
     question: str
     columns: tuple[str, ...]
     types: tuple[ColumnType, ...]
-    """Of each column. A `list` is of texts, and any cell may be None."""
+    """The type of each column. A `list` holds texts, and any cell may be None."""
     rows: list[tuple[Any, ...]]
     summary: dict[str, Any]
     receipt: str | None = None
@@ -27,24 +29,24 @@ class Report(Struct, frozen=True):
         return f"<Report {self.name}: {len(self.rows):,} rows, {self.summary}>"
 
     def objects(self) -> list[dict[str, Any]]:
+        """Return each row as a dictionary, with the columns' names as its keys."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def document(self) -> dict[str, Any]:
-        """The whole report, in the shape that it has as JSON."""
+        """Return the whole report, in the shape that it has as JSON."""
         head = {"name": self.name, "question": self.question, "summary": self.summary, "receipt": self.receipt}
         return {**head, "columns": dict(zip(self.columns, self.types, strict=True)), "rows": self.objects()}
 
     def to_json(self) -> str:
+        """Return the whole report as JSON."""
         return msgspec.json.encode(self.document()).decode()
 
     def arrow(self) -> Any:
-        """A pyarrow table, with the same schema whatever the rows. A `json` cell is its text."""
+        """Return a pyarrow table, whose schema is the same whatever the rows. A `json` cell holds its JSON text."""
         import pyarrow as pa
 
-        kinds = {
-            "text": pa.string(), "integer": pa.int64(), "boolean": pa.bool_(), "time": pa.timestamp("us", "UTC"),
-            "list": pa.list_(pa.string()), "json": pa.string(),
-        }  # fmt: skip
+        plain = {"text": pa.string(), "integer": pa.int64(), "boolean": pa.bool_(), "time": pa.timestamp("us", "UTC")}
+        kinds = plain | {"list": pa.list_(pa.string()), "json": pa.string()}
         arrays = [
             pa.array([_json(row[index]) if kind == "json" else row[index] for row in self.rows], kinds[kind])
             for index, kind in enumerate(self.types)
@@ -53,7 +55,7 @@ class Report(Struct, frozen=True):
         return pa.table(arrays, names=self.columns, metadata=about)
 
     def df(self) -> Any:
-        """A pandas DataFrame."""
+        """Return a pandas DataFrame."""
         return self.arrow().to_pandas()
 
 
@@ -72,25 +74,16 @@ class Parameter(Struct, frozen=True):
     name: str
     type: ParameterType
     help: str
-    required: bool = False
-
-
-class Findings(Struct, frozen=True):
-    rows: list[tuple[Any, ...]]
-    summary: dict[str, Any]
+    required: bool
 
 
 class Definition(Struct, frozen=True):
+    """A report's question, its columns, and its parameters other than `tenant` and `actor`."""
+
     name: str
     question: str
     parameters: tuple[Parameter, ...]
     columns: Mapping[str, ColumnType]
-    find: Callable[..., Findings]
-    """Takes an `Inquiry`, and the parameters that were given."""
-    appends: bool = True
-    """Whether it leaves a receipt. Nothing should be added to a log that is suspected of damage."""
-    sweeps: bool = True
-    """Whether overdue content is destroyed first. Only a report that shows no content may do without."""
 
 
 def _json(value: object) -> str | None:

@@ -1,15 +1,17 @@
 """What an agent had been given when it answered, at the versions that it was given."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 
 from mnemolog.domain.access import Refusal
+from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import NotFound
-from mnemolog.domain.events import Event
+from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.erasures import item_of
 from mnemolog.domain.ids import parse_reference, split_reference
 from mnemolog.domain.labels import Labelled
@@ -18,33 +20,57 @@ from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepStarted
 from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
+from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.reports.contents import Contents
-from mnemolog.operations.reports.inquiry import Inquiry, kind_of
-from mnemolog.operations.reports.report import Definition, Findings, Parameter
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
+from mnemolog.operations.reports.report import Report
 
 
-def _find(inquiry: Inquiry, answer: str) -> Findings:
+class _Row(NamedTuple):
+    given_by: Envelope[Any]
+    """The read receipt that returned the item. For a prompt, this is the model's step itself."""
+    query: str | None
+    rank: int | None
+    """None for a prompt."""
+    item: Envelope[Any]
+    withheld: str | None
+    text: str | None
+
+
+@operation("reports.seen", "inspect", action=REPORT, also="audit")
+def seen(handle: Handle, /, answer: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
+    """Report what an agent had read when it gave an answer, at the versions that it was given.
+
+    Args:
+        answer: The id of a message, a record, a read receipt or a run.
+        tenant: The tenant to report on. A handle can name only its own.
+        actor: Who is asking, for the read receipt. Under a token, the grant says that.
+    """
+    return run_report(acting(handle, tenant, actor), SEEN, partial(_find, check_name(answer, "answer")))
+
+
+def _find(answer: str, inquiry: Inquiry) -> Findings[_Row]:
     event, contents = _answer(inquiry, answer), Contents(inquiry)
-    e = event.envelope
-    is_run, is_read = isinstance(e.facts, RunStarted), isinstance(e.facts, ItemsRead)
-    owner = inquiry.log.event(e.stream if is_run else e.cause, 1)
+    envelope = event.envelope
+    is_run, is_read = isinstance(envelope.facts, RunStarted), isinstance(envelope.facts, ItemsRead)
+    owner = inquiry.log.event(envelope.stream if is_run else envelope.cause, 1)
     run = owner if owner and isinstance(owner.envelope.facts, RunStarted) and not is_read else None
-    before = inquiry.log.end().position + 1 if is_run else e.position
-    cited = [e.stream if is_read else getattr(e.facts, "receipt", "")]
+    before = inquiry.log.end().position + 1 if is_run else envelope.position
+    cited = [envelope.stream if is_read else getattr(envelope.facts, "receipt", "")]
     traces = [link.stream for link in inquiry.links([run.envelope.stream], Relation.TRACE)] if run else []
-    reads = [r for r in inquiry.first_events(cited + traces) if isinstance(r.envelope.facts, ItemsRead)]
+    reads = [read for read in inquiry.first_events(cited + traces) if isinstance(read.envelope.facts, ItemsRead)]
     reads = [read for read in reads if read.envelope.position <= before]
     rows = [row for read in reads for row in _returned(inquiry, contents, read)]
     if run and (prompt := _last_prompt(inquiry, run, before)):
-        at = to_datetime(prompt.envelope.recorded_at)
-        rows.append((None, at, "prompt", None, None, *_item(inquiry, contents, prompt)))
-    summary = {
-        "answer": answer, "text": None if is_run or is_read else _text(contents, event)[1],
-        "by": inquiry.name(e.actor), "at": to_datetime(e.recorded_at),
-        "run": inquiry.name(run.envelope.stream) if run else None, "reads": len(reads), "items": len(rows),
-        "withheld": sum(row[-2] is not None for row in rows),
-    }  # fmt: skip
-    return Findings(rows, summary)
+        rows.append(_Row(prompt.envelope, None, None, prompt.envelope, *_text(contents, prompt)))
+    given = {"answer": answer, "text": None if is_run or is_read else _text(contents, event)[1]}
+    made = {"by": inquiry.name(envelope.actor), "at": to_datetime(envelope.recorded_at)}
+    counts = {"reads": len(reads), "items": len(rows), "withheld": sum(row.withheld is not None for row in rows)}
+    return rows, {**given, **made, "run": inquiry.name(run.envelope.stream) if run else None, **counts}
 
 
 def _answer(inquiry: Inquiry, answer: str) -> Event:
@@ -58,19 +84,11 @@ def _answer(inquiry: Inquiry, answer: str) -> Event:
     raise Refusal(NotFound(f"No message, record, receipt or run has the id {answer[:80]!r} in {where}."), "not_found")
 
 
-def _returned(inquiry: Inquiry, contents: Contents, read: Event) -> Iterator[tuple[Any, ...]]:
-    e = read.envelope
+def _returned(inquiry: Inquiry, contents: Contents, read: Event) -> Iterator[_Row]:
     query = None if inquiry.withheld(read) else body_of(read).query
-    for rank, reference in enumerate(e.facts.references(), 1):
+    for rank, reference in enumerate(read.envelope.facts.references(), 1):
         if item := inquiry.log.event(*split_reference(reference)):
-            yield (
-                e.stream,
-                to_datetime(e.recorded_at),
-                e.facts.operation,
-                query,
-                rank,
-                *_item(inquiry, contents, item),
-            )
+            yield _Row(read.envelope, query, rank, item.envelope, *_text(contents, item))
 
 
 def _last_prompt(inquiry: Inquiry, run: Event, before: int) -> Event | None:
@@ -79,15 +97,12 @@ def _last_prompt(inquiry: Inquiry, run: Event, before: int) -> Event | None:
     return prompts[-1] if prompts else None
 
 
-def _item(inquiry: Inquiry, contents: Contents, event: Event) -> tuple[Any, ...]:
-    e = event.envelope
-    changed = kind_of(e) in ("record", "artifact") and inquiry.log.version(e.stream) > e.version
-    label = getattr(e.facts, "classification", None)
-    return (item_of(e), e.version, kind_of(e), label, changed, *_text(contents, event))
+def _has_changed(inquiry: Inquiry, row: _Row) -> bool:
+    return kind_of(row.item) in ("record", "artifact") and inquiry.log.version(row.item.stream) > row.item.version
 
 
 def _text(contents: Contents, event: Event) -> tuple[str | None, str | None]:
-    """Why it is withheld, or else its words; for what has no words of its own, its JSON."""
+    """Return why an item is withheld, and its text. An item that has no text of its own is shown as JSON."""
     if not event.envelope.body_hash:
         return None, None
     content, withheld = contents.of(event)
@@ -97,14 +112,18 @@ def _text(contents: Contents, event: Event) -> tuple[str | None, str | None]:
     return None, getattr(body_of(event), "text", None) or msgspec.json.encode(content).decode()
 
 
-SEEN = Definition(
-    "seen",
-    "What exactly did the agent see for this answer?",
-    (Parameter("answer", "name", "The id of a message, a record, a receipt or a run.", required=True),),
-    {
-        "receipt": "text", "read_at": "time", "operation": "text", "query": "text", "rank": "integer", "item": "text",
-        "version": "integer", "kind": "text", "classification": "text", "changed_since": "boolean", "withheld": "text",
-        "text": "text",
-    },
-    _find,
-)  # fmt: skip
+_COLUMNS: list[Column[_Row]] = [
+    Column("receipt", "text", lambda _, row: row.given_by.stream if row.rank else None),
+    Column("read_at", "time", lambda _, row: to_datetime(row.given_by.recorded_at)),
+    Column("operation", "text", lambda _, row: row.given_by.facts.operation if row.rank else "prompt"),
+    Column("query", "text", lambda _, row: row.query),
+    Column("rank", "integer", lambda _, row: row.rank),
+    Column("item", "text", lambda _, row: item_of(row.item)),
+    Column("version", "integer", lambda _, row: row.item.version),
+    Column("kind", "text", lambda _, row: kind_of(row.item)),
+    Column("classification", "text", lambda _, row: getattr(row.item.facts, "classification", None)),
+    Column("changed_since", "boolean", _has_changed),
+    Column("withheld", "text", lambda _, row: row.withheld),
+    Column("text", "text", lambda _, row: row.text),
+]
+SEEN = Layout("seen", "What exactly did the agent see for this answer?", _COLUMNS)

@@ -1,6 +1,7 @@
 """Giving a restored log a signing key that is in force, and that follows from the keys before it."""
 
 from contextlib import suppress
+from functools import partial
 
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Corrupt, Invalid
@@ -17,7 +18,7 @@ def continue_chain(engine: Engine, key: str | None, later: LaterHistory) -> str 
     `key` was the public key when the backup was taken. A key that was rotated away never signs again, even if the
     backup holds it. It returns a warning if no earlier key could vouch for the new one.
     """
-    named = [link.key for link in signers.chain_of(engine.log)]
+    named = [link.key for link in seals.key_chain(engine.log)]
     links = _known_links(engine, named, key, later)
     chain, warning = [*named, *(link.key for link in links)], None
     if not (chain and engine.keys.holds(chain[-1])):
@@ -40,24 +41,18 @@ def continue_chain(engine: Engine, key: str | None, later: LaterHistory) -> str 
 
 
 def _known_links(engine: Engine, named: list[str], key: str | None, later: LaterHistory) -> list[KeySet]:
-    """Return the keys that the log doesn't name yet, oldest first. A handover is kept only where it fits the chain."""
+    """Return the keys that the log doesn't name yet, oldest first."""
     supplied = engine.keys.public() if engine.keys.is_supplied else None
     candidates = [KeySet(key)] if key else []
     candidates += [link for survivor in later.survivors for link in survivor.key_changes]
     candidates += [KeySet(signer) for signer in sorted(later.signers, key=lambda signer: signer == supplied)]
-    chain, links = list(named), []
-    for link in candidates:
-        if link.key not in chain:
-            fits = bool(chain) and signers.is_handed_over(engine.log.id, chain[-1], link)
-            links.append(link if fits else KeySet(link.key))
-            chain.append(link.key)
-    return links
+    return seals.missing_links(named, candidates, partial(signers.is_handed_over, engine.log.id))
 
 
 def _handover(log_id: str, old: str, new: str, later: LaterHistory) -> str:
     """Return the old key's signature of the new one, if a surviving store has the old key. That key is never copied."""
     for survivor in later.survivors:
         with suppress(Corrupt):
-            if survivor.keys.holds(old):
-                return survivor.keys.sign(seals.handover_bytes(log_id, old, new), old).value
+            if signature := signers.handover_by(survivor.keys, log_id, old, new):
+                return signature
     return ""

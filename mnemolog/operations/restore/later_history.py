@@ -9,12 +9,12 @@ from typing import NamedTuple
 from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.governance import grants
 from mnemolog.domain.governance.epochs import Told
+from mnemolog.domain.governance.seals import key_chain
 from mnemolog.domain.ports import Log
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt, receipts_in
 from mnemolog.operations.restore.survivors import Survivor, read_survivor
-from mnemolog.operations.seals import signers
 
 Witness = Erasure | GovernanceReceipt | Engine | Path
 """A receipt, or a surviving store, open or as its folder."""
@@ -50,7 +50,7 @@ class LaterHistory:
         """
         self._log = log
         self._believed = {*filter(None, [key]), *testimony.trust}
-        self._retired = {link.key for link in signers.chain_of(log)}
+        self._retired = {link.key for link in key_chain(log)}
         self._policy_times = {r.tenant_id: _order(r) for r in receipts_in(log) if r.change == "policy"}
         self._erasures: dict[str, Erasure] = {}
         self._changes: dict[tuple[object, ...], GovernanceReceipt] = {}

@@ -29,6 +29,8 @@ _CAVEATS = (
 
 
 class Header(Struct, frozen=True, forbid_unknown_fields=True, tag_field="line", tag="mnemolog evidence 1"):
+    """The first line of a bundle, which has the seal and says what was selected."""
+
     seal: str
     tenant_id: str
     selector: Literal["run", "user", "period"]
@@ -38,7 +40,7 @@ class Header(Struct, frozen=True, forbid_unknown_fields=True, tag_field="line", 
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="line", tag="event"):
-    """The first four fields repeat the envelope, for a reader."""
+    """The line of one event. Its first four fields repeat the envelope, so that a person can read them."""
 
     position: int
     id: str
@@ -52,6 +54,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
 
 
 class Trailer(Struct, frozen=True, forbid_unknown_fields=True, tag_field="line", tag="end"):
+    """The last line of a bundle, which signs all the others."""
+
     keys: tuple[KeySet, ...]
     signature: str
 
@@ -70,13 +74,13 @@ class Evidence(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
     caveats: tuple[str, ...] = _CAVEATS
     receipt: str | None = None
-    """Of the read that made it. The file doesn't hold it."""
+    """The id of the receipt of the read that made the bundle. It is not in the file."""
 
     def __bool__(self) -> bool:
         return self.ok
 
 
-class Contents:
+class BundleHash:
     """Hashes lines by their values, so that the file's encoding and line ends don't matter."""
 
     def __init__(self) -> None:
@@ -95,7 +99,7 @@ class Contents:
 
 
 def check(lines: Iterable[Line], key: str) -> Evidence:
-    key, rest, contents = check_key(key), iter(lines), Contents()
+    key, rest, contents = check_key(key), iter(lines), BundleHash()
     if not isinstance(header := next(rest, None), Header):
         raise Invalid("This is not an evidence bundle: its first line is missing. Give the whole file.")
     contents.add(header)
@@ -112,7 +116,7 @@ def check(lines: Iterable[Line], key: str) -> Evidence:
     return Evidence(not problems, header, contents.states.total(), dict(contents.states), tuple(problems))
 
 
-def _signature_faults(seal: Seal, key: str, ends: list[Trailer], contents: Contents) -> Iterator[str]:
+def _signature_faults(seal: Seal, key: str, ends: list[Trailer], contents: BundleHash) -> Iterator[str]:
     if len(ends) != 1:
         yield "The bundle does not have one last line: it has been cut off, or joined to another."
         return
@@ -141,5 +145,5 @@ def _fault(entry: Entry, header: Header, seal: Seal) -> str | None:
 
 
 def matches(envelope: Envelope[Any], salt: bytes, payload: bytes) -> bool:
-    """The salt's length is fixed, or else the start of a body could be hidden in it."""
+    """Check a body against its envelope. The salt's length is checked too, or it could hide the start of a body."""
     return len(salt) == SALT_BYTES and sha256(salt + payload).digest() == envelope.body_hash

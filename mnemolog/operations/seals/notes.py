@@ -30,14 +30,18 @@ class Seal:
     root: str
     text: str = field(repr=False)
     sealed_at: datetime | None = field(default=None, compare=False)
-    """By the store's clock. It is not signed, so a seal that was read from its text has none."""
+    """When it was made, by the store's clock. That is not signed, so a seal that was read from its text has none."""
 
     def __str__(self) -> str:
         return self.text
 
     @classmethod
     def from_text(cls, text: str | bytes) -> "Seal":
-        """Checks only the form. Line ends and blanks that a mail program or an editor changed are put right."""
+        """Read a seal, checking only its form. `verify` checks its signature.
+
+        Args:
+            text: The seal's text. Line ends and blanks that a mail program or an editor has changed are put right.
+        """
         if not isinstance(text, str | bytes):
             raise Invalid(f"A seal is a Seal or its text, not {type(text).__name__}. Read a file's text first.")
         whole = text.decode(errors="replace") if isinstance(text, bytes) else text
@@ -50,7 +54,11 @@ class Seal:
         return cls(found[1], int(found[2]), int(found[3]), found[4], found[0])
 
     def verify(self, key: str) -> bool:
-        """Whether this public key signed it. `store.verify(against=...)` compares it with a log."""
+        """Return whether a key signed this seal. `store.verify(against=...)` compares the seal with a log.
+
+        Args:
+            key: The public key, as `store.public_key()` gives it.
+        """
         key, origin = check_key(key), _origin(self.log_id, self.epoch)
         signed = checkpoint(self.log_id, self.epoch, self.size, self.root)
         lines = (line.split(" ") for line in as_seal(self.text).text.splitlines()[4:])
@@ -78,7 +86,7 @@ def seal_of(log_id: str, event: Event) -> Seal:
 
 
 def is_sound(log_id: str, event: Event) -> bool:
-    """Whether a seal's event is signed by the key that it names, and covers all that precedes it."""
+    """Return whether a seal's event is signed by the key that it names, and covers all that precedes it."""
     facts = event.envelope.facts
     signed = checkpoint(log_id, facts.epoch, facts.size, to_base64(Frontier(facts.size, facts.peaks).root()))
     fits = facts.size == event.envelope.position - 1 and len(facts.peaks) == facts.size.bit_count()

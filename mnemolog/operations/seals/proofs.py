@@ -13,24 +13,39 @@ from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.seals import KeySet, LogSealed
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import Log
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.operations.seals import signers
+from mnemolog.operations.seals.log_seals import seal_log
 from mnemolog.operations.seals.notes import Seal, as_seal, check_key
 
 
 class Proof(Struct, frozen=True, tag_field="proof"):
+    """What both kinds of proof have: a seal's text, the hashes of a path in its tree, and the log's keys."""
+
     seal: str
     hashes: tuple[bytes, ...]
     keys: tuple[KeySet, ...]
 
     def verify(self, key: str) -> bool:
-        """Whether it holds, under seals by this key or by ones that it handed over to."""
-        return is_vouched_for(as_seal(self.seal), key, self.keys) and self._holds(key)
+        """Return whether the proof holds. It needs no store.
+
+        Args:
+            key: The public key that signed the seals, or an earlier key that handed over to that one.
+        """
+        return _is_vouched_for(as_seal(self.seal), key, self.keys) and self._holds(key)
 
     def to_json(self) -> str:
+        """Return the proof as JSON, which `from_json` reads."""
         return msgspec.json.encode(self).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """Read a proof, without checking that it holds.
+
+        Args:
+            text: What `to_json` returned.
+        """
         kind: Any = InclusionProof | ConsistencyProof if cls is Proof else cls
         try:
             proof: Self = msgspec.json.decode(text, type=kind)
@@ -43,6 +58,8 @@ class Proof(Struct, frozen=True, tag_field="proof"):
 
 
 class InclusionProof(Proof, frozen=True, tag="inclusion"):
+    """Proof that the event with this envelope is at this position in a sealed log."""
+
     position: int
     envelope: bytes
 
@@ -51,14 +68,42 @@ class InclusionProof(Proof, frozen=True, tag="inclusion"):
 
 
 class ConsistencyProof(Proof, frozen=True, tag="consistency"):
+    """Proof that a seal covers all that an earlier seal did, unchanged."""
+
     earlier: str
 
     def _holds(self, key: str) -> bool:
         old = as_seal(self.earlier)
-        return is_vouched_for(old, key, self.keys) and _extends(as_seal(self.seal), old, self.hashes)
+        return _is_vouched_for(old, key, self.keys) and _extends(as_seal(self.seal), old, self.hashes)
 
 
-def is_vouched_for(seal: Seal, key: str, chain: tuple[KeySet, ...]) -> bool:
+@operation("store.prove_inclusion", "inspect")
+def prove_inclusion(handle: Handle, /, event: object, seal: Seal | str | None = None) -> InclusionProof:
+    """Make a proof that an event is under a seal.
+
+    Args:
+        event: A position in the log, an item, or an item's id. An id without a version means its last event.
+        seal: The seal, or its text. By default the log is sealed now.
+    """
+    with handle.log.current():
+        position = _position_of(handle.log, event)
+        return Prover(handle.log, seal_log(handle) if seal is None else as_seal(seal)).inclusion(position)
+
+
+@operation("store.prove_consistency", "inspect")
+def prove_consistency(handle: Handle, /, earlier: Seal | str, seal: Seal | str | None = None) -> ConsistencyProof:
+    """Make a proof that a seal covers all that an earlier one did, unchanged.
+
+    Args:
+        earlier: The earlier seal, or its text.
+        seal: The later seal, or its text. By default the log is sealed now.
+    """
+    old = as_seal(earlier)
+    with handle.log.current():
+        return Prover(handle.log, seal_log(handle) if seal is None else as_seal(seal)).consistency(old)
+
+
+def _is_vouched_for(seal: Seal, key: str, chain: tuple[KeySet, ...]) -> bool:
     return any(map(seal.verify, signers.heirs(seal.log_id, check_key(key), chain)))
 
 
@@ -67,7 +112,10 @@ def includes(seal: Seal, position: int, envelope: bytes, hashes: tuple[bytes, ..
 
 
 class Prover:
-    """Recorded seals hold the hashes of whole subtrees, so a log that is sealed often is mostly not read."""
+    """Makes proofs under one seal.
+
+    The seals that a log records hold the hashes of whole subtrees, so it reads little of a log that is sealed often.
+    """
 
     def __init__(self, log: Log, seal: Seal) -> None:
         if seal.log_id != log.id or seal.size > log.end().position:
@@ -89,7 +137,7 @@ class Prover:
             raise Invalid(f"Event {position} came after this seal, which ends at {self._seal.size}. Use a later one.")
         [envelope] = self._envelopes(position - 1, position)
         hashes = self.path(position, envelope)
-        return InclusionProof(self._seal.text, hashes, signers.chain_of(self._log), position, envelope)
+        return InclusionProof(self._seal.text, hashes, seals.key_chain(self._log), position, envelope)
 
     def consistency(self, earlier: Seal) -> ConsistencyProof:
         if earlier.log_id != self._log.id or earlier.size > self._seal.size:
@@ -97,14 +145,13 @@ class Prover:
         hashes = self._tree.consistency(earlier.size)
         if not _extends(self._seal, earlier, hashes):
             raise _mismatch()
-        return ConsistencyProof(self._seal.text, hashes, signers.chain_of(self._log), earlier.text)
+        return ConsistencyProof(self._seal.text, hashes, seals.key_chain(self._log), earlier.text)
 
     def _envelopes(self, after: int, upto: int) -> Iterator[bytes]:
         return (event.stored for events in self._log.between(after, upto) for event in events)
 
 
-def position_of(log: Log, event: object) -> int:
-    """From a position, an item or an id. An id without a version means its stream's last event."""
+def _position_of(log: Log, event: object) -> int:
     if isinstance(event, int) and not isinstance(event, bool):
         if 1 <= event <= log.end().position:
             return event

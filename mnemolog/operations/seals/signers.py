@@ -6,14 +6,60 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.seals import KeySet
-from mnemolog.domain.ports import Streams
 from mnemolog.engine.engine import Engine
+from mnemolog.engine.handle import Handle
+from mnemolog.engine.table import operation
 from mnemolog.infrastructure import logs
-from mnemolog.infrastructure.keys import Signature, is_signed, public_of
+from mnemolog.infrastructure.keys import Keys, Signature, is_signed, public_of
 
 
-def chain_of(streams: Streams) -> tuple[KeySet, ...]:
-    return tuple(KeySet(e.envelope.facts.key, e.envelope.facts.handover) for e in seals.history(streams, KeySet))
+@operation("store.public_key", "inspect")
+def store_public_key(handle: Handle, /) -> str:
+    """Return, in base64, the public half of the Ed25519 key that signs seals, evidence and receipts."""
+    return public_key(handle.engine)
+
+
+@operation("store.public_keys", "inspect")
+def public_keys(handle: Handle, /) -> list[str]:
+    """List every public key that this store has had, oldest first."""
+    return list(dict.fromkeys([*(link.key for link in seals.key_chain(handle.log)), public_key(handle.engine)]))
+
+
+@operation("store.rotate_key", "inspect")
+def rotate_key(handle: Handle, /, pem: bytes | str | None = None, *, idempotency_key: str | None = None) -> str:
+    """Sign with a new key from now on, and return its public half. The old key signs the new one, and is destroyed.
+
+    Other nodes can't sign again until they are opened with the new key.
+
+    Args:
+        pem: The new Ed25519 private key in PEM. By default the store makes one.
+        idempotency_key: A key that makes the call safe to repeat. A second call with it returns the first one's result.
+
+    Raises:
+        Conflict: The log has already used that key.
+    """
+    log, keys, node = handle.log, handle.engine.keys, handle.engine.node
+    if node:
+        node.name_key()
+    claim = seals.claim_of(log, idempotency_key)
+
+    def hand_over(old: str) -> KeySet:
+        new = keys.stage(pem)
+        return KeySet(new, handover_by(keys, log.id, old, new), claim)
+
+    def command(batch: Batch) -> None:
+        if not seals.claimed(batch.streams, KeySet, claim):
+            seals.rotate(batch, keys.public, None if pem is None else public_of(pem), hand_over)
+
+    events = log.write(command)
+    event = events[-1] if events else seals.claimed(log, KeySet, claim)
+    _promote(handle.engine, seals.current_key(log))
+    return event.envelope.facts.key if event else ""
+
+
+def handover_by(keys: Keys, log_id: str, old: str, new: str) -> str:
+    """Return the old key's signature of the new one, or "" if the old key is not among these keys."""
+    return keys.sign(seals.handover_bytes(log_id, old, new), old).value if keys.holds(old) else ""
 
 
 def is_handed_over(log_id: str, old: str, new: KeySet) -> bool:
@@ -21,7 +67,7 @@ def is_handed_over(log_id: str, old: str, new: KeySet) -> bool:
 
 
 def heirs(log_id: str, key: str, chain: Sequence[KeySet]) -> list[str]:
-    """A key and those that it handed over to. Trust never runs backwards: the key before may have been stolen."""
+    """Return a key and those that it handed over to. Trust never runs backwards, as an earlier key may be stolen."""
     line = [key]
     for link in chain:
         if is_handed_over(log_id, line[-1], link):
@@ -35,7 +81,7 @@ def public_key(engine: Engine) -> str:
 
 
 def key_for_receipts(engine: Engine) -> str:
-    """The key to sign a receipt with. If the log names a key that is lost, it first names the new one."""
+    """Return the key to sign a receipt with. If the log names a key that is lost, it is made to name a new one."""
     if seals.current_key(engine.log) and engine.node is None:
         prepare(engine)
     return engine.keys.public()
@@ -55,26 +101,6 @@ def prepare(engine: Engine) -> None:
         logs.warning("signing_key_replaced", lost=named)
 
 
-def rotate(engine: Engine, pem: bytes | str | None, claim: str) -> str:
-    log, keys = engine.log, engine.keys
-
-    def command(batch: Batch) -> None:
-        if seals.claimed(batch.streams, KeySet, claim):
-            return
-        if not (old := seals.current_key(batch.streams)):
-            seals.record(batch, KeySet(old := keys.public()))  # it may have signed erasures' receipts
-        if pem is not None and public_of(pem) in (old, *(link.key for link in chain_of(batch.streams))):
-            raise Conflict("This log has already used that key. Give a new one.")
-        new = keys.stage(pem)
-        handover = keys.sign(seals.handover_bytes(log.id, old, new), old).value if keys.holds(old) else ""
-        seals.record(batch, KeySet(new, handover, claim))
-
-    events = log.write(command)
-    event = events[-1] if events else seals.claimed(log, KeySet, claim)
-    _promote(engine, seals.current_key(log))
-    return event.envelope.facts.key if event else ""
-
-
 def _adopt(engine: Engine, batch: Batch) -> None:
     named = seals.current_key(batch.streams)
     if not named or not (engine.keys.is_supplied or engine.keys.holds(named)):
@@ -82,10 +108,10 @@ def _adopt(engine: Engine, batch: Batch) -> None:
 
 
 def _promote(engine: Engine, committed: str) -> None:
-    """Under the write lock, so that a slow process can't put back a key that has since been retired."""
+    """Start using the key that the log names. The write lock keeps a slow process from restoring an old one."""
 
     def command(batch: Batch) -> None:
-        *retired, last = (link.key for link in chain_of(batch.streams))
+        *retired, last = (link.key for link in seals.key_chain(batch.streams))
         if last == committed:
             engine.keys.promote(committed, retired)
 

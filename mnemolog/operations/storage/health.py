@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mnemolog.domain.errors import Corrupt
+from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import FORMAT_VERSION, Event
 from mnemolog.domain.governance.erasures import open_erasures
@@ -14,11 +14,11 @@ from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts import blobs
-from mnemolog.operations.seals.notes import Seal
+from mnemolog.operations.seals.notes import Seal, as_seal, check_key
 from mnemolog.operations.seals.seal_check import SealCheck
 from mnemolog.operations.storage import transfer
 from mnemolog.replay.derived import AUDIT
-from mnemolog.replay.loop import Progress
+from mnemolog.replay.loop import Progress, quiet
 
 
 class ViewStatus(Struct, frozen=True):
@@ -92,7 +92,25 @@ def _status(engine: Engine) -> Status:
     )
 
 
-def verify(engine: Engine, progress: Progress, against: Seal | None = None, key: str | None = None) -> Verification:
+@operation("store.verify", "inspect")
+def verify(
+    handle: Handle, /, *, against: Seal | str | bytes | None = None, key: str | None = None, progress: Progress = quiet
+) -> Verification:
+    """Check every event, body, chain link, name and blob, and compare the views with what the log gives.
+
+    Args:
+        against: A seal that was kept elsewhere, or its text. Only that can show a log that was cut off on purpose.
+        key: The public key that must have signed that seal, or handed over to the key that did. By default the seal
+            must be signed by one of the store's own keys.
+        progress: A function that is called with the task, how much of it is done, and how much there is.
+    """
+    if key is not None and against is None:
+        raise Invalid("A key pins the signer of a seal. Give the seal too, as `against`.")
+    seal = None if against is None else as_seal(against)
+    return _verify(handle.engine, progress, seal, None if key is None else check_key(key))
+
+
+def _verify(engine: Engine, progress: Progress, against: Seal | None = None, key: str | None = None) -> Verification:
     sealing = SealCheck(engine, against, key)
 
     def see(events: list[Event], total: int) -> None:
@@ -118,7 +136,7 @@ def verify(engine: Engine, progress: Progress, against: Seal | None = None, key:
 
 def require_verified(engine: Engine, progress: Progress, refusal: str) -> None:
     """Verify a new copy of a log, and raise `Corrupt`, with a message that begins with `refusal`, if it fails."""
-    if not (verdict := verify(engine, progress)).ok:
+    if not (verdict := _verify(engine, progress)).ok:
         raise Corrupt(f"{refusal}. {verdict.problems[0].text}")
 
 

@@ -22,7 +22,7 @@ from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.resumption import resume_all
 from mnemolog.operations.retention.enforcement import apply_retention
-from mnemolog.operations.seals.methods import seal_log
+from mnemolog.operations.seals.log_seals import seal_log
 from mnemolog.operations.storage import unfinished_copies
 from mnemolog.operations.storage.views import sync
 from mnemolog.replay.loop import Progress, quiet

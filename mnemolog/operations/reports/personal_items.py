@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance.authors import speaker_of, writers_of
-from mnemolog.domain.governance.erasures import ErasureStarted
+from mnemolog.domain.governance.erasures import ErasureStarted, events_at
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.operations.erasure.eraser import Eraser
@@ -17,13 +17,16 @@ Tie = Literal["own", "said", "about", "derived", "linked"]
 _BOOKKEEPING = ("name.", "key.")
 
 
-class Holding(NamedTuple):
+class PersonalItem(NamedTuple):
+    """One version of an item, how it is tied to the person, and whether reads still return it."""
+
     event: Event
+    envelope: Envelope[Any]
     tie: Tie
     state: str
 
 
-def holdings(inquiry: Inquiry, user: str) -> list[Holding]:
+def personal_items(inquiry: Inquiry, user: str) -> list[PersonalItem]:
     log, person, eraser = inquiry.log, inquiry.lookup("person", user), Eraser(inquiry.engine)
     members = (log.lookup(Name(project, "member", person)) for project in log.named(inquiry.tenant, "project").values())
     closure = eraser.plan(ErasureStarted("user", (person, *filter(None, members))))
@@ -33,22 +36,25 @@ def holdings(inquiry: Inquiry, user: str) -> list[Holding]:
     listed += (event.envelope for journal in journals for event in events_of(log, journal))
     doubtful = {envelope.position for envelope in listed}
     positions = sorted(doubtful.union(closure.take()))
-    states, found = _states(inquiry, positions), []
-    for event in inquiry.events_at(positions):
-        envelope = event.envelope
-        if event.payload is None or envelope.facts.TYPE.startswith(_BOOKKEEPING):
-            continue
-        tie: Tie
-        if inquiry.whose(envelope.partition).user == user:
-            tie = "own"
-        elif isinstance(envelope.facts, ItemsRead) and envelope.actor != person:
-            continue  # other people's queries are theirs
-        elif speaker_of(event) == user or (person in writers_of(envelope) and _is_original(envelope)):
-            tie = "said"
-        else:
-            tie = "about" if person in envelope.subjects else "linked" if envelope.position in doubtful else "derived"
-        found.append(Holding(event, tie, states.get(envelope.position, "kept")))
-    return found
+    states = _states(inquiry, positions)
+    return [
+        PersonalItem(event, event.envelope, tie, states.get(event.envelope.position, "kept"))
+        for event in events_at(log, positions)
+        if (tie := _tie(inquiry, event, user, person, event.envelope.position in doubtful))
+    ]
+
+
+def _tie(inquiry: Inquiry, event: Event, user: str, person: str, is_doubtful: bool) -> Tie | None:
+    envelope = event.envelope
+    if event.payload is None or envelope.facts.TYPE.startswith(_BOOKKEEPING):
+        return None
+    if inquiry.whose(envelope.partition).user == user:
+        return "own"
+    if isinstance(envelope.facts, ItemsRead) and envelope.actor != person:
+        return None  # other people's queries are theirs
+    if speaker_of(event) == user or (person in writers_of(envelope) and _is_original(envelope)):
+        return "said"
+    return "about" if person in envelope.subjects else "linked" if is_doubtful else "derived"
 
 
 def _is_original(envelope: Envelope[Any]) -> bool:
@@ -68,14 +74,9 @@ def run_of(envelope: Envelope[Any]) -> str:
 
 
 def _states(inquiry: Inquiry, positions: list[int]) -> dict[int, str]:
-    """What no read returns any more is still held."""
-    items = inquiry.engine.derived.items.query(lambda db: queries.at_positions(db, positions))
-    now = inquiry.access.now
-    expired = {
-        item.position: "expired"
-        for item in items
-        if item.expires_at is not None and item.expires_at <= inquiry.access.clock
-    }
+    """Return the state of each version that is still stored, although no read returns it any more."""
+    view, now, clock = inquiry.derived.items, inquiry.access.now, inquiry.access.clock
+    items = view.query(lambda db: queries.at_positions(db, positions))
+    expired = {item.position: "expired" for item in items if item.expires_at is not None and item.expires_at <= clock}
     retracted = {item.position: "retracted" for item in items if item.retired_at is not None}
-    ends = inquiry.engine.derived.items.query(lambda db: superseded(db, positions, now))
-    return expired | retracted | dict.fromkeys(ends, "superseded")
+    return expired | retracted | dict.fromkeys(view.query(lambda db: superseded(db, positions, now)), "superseded")
