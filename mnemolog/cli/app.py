@@ -37,15 +37,14 @@ from mnemolog.cli import (
     sessions,
     upkeep,
 )
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.terminal import Terminal
 
-GROUPS = (
-    demo, imports, search, context, sessions, records, facts, graph, formation, documents, runs, replay, artifacts,
-    episodes, patterns, refinements, contracts, reviews, governance, audit, seals, backups, upkeep,
-    migrate, serve, mcp,
-)  # fmt: skip
+# In the order of the help.
+_MEMORY = (demo, imports, search, context, sessions, records, facts, graph, formation, documents)
+_AGENTS = (runs, replay, artifacts, episodes, patterns, refinements, contracts)
+_OPERATORS = (reviews, governance, audit, seals, backups, upkeep, migrate, serve, mcp)
 _INTERRUPTED = 130
 
 
@@ -58,7 +57,7 @@ def _print_version(asked: bool) -> None:
 
 
 def _root(
-    call: Call,
+    call: CommandCall,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -73,13 +72,13 @@ def build() -> typer.Typer:
         example="demo",
         bare=_root,
     )
-    for group in GROUPS:
+    for group in (*_MEMORY, *_AGENTS, *_OPERATORS):
         root.include(group.commands)
     return root.typer
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and give its exit code: 0, 1 on failure, 2 on a wrong call."""
+    """Run one command, and return its exit code: 0, 1 on failure, 2 on a wrong call."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # stored text may not fit the terminal's encoding
     try:

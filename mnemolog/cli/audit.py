@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from mnemolog.cli import reports
-from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
+from mnemolog.cli.parameters import offers
 from mnemolog.cli.tables import FormatOption, Table, print_fields, print_report, print_table
 from mnemolog.cli.text import counted
 
@@ -33,7 +34,7 @@ ORDER BY max(position) DESC LIMIT $most
 
 
 def summary(
-    call: Call, limit: Annotated[int, typer.Option(min=1, metavar="N", help="Rows in each table.")] = 15
+    call: CommandCall, limit: Annotated[int, typer.Option(min=1, metavar="N", help="Rows in each table.")] = 15
 ) -> None:
     names = {column: name for column, name in call.options.names().items() if column in _COLUMNS}
     condition = " AND ".join(f'"{column}" = ${column}' for column in names) or "true"
@@ -61,11 +62,8 @@ commands.include(reports.commands)
 
 
 @commands.add("sql", example='audit sql "select type, count(*) from events group by 1"')
-def sql(
-    call: Call,
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT, in DuckDB's SQL.")],
-    format: FormatOption = "table",
-) -> None:
+@offers("audit.sql", "QUERY")
+def sql(call: CommandCall, query: str, format: FormatOption = "table") -> None:
     """Query the audit tables. They cover the whole store."""
     with call.store() as store:
         table = Table.of(store.audit.sql(query))
@@ -79,20 +77,17 @@ def sql(
 
 
 @commands.add("export-events", example="audit export-events s3://lake/mnemolog")
-def export_events(
-    call: Call, destination: Annotated[str, typer.Argument(metavar="PLACE", help="A folder, or s3://bucket/prefix.")]
-) -> None:
+@offers("audit.export_events", "PLACE:destination")
+def export_events(call: CommandCall, destination: str) -> None:
     """Bring a Parquet copy of every tenant's envelopes up to date, for Spark or Trino."""
-    if named := [name for name in ("tenant", "project", "user", "agent") if name in call.options.names()]:
-        raise typer.BadParameter("this command exports the whole store. Leave it out.", param_hint=f"--{named[0]}")
-    with call.using(embedder=NO_EMBEDDER).store() as store, call.out.progress() as progress:
+    with call.whole_store().store() as store, call.out.progress() as progress:
         done = store.audit.export_events(destination, progress=progress)
     call.out.data(done)
     call.out.say(f"Added {counted(done.events, 'event')} to {done.destination}, which now holds {done.position:,}.")
 
 
 @commands.add("tables", example="audit tables")
-def tables(call: Call) -> None:
+def tables(call: CommandCall) -> None:
     """List the audit tables and their columns."""
     with call.store() as store, store.audit.connect() as db:
         columns = {

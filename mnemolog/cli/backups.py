@@ -6,15 +6,16 @@ import signal
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
 import mnemolog
-from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import _duration
+from mnemolog.cli.options import parse_duration
+from mnemolog.cli.parameters import PATH, Style, offers
 from mnemolog.cli.text import counted
 from mnemolog.formats.log_transfer import export_log, import_log
 from mnemolog.formats.restore import restore as restore_store
@@ -23,47 +24,33 @@ from mnemolog.operations.storage.upkeep import JOBS, JobResult, choose_jobs
 commands = Commands()
 _log = Commands("log", "Move a whole log as JSON Lines.", example="log export memory.jsonl")
 _JOB_NAMES = ", ".join(job.name for job in JOBS)
-_Receipts = Annotated[
-    list[str] | None,
-    typer.Option(metavar="PATH", help="A surviving store, a receipt's file, or a folder of them. Repeatable."),
-]
-_WithoutReceipts = Annotated[
-    bool, typer.Option("--without-receipts", help="Go ahead without any. Whatever was erased since comes back.")
-]
-_Trust = Annotated[list[str] | None, typer.Option(metavar="KEY", help="A public key that the store took up later.")]
+_RECEIPTS = "--receipts --without-receipts --trust"
+_RECEIPT_STYLES = {
+    "receipts": Style(
+        type=list[str], parser=None, metavar="PATH", help="A surviving store, a receipt's file, or a folder of them."
+    ),
+    "trust": Style(type=list[str], parser=None, metavar="KEY"),
+}
 
 
 @commands.add("backup", example="backup backups/monday")
-def backup(
-    call: Call,
-    folder: Annotated[str, typer.Argument(metavar="FOLDER", help="New, or empty.")],
-    include_key: Annotated[bool, typer.Option("--include-key", help="Copy the private signing key too.")] = False,
-) -> None:
+@offers("store.backup", "FOLDER --include-key")
+def backup(call: CommandCall, folder: str, **given: Any) -> None:
     """Copy the log and blobs, while writers carry on."""
-    with _whole(call).store() as store, call.out.progress() as progress:
-        taken = store.backup(folder, include_key=include_key, progress=progress)
+    with call.whole_store().store() as store, call.out.progress() as progress:
+        taken = store.backup(folder, progress=progress, **given)
     call.out.data(taken)
     call.out.say(f"Backed up {counted(taken.position, 'event')} and {counted(taken.blobs, 'blob')} to {folder}.")
 
 
 @commands.add("restore", example="restore backups/monday --store restored --receipts receipts/")
-def restore(
-    call: Call,
-    backup: Annotated[Path, typer.Argument(metavar="BACKUP", help="A folder that `backup` made.")],
-    receipts: _Receipts = None,
-    without_receipts: _WithoutReceipts = False,
-    trust: _Trust = None,
-) -> None:
+@offers(
+    restore_store, f"BACKUP {_RECEIPTS}", backup=PATH | Style(help="A folder that `backup` made."), **_RECEIPT_STYLES
+)
+def restore(call: CommandCall, backup: Path, **given: Any) -> None:
     """Make a new store from a backup, and apply again the erasures, revocations, holds and policy since."""
     with call.out.progress() as progress:
-        done = restore_store(
-            backup,
-            _whole(call).location,
-            receipts=receipts or (),
-            without_receipts=without_receipts,
-            trust=trust or (),
-            progress=progress,
-        )
+        done = restore_store(backup, call.whole_store().location, progress=progress, **given)
     call.out.data(done)
     call.out.say(f"Restored {counted(done.backup.position, 'event')} to {call.shown}, as epoch {done.epoch}.")
     again = {
@@ -79,32 +66,21 @@ def restore(
 
 
 @_log.add("export", example="log export memory.jsonl")
-def export(call: Call, file: Annotated[str, typer.Argument(metavar="FILE", help="The file to write.")]) -> None:
+@offers(export_log, "FILE:path")
+def export(call: CommandCall, path: str) -> None:
     """Write every tenant's events and blobs to one file. It holds no private key."""
-    with _whole(call).store() as store, call.out.progress() as progress:
-        done = export_log(store, file, progress=progress)
+    with call.whole_store().store() as store, call.out.progress() as progress:
+        done = export_log(store, path, progress=progress)
     call.out.data(done)
-    call.out.say(f"Wrote {counted(done.events, 'event')} and {counted(done.blobs, 'blob')} to {file}.")
+    call.out.say(f"Wrote {counted(done.events, 'event')} and {counted(done.blobs, 'blob')} to {path}.")
 
 
 @_log.add("import", example="log import memory.jsonl --store copy")
-def import_(
-    call: Call,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `log export` wrote.")],
-    receipts: _Receipts = None,
-    without_receipts: _WithoutReceipts = False,
-    trust: _Trust = None,
-) -> None:
+@offers(import_log, f"FILE:path {_RECEIPTS}", path=PATH | Style(help="What `log export` wrote."), **_RECEIPT_STYLES)
+def import_(call: CommandCall, path: Path, **given: Any) -> None:
     """Make a new store from an exported log, and apply again the governance since. A bad file makes none."""
     with call.out.progress() as progress:
-        done = import_log(
-            file,
-            _whole(call).location,
-            receipts=receipts or (),
-            without_receipts=without_receipts,
-            trust=trust or (),
-            progress=progress,
-        )
+        done = import_log(path, call.whole_store().location, progress=progress, **given)
     call.out.data(done)
     call.out.say(f"Imported {counted(done.events, 'event')} and {counted(done.blobs, 'blob')} to {call.shown}.")
     for warning in done.warnings:
@@ -116,7 +92,7 @@ commands.include(_log)
 
 @commands.add("maintain", example="maintain --every seal=15m")
 def maintain(
-    call: Call,
+    call: CommandCall,
     once: Annotated[bool, typer.Option("--once", help="Do each job once; exit 1 if any fails.")] = False,
     job: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Only this, of {_JOB_NAMES}.")] = None,
     every: Annotated[list[str] | None, typer.Option(metavar="JOB=DURATION", help="A job's interval.")] = None,
@@ -125,7 +101,7 @@ def maintain(
 
     Without --once, --json prints one line for each job that runs.
     """
-    _refuse_scope(call)
+    call.whole_store()
     intervals = _intervals(job, every or [], once)
     with call.store() as store:
         if once:
@@ -134,7 +110,7 @@ def maintain(
             keep_maintaining(call, store, job, intervals)
 
 
-def maintain_once(call: Call, store: mnemolog.Store, jobs: list[str] | None) -> None:
+def maintain_once(call: CommandCall, store: mnemolog.Store, jobs: list[str] | None) -> None:
     with call.out.progress() as progress:
         done = store.maintain(jobs, progress=progress)
     call.out.data({"ok": done.ok, "jobs": done.jobs})
@@ -143,7 +119,9 @@ def maintain_once(call: Call, store: mnemolog.Store, jobs: list[str] | None) -> 
     raise typer.Exit(0 if done.ok else 1)
 
 
-def keep_maintaining(call: Call, store: mnemolog.Store, jobs: list[str] | None, every: dict[str, timedelta]) -> None:
+def keep_maintaining(
+    call: CommandCall, store: mnemolog.Store, jobs: list[str] | None, every: dict[str, timedelta]
+) -> None:
     results: queue.SimpleQueue[JobResult | None] = queue.SimpleQueue()
     before = signal.signal(signal.SIGTERM, lambda *_: results.put(None))
     try:
@@ -165,7 +143,7 @@ def _next_result(results: "queue.SimpleQueue[JobResult | None]") -> JobResult | 
             return results.get(timeout=0.5)
 
 
-def _print(call: Call, result: JobResult) -> None:
+def _print(call: CommandCall, result: JobResult) -> None:
     if result.outcome == "failed":
         call.out.error(f"{result.job}: {result.error}")
     else:
@@ -178,20 +156,9 @@ def _intervals(jobs: list[str] | None, given: list[str], once: bool) -> dict[str
         raise typer.BadParameter("--once has no intervals. Leave one of them out.", param_hint="--every")
     if wrong := [text for text in given if "=" not in text]:
         raise typer.BadParameter(f"{wrong[0]!r} names no job. Write it like seal=15m.", param_hint="--every")
-    intervals = {name: _duration(text) for name, _, text in (pair.partition("=") for pair in given)}
+    intervals = {name: parse_duration(text) for name, _, text in (pair.partition("=") for pair in given)}
     try:
         choose_jobs(jobs, intervals)
     except mnemolog.Invalid as error:
         raise typer.BadParameter(str(error)) from None
     return intervals
-
-
-def _whole(call: Call) -> Call:
-    _refuse_scope(call)
-    return call.using(embedder=NO_EMBEDDER)
-
-
-def _refuse_scope(call: Call) -> None:
-    """Someone who gives --tenant must not be handed every tenant's data."""
-    if named := [name for name in ("tenant", "project", "user", "agent") if name in call.options.names()]:
-        raise typer.BadParameter("this command acts on the whole store. Leave it out.", param_hint=f"--{named[0]}")

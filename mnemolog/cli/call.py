@@ -12,6 +12,7 @@ import typer
 import mnemolog
 from mnemolog.cli.folders import unless_it_fails
 from mnemolog.cli.options import name_option
+from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.urls import without_passwords
 from mnemolog.engine.node_wiring import is_postgres
@@ -21,8 +22,8 @@ _NAMES = ("tenant", "project", "user", "agent", "actor", "purpose")
 
 
 @dataclass(frozen=True)
-class Options:
-    """The options of every command. None means left out; an empty name never gets this far."""
+class CommonOptions:
+    """The options of every command. None means that one was left out. An empty name has been refused by now."""
 
     store: Annotated[
         str | None, name_option("A folder or a postgresql:// URL. Default: $MNEMOLOG_STORE, or ./memory.", "STORE")
@@ -43,28 +44,28 @@ class Options:
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
 
     def names(self) -> dict[str, Any]:
-        """The names that were given, as keywords of `Store.memory`."""
+        """Return the names that were given, as keywords of `Store.memory`."""
         return {key: name for key in _NAMES if (name := getattr(self, key)) is not None}
 
 
-class Call:
-    def __init__(self, options: Options, context: typer.Context) -> None:
+class CommandCall:
+    def __init__(self, options: CommonOptions, context: typer.Context) -> None:
         self.options = options
         self.out = Terminal(json=options.json)
         self.location = options.store or os.environ.get("MNEMOLOG_STORE") or "memory"
         self.shown = without_passwords(self.location)
-        """The location, fit to print."""
+        """The location without its password."""
         self.embedder = options.embedder or os.environ.get("MNEMOLOG_EMBEDDER") or None
         self.keywords_only = (self.embedder or "").lower() == NO_EMBEDDER
         self._context = context
 
-    def using(self, **options: Any) -> "Call":
-        """The same call with some options changed."""
-        return Call(replace(self.options, **options), self._context)
+    def using(self, **options: Any) -> "CommandCall":
+        """Return the same call with some options changed."""
+        return CommandCall(replace(self.options, **options), self._context)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[mnemolog.Store]:
-        """The open store. Only a command that can make the first write should pass `create`."""
+        """Open the store. Only a command that can make the first write should pass `create`."""
         model: dict[str, Any] = {"embedder": None if self.keywords_only else self.embedder} if self.embedder else {}
         with (
             nullcontext() if is_postgres(self.location) else unless_it_fails(Path(self.location).expanduser(), create),
@@ -74,7 +75,7 @@ class Call:
 
     @contextmanager
     def memory(self, *, create: bool = False) -> Iterator[mnemolog.Memory]:
-        """The scope that the options name, in the open store."""
+        """Open the store, and give the memory of the scope that the options name."""
         with self.store(create=create) as store:
             try:
                 yield self.scope(store)
@@ -86,9 +87,26 @@ class Call:
     def scope(self, store: mnemolog.Store) -> mnemolog.Memory:
         return store.memory(**self.options.names(), all_users=self.options.all_users)
 
+    def whole_store(self) -> "CommandCall":
+        """Refuse a scope, since someone who gives --tenant must not be handed every tenant's data. Use no embedder."""
+        if named := [name for name in ("tenant", "project", "user", "agent") if name in self.options.names()]:
+            raise typer.BadParameter("this command acts on the whole store. Leave it out.", param_hint=f"--{named[0]}")
+        return self.using(embedder=NO_EMBEDDER)
+
+    def nothing(self, what: str, memory: mnemolog.Memory) -> str:
+        """Describe an empty answer. Its cause is most often a wrong scope, so this says which was searched."""
+        return f"No {what} in {memory}. {self._hint()}".strip()
+
     def found_nothing(self, what: str, memory: mnemolog.Memory) -> None:
-        """An empty answer is most often a wrong scope, so say which was searched."""
-        self.out.remark(f"No {what} in {memory}. {self._hint()}".strip())
+        self.out.remark(self.nothing(what, memory))
+
+    def print_list(self, found: object, table: Table, if_empty: str) -> None:
+        """Print a list as JSON or as a table, and make a remark if it is empty."""
+        self.out.data(found)
+        if table.rows:
+            print_table(self.out, table)
+        else:
+            self.out.remark(if_empty)
 
     def exit_with_help(self) -> NoReturn:
         typer.echo(self._context.get_help(), err=True)

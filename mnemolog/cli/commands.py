@@ -1,13 +1,13 @@
-"""Declaring commands. Each is a function of a `Call` and its own options; the common options are added here."""
+"""Declares commands. Each is a function of a `CommandCall` and its own options. The common ones are added here."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import typer
 
-from mnemolog.cli.call import Call, Options
+from mnemolog.cli.call import CommandCall, CommonOptions
 
 Command = Callable[..., None]
 C = TypeVar("C", bound=Command)
@@ -20,12 +20,14 @@ class Commands:
     """
 
     def __init__(
-        self, name: str | None = None, help: str = "", *, example: str = "", bare: Command = Call.exit_with_help
+        self, name: str | None = None, help: str = "", *, example: str = "", bare: Command = CommandCall.exit_with_help
     ) -> None:
         self.typer = typer.Typer(
-            name=name, add_completion=False, rich_markup_mode=None,
+            name=name,
+            add_completion=False,
+            rich_markup_mode=None,
             context_settings={"help_option_names": ["-h", "--help"]},
-        )  # fmt: skip
+        )
         if name:
             register = self.typer.callback(invoke_without_command=True, help=help, epilog=_epilog(example))
             register(_with_common_options(bare))
@@ -51,15 +53,20 @@ def _with_common_options(command: Command) -> Command:
     """Every level takes the common options and hands them down, so they work before and after a command's name."""
 
     def run(context: typer.Context, **given: Any) -> None:
-        common = {field.name: given.pop(field.name) for field in fields(Options)}
+        common = {field.name: given.pop(field.name) for field in fields(CommonOptions)}
         said = {name: value for name, value in common.items() if value not in (None, False)}
-        context.obj = replace(context.obj or Options(), **said)
+        context.obj = replace(context.obj or CommonOptions(), **said)
         if context.invoked_subcommand is None:
-            command(Call(context.obj, context), **given)
+            command(CommandCall(context.obj, context), **given)
 
     _, *own = inspect.signature(command).parameters.values()
     first = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
-    parameters = [p.replace(kind=first.kind) for p in (first, *own, *inspect.signature(Options).parameters.values())]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    return with_parameters(run, [first, *own, *inspect.signature(CommonOptions).parameters.values()])
+
+
+def with_parameters(command: Command, parameters: Iterable[inspect.Parameter]) -> Command:
+    """Make a function that takes any keywords look to typer as if it had declared these parameters."""
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in keywords}
+    return command

@@ -1,66 +1,53 @@
 """`mnemolog documents`"""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
 import mnemolog
-from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.call import NO_EMBEDDER, CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import name_option, pairs
-from mnemolog.cli.records import Classification, Metadata, Once, Purposes, Subjects, Trust
-from mnemolog.cli.tables import Table, print_table
+from mnemolog.cli.parameters import PATH, Style, offers
+from mnemolog.cli.records import LABELS
+from mnemolog.cli.tables import Table
 from mnemolog.cli.text import counted, moment, visible
 from mnemolog.formats.documents import ImportedDocuments, import_documents
 
 commands = Commands("documents", "Markdown and text, as searchable knowledge.", example="documents list")
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The document's name.")]
 NoEmbed = Annotated[bool, typer.Option("--no-embed", help="Leave embedding to a later sync or search.")]
 _SKIPPED_SHOWN = 10  # for each reason
 
 
 @commands.add("import", example="documents import handbook --project support --prune")
-def import_(
-    call: Call,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a folder.")],
-    name: Annotated[str | None, name_option("Default: the file's or the folder's.")] = None,
-    prune: Annotated[bool, typer.Option("--prune", help="Remove the documents whose files have gone.")] = False,
-    encoding: Annotated[str | None, name_option("Default: from the content.")] = None,
-    classification: Classification = None,
-    for_purpose: Purposes = None,
-    trust: Trust = None,
-    subject: Subjects = None,
-    metadata: Metadata = None,
-    no_embed: NoEmbed = False,
-) -> None:
+@offers(import_documents, "PATH --name --prune --encoding", path=PATH)
+@offers("documents.put", f"{LABELS} --subject:subjects --metadata")
+def import_(call: CommandCall, no_embed: NoEmbed = False, **given: Any) -> None:
     """Store Markdown and text files in chunks. A second import takes only what changed."""
-    store_documents(
-        call, path, no_embed, name=name, prune=prune, encoding=encoding, classification=classification,
-        purposes=for_purpose, trust=trust, subjects=subject, metadata=pairs(metadata, "--metadata"),
-    )  # fmt: skip
+    store_documents(call, no_embed, **given)
 
 
 @commands.add("list", example="documents list --prefix handbook/")
-def list_(call: Call, prefix: Annotated[str | None, name_option("Only names that start so.", "TEXT")] = None) -> None:
+@offers("documents.list", "--prefix", prefix=Style(metavar="TEXT"))
+def list_(call: CommandCall, **given: Any) -> None:
     """List documents, by name."""
     with call.memory() as memory:
-        found = memory.documents.list(prefix=prefix or "")
-    call.out.data(found)
-    if not found:
-        call.found_nothing("documents", memory)
-        return
+        found = memory.documents.list(**given)
     rows = [(d.name, d.chunks, d.scope, d.classification, moment(d.changed_at), d.id) for d in found]
-    print_table(call.out, Table(("document", "chunks", "scope", "classification", "changed", "id"), rows))
+    call.print_list(
+        found,
+        Table(("document", "chunks", "scope", "classification", "changed", "id"), rows),
+        call.nothing("documents", memory),
+    )
 
 
 @commands.add("show", example="documents show handbook/refunds.md")
-def show(call: Call, name: Name) -> None:
+@offers("documents.chunks", "NAME")
+def show(call: CommandCall, **given: Any) -> None:
     """Show a document's chunks, with their lines."""
     with call.memory() as memory:
-        chunks = memory.documents.chunks(name)
+        chunks = memory.documents.chunks(**given)
     call.out.data(chunks)
     for chunk in chunks:
         call.out.say(f"Lines {chunk.lines[0]}-{chunk.lines[1]}  {chunk.record.id}", "cyan")
@@ -70,17 +57,18 @@ def show(call: Call, name: Name) -> None:
 
 
 @commands.add("remove", example="documents remove handbook/refunds.md")
-def remove(call: Call, name: Name, idempotency_key: Once = None) -> None:
+@offers("documents.remove", "NAME --idempotency-key")
+def remove(call: CommandCall, name: str, **given: Any) -> None:
     """Retract a document. Only erasure destroys its text."""
     with call.memory() as memory:
-        change = memory.documents.remove(name, idempotency_key=idempotency_key)
+        change = memory.documents.remove(name, **given)
     call.out.data(change)
     call.out.say(visible(f"Removed {name} ({counted(change.retracted, 'chunk')})."))
 
 
-def store_documents(call: Call, path: Path, no_embed: bool, **options: Any) -> None:
+def store_documents(call: CommandCall, no_embed: bool, **options: Any) -> None:
     with call.using(embedder=NO_EMBEDDER).store(create=True) as store, call.out.progress() as progress:
-        done = import_documents(call.scope(store), path, progress=progress, **options)
+        done = import_documents(call.scope(store), progress=progress, **options)
         store.sync(progress=progress)
     _report(call, done)
     embedded = not no_embed and embed(call, "documents")
@@ -89,8 +77,8 @@ def store_documents(call: Call, path: Path, no_embed: bool, **options: Any) -> N
         raise typer.Exit(1)
 
 
-def embed(call: Call, what: str) -> bool:
-    """The last step of an import. Its failure loses nothing, so it only warns."""
+def embed(call: CommandCall, what: str) -> bool:
+    """Embed what was imported, and return whether that worked. A failure loses nothing, so it only warns."""
     if call.keywords_only:
         return False
     with call.store() as store:
@@ -103,7 +91,7 @@ def embed(call: Call, what: str) -> bool:
     return True
 
 
-def _report(call: Call, done: ImportedDocuments) -> None:
+def _report(call: CommandCall, done: ImportedDocuments) -> None:
     written, same, gone = (sum(getattr(d, n) for d in done.documents) for n in ("written", "unchanged", "retracted"))
     call.out.say(
         f"Imported {counted(len(done.documents), 'document')}: {counted(written, 'chunk')} written, "

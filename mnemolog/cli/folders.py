@@ -1,11 +1,13 @@
-"""Removing a store that the command line itself has made."""
+"""Writes output files, and removes a store that the command line itself has made."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import mnemolog
+from mnemolog.infrastructure import private_files
 
 LOG = "log.sqlite"
 DERIVED = "derived"
@@ -28,7 +30,7 @@ def remove_store(folder: Path) -> None:
 
 @contextmanager
 def unless_it_fails(folder: Path, creating: bool) -> Iterator[None]:
-    """Around a store's first write: if that is refused, take the still empty store away again."""
+    """Wrap a store's first write. If that is refused, the store is still empty, and is removed again."""
     new = creating and not any((folder / name).exists() for name in _PARTS)
     new_folders = [path for path in (folder, *folder.parents) if new and not path.exists()]
     try:
@@ -41,6 +43,16 @@ def unless_it_fails(folder: Path, creating: bool) -> Iterator[None]:
                 for path in new_folders:
                     path.rmdir()
         raise
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[BinaryIO]:
+    """Give the file for --output. It appears whole or not at all, and only its owner can read it."""
+    try:
+        with private_files.replacing(path) as file:
+            yield file
+    except OSError as error:
+        raise mnemolog.Unavailable(f"{path} can't be written ({error.strerror}). Choose another --output.") from error
 
 
 def _is_empty(folder: Path) -> bool:

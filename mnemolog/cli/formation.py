@@ -9,10 +9,10 @@ import typer
 
 import mnemolog
 from mnemolog.cli.backups import keep_maintaining, maintain_once
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import duration_option, name_option
-from mnemolog.cli.records import Once
+from mnemolog.cli.options import duration_option
+from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.infrastructure.chat_model import ChatModel
@@ -22,58 +22,47 @@ from mnemolog.operations.forming.rounds import Formed
 commands = Commands()
 _MODEL = "--base-url http://localhost:8080/v1 --model my-model"
 
-Session = Annotated[str, typer.Argument(metavar="SESSION", help="The session's name.")]
-Url = Annotated[
-    str | None,
-    name_option("An OpenAI-compatible endpoint. Default: $MNEMOLOG_LLM_URL. Its key is $MNEMOLOG_LLM_KEY.", "URL"),
-]
-Name = Annotated[str | None, name_option("The model's name there. Default: $MNEMOLOG_LLM_MODEL.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long one answer may take.")]
-Review = Annotated[bool, typer.Option("--review", help="Queue every result as a proposal.")]
+Every = Annotated[timedelta | None, duration_option("Repeat at this interval, until stopped.")]
+model_options = offers(
+    ChatModel,
+    "--base-url --model --timeout",
+    base_url=Style(
+        metavar="URL",
+        required=False,
+        help="An OpenAI-compatible endpoint. Default: $MNEMOLOG_LLM_URL. Its key is $MNEMOLOG_LLM_KEY.",
+    ),
+    model=Style(required=False, help="The model's name there. Default: $MNEMOLOG_LLM_MODEL."),
+    timeout=Style(metavar="SECONDS"),
+)
+"""Gives a command the options that `take_model` reads."""
 
 
 @commands.add("extract", example=f"extract s1 --user ada {_MODEL}")
-def extract(
-    call: Call,
-    session: Session,
-    base_url: Url = None,
-    model: Name = None,
-    timeout: Timeout = 60,
-    review: Review = False,
-    idempotency_key: Once = None,
-) -> None:
+@offers("memory.extract", "SESSION --review --idempotency-key")
+@model_options
+def extract(call: CommandCall, **given: Any) -> None:
     """Have a model turn a session's new messages into records."""
-    chat = _model(base_url, model, timeout)
-    _form(call, lambda memory: memory.extract(session, model=chat, review=review, idempotency_key=idempotency_key))
+    chat = take_model(given)
+    _form(call, lambda memory: memory.extract(model=chat, **given))
 
 
 @commands.add("consolidate", example=f"consolidate --user ada {_MODEL}")
-def consolidate(
-    call: Call,
-    base_url: Url = None,
-    model: Name = None,
-    timeout: Timeout = 60,
-    review: Review = False,
-    idempotency_key: Once = None,
-) -> None:
+@offers("memory.consolidate", "--review --idempotency-key")
+@model_options
+def consolidate(call: CommandCall, **given: Any) -> None:
     """Have a model retract records that are repeated or out of date."""
-    chat = _model(base_url, model, timeout)
-    _form(call, lambda memory: memory.consolidate(model=chat, review=review, idempotency_key=idempotency_key))
+    chat = take_model(given)
+    _form(call, lambda memory: memory.consolidate(model=chat, **given))
 
 
 @commands.add("summarize", example=f"summarize s1 --user ada {_MODEL}")
-def summarize(
-    call: Call,
-    session: Session,
-    base_url: Url = None,
-    model: Name = None,
-    timeout: Timeout = 60,
-    idempotency_key: Once = None,
-) -> None:
+@offers("memory.summarize", "SESSION --idempotency-key")
+@model_options
+def summarize(call: CommandCall, session: str, **given: Any) -> None:
     """Have a model bring a session's summary up to date, and print it."""
-    chat = _model(base_url, model, timeout)
+    chat = take_model(given)
     with call.memory() as memory:
-        summary = memory.summarize(session, model=chat, idempotency_key=idempotency_key)
+        summary = memory.summarize(session, model=chat, **given)
     call.out.data(summary)
     if summary is None:
         call.found_nothing(f"messages of session {session!r}", memory)
@@ -82,30 +71,23 @@ def summarize(
 
 
 @commands.add("form", example=f"form --project support --all-users --every 10m {_MODEL}")
-def form(
-    call: Call,
-    base_url: Url = None,
-    model: Name = None,
-    timeout: Timeout = 60,
-    review: Review = False,
-    summarize: Annotated[bool, typer.Option("--summarize", help="Keep each session's summary too.")] = False,
-    consolidate: Annotated[bool, typer.Option("--consolidate", help="Consolidate afterwards.")] = False,
-    every: Annotated[timedelta | None, duration_option("Repeat at this interval, until stopped.")] = None,
-    name: Annotated[str, name_option("The job's name. Processes with the same one take turns.")] = "forming",
-) -> None:
+@offers(forming_job, "--review --summarize --consolidate --name")
+@model_options
+def form(call: CommandCall, every: Every = None, **given: Any) -> None:
     """Extract from every session in the scope, once or at intervals."""
-    chat = _model(base_url, model, timeout)
+    chat = take_model(given)
     with call.store() as store:
-        wanted = {"review": review, "summarize": summarize, "consolidate": consolidate}
-        jobs: list[Any] = [forming_job(call.scope(store), model=chat, name=name, **wanted)]
+        jobs: list[Any] = [forming_job(call.scope(store), model=chat, **given)]
         if every:
-            keep_maintaining(call, store, jobs, {name: every})
+            keep_maintaining(call, store, jobs, {given["name"]: every})
         else:
             maintain_once(call, store, jobs)
 
 
-def _model(base_url: str | None, name: str | None, timeout: float) -> ChatModel:
-    base_url, name = base_url or os.environ.get("MNEMOLOG_LLM_URL"), name or os.environ.get("MNEMOLOG_LLM_MODEL")
+def take_model(given: dict[str, Any]) -> ChatModel:
+    """Remove the model's options from those given, and return the model that they name."""
+    base_url = given.pop("base_url", os.environ.get("MNEMOLOG_LLM_URL"))
+    name, timeout = given.pop("model", os.environ.get("MNEMOLOG_LLM_MODEL")), given.pop("timeout")
     if not base_url or not name:
         raise typer.BadParameter("give --base-url and --model, or set MNEMOLOG_LLM_URL and MNEMOLOG_LLM_MODEL.")
     try:
@@ -114,7 +96,7 @@ def _model(base_url: str | None, name: str | None, timeout: float) -> ChatModel:
         raise typer.BadParameter(str(error)) from None
 
 
-def _form(call: Call, work: Callable[[mnemolog.Memory], Formed]) -> None:
+def _form(call: CommandCall, work: Callable[[mnemolog.Memory], Formed]) -> None:
     with call.memory() as memory:
         formed = work(memory)
     call.out.data(formed)

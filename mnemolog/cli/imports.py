@@ -10,10 +10,10 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.call import NO_EMBEDDER, CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.documents import NoEmbed, embed, store_documents
-from mnemolog.cli.options import name_option
+from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.text import counted
 from mnemolog.domain.owners import NO_FIELD
 from mnemolog.formats.documents import MARKDOWN_SUFFIXES
@@ -25,68 +25,55 @@ from mnemolog.operations.documents.documents import PLAIN_SUFFIXES
 commands = Commands()
 _FORMAT_NAMES = (*PLAIN, *FORMATS)
 _STARTS_AS_JSON = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
-UserField = Annotated[
-    str | None, name_option("The field that names each row's user, or `none`. Default: user or user_id.", "FIELD")
-]
 
 
 @commands.add("import", example="import chats.jsonl --tenant acme")
+@offers(
+    MessageFile,
+    "--format --session --user-field --shared --date-order --timezone --encoding",
+    format=Style(metavar="FORMAT", help=f"One of {', '.join(_FORMAT_NAMES)}. By default it is detected."),
+    user_field=Style(metavar="FIELD"),
+    date_order=Style(type=Literal["dmy", "mdy"], parser=None, metavar=None),
+    timezone=Style(metavar="ZONE"),
+)
 def import_(
-    call: Call,
+    call: CommandCall,
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Messages, another system's export, Markdown, text or a folder.")
     ],
-    format: Annotated[
-        str | None, name_option(f"One of {', '.join(_FORMAT_NAMES)}. Default: from the content.", "FORMAT")
-    ] = None,
-    session: Annotated[str | None, name_option("The session of rows that name none.")] = None,
-    user_field: UserField = None,
-    shared: Annotated[bool, typer.Option("--shared", help="Let rows that name no user belong to the project.")] = False,
-    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2026.")] = None,
-    timezone: Annotated[str | None, name_option("The zone of times with no offset. Default: UTC.", "ZONE")] = None,
-    encoding: Annotated[str | None, name_option("Default: from the content.")] = None,
     no_embed: NoEmbed = False,
+    **given: Any,
 ) -> None:
     """Store messages, documents or another system's memories, and index them.
 
     The whole file is checked first, and a bad one stores nothing. Messages that are already there are left out, so it
     is safe to run again. Markdown, plain prose and folders become documents, as with `mnemolog documents import`.
     """
+    format, encoding = given.get("format"), given.get("encoding")
     if format is not None and format not in _FORMAT_NAMES:
         raise typer.BadParameter(f"{format!r} is not one of {', '.join(_FORMAT_NAMES)}.", param_hint="--format")
     if foreign := choose(file, format):
-        if session or date_order or timezone or encoding:
+        if given.keys() & {"session", "date_order", "timezone", "encoding"}:
             raise typer.BadParameter(
                 f"--session, --date-order, --timezone and --encoding don't apply to {foreign.title}. "
                 "Leave them out, or name a plain format with --format."
             )
-        _store_foreign(call, file, foreign.name, no_embed, user_field, shared)
-        return
-    if not (format or session or date_order or timezone or user_field) and _holds_documents(file, encoding):
-        store_documents(call, file, no_embed, encoding=encoding)
-        return
-    source = MessageFile(
-        file,
-        format=format,
-        session=session,
-        user=call.options.user,
-        date_order=date_order,
-        timezone=timezone,
-        encoding=encoding,
-        user_field=user_field,
-        shared=shared,
-        other_kinds=KNOWN,
-    )
-    # No model is involved until the messages are stored and indexed, so its failure can't be taken for theirs.
-    with call.using(embedder=NO_EMBEDDER).store(create=True) as store:
-        result = store_messages(call, call.scope(store), source)
-        with call.out.progress() as progress:
-            store.sync(progress=progress)
-    embedded = not no_embed and embed(call, "messages")
-    call.out.data({**result, "embedded": embedded})
+        _store_foreign(call, file, no_embed, **given | {"format": foreign.name})
+    elif given.keys() <= {"shared", "encoding"} and _holds_documents(file, encoding):
+        store_documents(call, no_embed, path=file, encoding=encoding)
+    else:
+        source = MessageFile(file, user=call.options.user, other_kinds=KNOWN, **given)
+        # No model is involved until the messages are stored and indexed, so its failure can't be taken for theirs.
+        with call.using(embedder=NO_EMBEDDER).store(create=True) as store:
+            result = store_messages(call, call.scope(store), source)
+            with call.out.progress() as progress:
+                store.sync(progress=progress)
+        call.out.data({**result, "embedded": not no_embed and embed(call, "messages")})
 
 
-def store_messages(call: Call, memory: mnemolog.Memory, source: MessageFile, *, indent: int = 0) -> dict[str, Any]:
+def store_messages(
+    call: CommandCall, memory: mnemolog.Memory, source: MessageFile, *, indent: int = 0
+) -> dict[str, Any]:
     """Import a file, and say what became of its messages."""
     with call.out.progress() as progress:
         done = source.import_into(memory, progress)
@@ -103,9 +90,9 @@ def store_messages(call: Call, memory: mnemolog.Memory, source: MessageFile, *, 
     return {**msgspec.structs.asdict(done), "without_user": without_user}
 
 
-def _store_foreign(call: Call, file: Path, format: str, no_embed: bool, user_field: str | None, shared: bool) -> None:
+def _store_foreign(call: CommandCall, file: Path, no_embed: bool, format: str, **options: Any) -> None:
     with call.using(embedder=NO_EMBEDDER).store(create=True) as store, call.out.progress() as progress:
-        done = import_memories(call.scope(store), file, format, user_field=user_field, shared=shared, progress=progress)
+        done = import_memories(call.scope(store), file, format, progress=progress, **options)
         store.sync(progress=progress)
     call.out.say(
         f"{FORMATS[format].title}: stored {counted(done.records, 'record')} and {counted(done.messages, 'message')}; "
@@ -123,7 +110,7 @@ def _store_foreign(call: Call, file: Path, format: str, no_embed: bool, user_fie
 
 
 def _holds_documents(file: Path, encoding: str | None) -> bool:
-    """A text file may be either. One that starts as JSON is messages even if broken, so that the fault is reported."""
+    """Tell documents from messages. Text that starts as JSON counts as messages, so that its fault is reported."""
     suffix = file.suffix.lower()
     if os.path.isdir(file) or suffix in MARKDOWN_SUFFIXES:  # noqa: PTH112 - it never raises
         return True

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.domain.labels import Classification
 from mnemolog.formats.source import BLANKS, Source, size_of
@@ -24,7 +24,7 @@ _LONGEST_SESSION = timedelta(days=7)
 
 @commands.add("mcp", example="mcp --store ~/memory --project shop --user ada --agent coder")
 def mcp(
-    call: Call,
+    call: CommandCall,
     token_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help=f"A file that holds a token. Default: ${_VARIABLE}.")
     ] = None,
@@ -68,8 +68,8 @@ def _token(file: Path | None) -> str | None:
 
 
 @contextmanager
-def _granted(call: Call, store: mnemolog.Store, token: str | None, clearance: Classification) -> Iterator[str]:
-    """The token given; or else one for this process alone, since an agent should not have the owner's rights."""
+def _granted(call: CommandCall, store: mnemolog.Store, token: str | None, clearance: Classification) -> Iterator[str]:
+    """Use the given token, or make one for this process alone, since an agent must not have the owner's rights."""
     if token:
         with _when_stopped(lambda: None):
             yield token

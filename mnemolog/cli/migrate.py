@@ -1,13 +1,12 @@
 """`mnemolog migrate`"""
 
-from typing import Annotated
+from typing import Any
 
 import typer
 
-from mnemolog.cli.backups import _whole
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import name_option
+from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.text import counted
 from mnemolog.cli.urls import without_passwords
 from mnemolog.engine.node_wiring import is_postgres
@@ -17,22 +16,16 @@ commands = Commands()
 
 
 @commands.add("migrate", example="migrate ./memory postgresql://app@localhost/memory")
-def migrate(
-    call: Call,
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A store's folder, or its URL.")],
-    target: Annotated[str, typer.Argument(metavar="TARGET", help="A URL for a folder, and a folder for a URL.")],
-    folder_blobs: Annotated[
-        str | None, name_option("Where the store in a folder keeps its blobs, if not in that folder.", "PLACE")
-    ] = None,
-) -> None:
+@offers(migrate_store, "SOURCE TARGET --folder-blobs", folder_blobs=Style(metavar="PLACE"))
+def migrate(call: CommandCall, source: str, target: str, **given: Any) -> None:
     """Copy a store to PostgreSQL, or back. If it is interrupted, run it again.
 
     $MNEMOLOG_NODE and $MNEMOLOG_BLOBS describe the side that is on PostgreSQL.
     """
-    if _whole(call).options.store:
+    if call.whole_store().options.store:
         raise typer.BadParameter("the stores are SOURCE and TARGET. Leave it out.", param_hint="--store")
     with call.out.progress() as progress:
-        done = migrate_store(source, target, folder_blobs=folder_blobs, progress=progress)
+        done = migrate_store(source, target, progress=progress, **given)
     call.out.data(done)
     held = f"{counted(done.events, 'event')} and {counted(done.blobs, 'blob')}"
     call.out.say(f"{without_passwords(target)} now has {held}, and verifies. The source is unchanged.")

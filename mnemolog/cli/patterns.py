@@ -1,6 +1,5 @@
 """`mnemolog patterns`"""
 
-from datetime import timedelta
 from typing import Annotated, Any
 
 import typer
@@ -10,61 +9,51 @@ import mnemolog
 from mnemolog.api.jobs import learning_job, pruning_job
 from mnemolog.cli import formation, records
 from mnemolog.cli.backups import keep_maintaining
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import Limit, duration_option, name_option
-from mnemolog.cli.tables import Table, print_fields, print_table
+from mnemolog.cli.parameters import offers
+from mnemolog.cli.tables import Table, print_fields
 from mnemolog.cli.text import counted
-from mnemolog.domain.labels import Scope
-from mnemolog.domain.learning.patterns import Kind
-from mnemolog.operations.patterns.commands import RECALLED_WITHIN
 from mnemolog.operations.patterns.results import Pattern
 
 commands = Commands("patterns", "Learn what recurs in episodes, and prune the repeats.", example="patterns learn")
 _ID = "5f0c9a3e7b1d2c4a6e8f0b1d"
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The pattern's id.")]
-Every = Annotated[timedelta | None, duration_option("Repeat at this interval, until stopped.")]
-
 
 @commands.add("learn", example="patterns learn --user ada")
+@offers("patterns.learn", "--idempotency-key")
+@formation.model_options
 def learn(
-    call: Call,
+    call: CommandCall,
     reword: Annotated[bool, typer.Option("--reword", help="Have a model word the lessons.")] = False,
-    base_url: formation.Url = None,
-    model: formation.Name = None,
-    timeout: formation.Timeout = 60,
-    every: Every = None,
-    idempotency_key: records.Once = None,
+    every: formation.Every = None,
+    **given: Any,
 ) -> None:
     """Find patterns in the scope's episodes."""
-    chat = formation._model(base_url, model, timeout) if reword or base_url or model else None
+    chat = formation.take_model(given) if reword or given.keys() & {"base_url", "model"} else None
     with call.store() as store:
         memory = call.scope(store)
         if every:
             jobs: list[Any] = [learning_job(memory, model=chat)]
             keep_maintaining(call, store, jobs, {"learning": every})
         else:
-            _print(call, memory, memory.patterns.learn(model=chat, idempotency_key=idempotency_key))
+            _print(call, memory, memory.patterns.learn(model=chat, idempotency_key=given.get("idempotency_key")))
 
 
 @commands.add("list", example="patterns list --user ada --kind error")
-def list_patterns(
-    call: Call,
-    kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
-    task_type: Annotated[str | None, name_option("Only this type of task.")] = None,
-    limit: Limit = None,
-) -> None:
+@offers("patterns.list", "--kind --task-type --limit")
+def list_patterns(call: CommandCall, **given: Any) -> None:
     """List patterns, best supported first."""
     with call.memory() as memory:
-        _print(call, memory, memory.patterns.list(kind=kind, task_type=task_type, limit=limit))
+        _print(call, memory, memory.patterns.list(**given))
 
 
 @commands.add("show", example=f"patterns show {_ID} --user ada")
-def show(call: Call, id: Id) -> None:
+@offers("patterns.get", "ID")
+def show(call: CommandCall, **given: Any) -> None:
     """Show a pattern, its strategy and the episodes behind it."""
     with call.memory() as memory:
-        found = memory.patterns.get(id)
+        found = memory.patterns.get(**given)
     call.out.data(found)
     fields = {
         "pattern": found.text,
@@ -77,37 +66,27 @@ def show(call: Call, id: Id) -> None:
 
 
 @commands.add("promote", example=f"patterns promote {_ID} --scope project --user ada")
-def promote(
-    call: Call,
-    id: Id,
-    scope: Annotated[Scope, typer.Option(help="Who is to see it.")] = "project",
-    idempotency_key: records.Once = None,
-) -> None:
+@offers("patterns.promote", "ID --scope --idempotency-key")
+def promote(call: CommandCall, **given: Any) -> None:
     """Copy a pattern to a wider scope."""
     with call.memory() as memory:
-        record = memory.patterns.promote(id, scope=scope, idempotency_key=idempotency_key)
+        record = memory.patterns.promote(**given)
     records.report(call, "Promoted", record)
 
 
 @commands.add("prune", example="patterns prune --older-than 90d --user ada --dry-run")
-def prune(
-    call: Call,
-    older_than: Annotated[timedelta, duration_option("Only episodes recorded at least this long ago.")],
-    recalled_within: Annotated[timedelta | None, duration_option("Spare those read this lately. Default: 30d.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
-    every: Every = None,
-) -> None:
+@offers("patterns.prune", "--older-than --recalled-within --dry-run")
+def prune(call: CommandCall, dry_run: bool, every: formation.Every = None, **given: Any) -> None:
     """Destroy the content of old episodes that repeat a newer one."""
     if every and dry_run:
         raise typer.BadParameter("a dry run can't be scheduled. Leave one of them out.", param_hint="--every")
-    lately = recalled_within or RECALLED_WITHIN
     with call.store() as store:
         memory = call.scope(store)
         if every:
-            jobs: list[Any] = [pruning_job(memory, older_than=older_than, recalled_within=lately)]
+            jobs: list[Any] = [pruning_job(memory, **given)]
             keep_maintaining(call, store, jobs, {"pruning": every})
             return
-        done = memory.patterns.prune(older_than, recalled_within=lately, dry_run=dry_run)
+        done = memory.patterns.prune(dry_run=dry_run, **given)
     call.out.data(done)
     verb = "Would prune" if dry_run else "Pruned"
     call.out.say(f"{verb} {counted(done.pruned, 'episode')} ({decimal(done.freed_bytes)}) in {memory}.")
@@ -116,13 +95,10 @@ def prune(
     )
 
 
-def _print(call: Call, memory: mnemolog.Memory, found: list[Pattern]) -> None:
-    call.out.data(found)
+def _print(call: CommandCall, memory: mnemolog.Memory, found: list[Pattern]) -> None:
     rows = [(p.id, p.support, p.episode_count, _percent(p.failure_rate), _percent(p.base_rate), p.text) for p in found]
-    if rows:
-        print_table(call.out, Table(("id", "support", "episodes", "fail", "base", "pattern"), rows))
-    else:
-        call.found_nothing("patterns", memory)
+    table = Table(("id", "support", "episodes", "fail", "base", "pattern"), rows)
+    call.print_list(found, table, call.nothing("patterns", memory))
 
 
 def _percent(rate: float | None) -> str:

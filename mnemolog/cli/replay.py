@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.runs.execution import call_option, drive
 from mnemolog.cli.runs.group import RunName
@@ -23,7 +23,7 @@ _PAGE_STEPS = 100
 
 @commands.add("replay", example="replay r1 --call agent:main")
 def replay(
-    call: Call,
+    call: CommandCall,
     name: RunName,
     target: Annotated[str | None, call_option("Drive function(run) or function(run, memory) with it.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Print long values whole.")] = False,
@@ -42,7 +42,7 @@ def replay(
     call.out.data({"run": run, "steps": steps})
 
 
-def _drive(call: Call, target: str, memory: mnemolog.Memory, run: str, steps: int) -> None:
+def _drive(call: CommandCall, target: str, memory: mnemolog.Memory, run: str, steps: int) -> None:
     try:
         result = drive(call, target, memory, memory.replay(run))
     except mnemolog.Diverged as error:
@@ -55,7 +55,7 @@ def _drive(call: Call, target: str, memory: mnemolog.Memory, run: str, steps: in
 
 
 def _steps(memory: mnemolog.Memory, run: str) -> Iterator[StepInfo]:
-    """In pages, because every step's inputs may hold the whole history."""
+    """Read the steps in pages, because every step's inputs may hold the whole history."""
     after = 0
     while page := memory.runs.steps(run, after=after, limit=_PAGE_STEPS, values=True):
         yield from page
@@ -75,6 +75,6 @@ def _print_step(out: Terminal, step: StepInfo, full: bool) -> None:
 
 
 def _shown(value: object, full: bool) -> str:
-    """Both ends of a long value: what is new in a history is at its end."""
+    """Show both ends of a long value, since what is new in a history is at its end."""
     text, half = msgspec.json.encode(value).decode(), _VALUE_CHARACTERS // 2
     return text if full or len(text) <= _VALUE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"

@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 import typer
 
 import mnemolog
-from mnemolog.cli.call import NO_EMBEDDER, Call
-from mnemolog.cli.commands import Command, Commands
+from mnemolog.cli.call import NO_EMBEDDER, CommandCall
+from mnemolog.cli.commands import Command, Commands, with_parameters
+from mnemolog.cli.folders import output_file
 from mnemolog.cli.options import name_option, time_option
 from mnemolog.cli.tables import Table, as_csv, print_fields, print_table
 from mnemolog.cli.text import counted, json_document
 from mnemolog.domain.labels import Classification
-from mnemolog.infrastructure import private_files
 from mnemolog.operations.reports.registry import REPORTS
 from mnemolog.operations.reports.report import Definition, Parameter, Report
 
@@ -42,7 +42,7 @@ commands = Commands()
 
 
 def _command(definition: Definition) -> Command:
-    def command(call: Call, *, format: Format | None, output: Path | None, **given: Any) -> None:
+    def command(call: CommandCall, *, format: Format | None, output: Path | None, **given: Any) -> None:
         chosen = _format(call, format, output)
         arguments = _scope(call, definition) | _values(definition, given)
         with call.using(embedder=NO_EMBEDDER).store() as store:
@@ -54,14 +54,14 @@ def _command(definition: Definition) -> Command:
             raise typer.Exit(1)
 
     own = [(p.name, _annotation(p), p.required) for p in definition.parameters if p.name not in _SCOPE]
-    declared = [("call", Call, True), *own, *((name, kind, False) for name, kind in _OUTPUT.items())]
+    declared = [("call", CommandCall, True), *own, *((name, kind, False) for name, kind in _OUTPUT.items())]
     keyword, no_default = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
-    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(n, keyword, annotation=a, default=no_default if must else None) for n, a, must in declared]
-    )
     scope = [f"--{p.name}: {p.help}" for p in definition.parameters if p.name in _SCOPE]
     command.__doc__ = "\n\n".join([definition.question, *scope])
-    return command
+    return with_parameters(
+        command,
+        [inspect.Parameter(n, keyword, annotation=a, default=no_default if must else None) for n, a, must in declared],
+    )
 
 
 def _annotation(parameter: Parameter) -> Any:
@@ -75,7 +75,7 @@ def _annotation(parameter: Parameter) -> Any:
     }[parameter.type]
 
 
-def _scope(call: Call, definition: Definition) -> dict[str, Any]:
+def _scope(call: CommandCall, definition: Definition) -> dict[str, Any]:
     names, takes = call.options.names(), {parameter.name: parameter for parameter in definition.parameters}
     for name in _SCOPE:
         if name in names and name not in takes:
@@ -98,7 +98,7 @@ def _seal(path: Path) -> bytes:
         raise mnemolog.Invalid(f"The seal {path} can't be read ({error.strerror}). Check the path.") from error
 
 
-def _format(call: Call, format: Format | None, output: Path | None) -> Format:
+def _format(call: CommandCall, format: Format | None, output: Path | None) -> Format:
     if output is None:
         if format == "parquet":
             raise typer.BadParameter("Parquet can't be printed. Give --output FILE.")
@@ -111,9 +111,10 @@ def _format(call: Call, format: Format | None, output: Path | None) -> Format:
     return chosen
 
 
-def _deliver(call: Call, report: Report, format: Format, output: Path | None) -> None:
+def _deliver(call: CommandCall, report: Report, format: Format, output: Path | None) -> None:
     if output:
-        _save(_parquet(report) if format == "parquet" else _text(report, format).encode(), output)
+        with output_file(output) as file:
+            file.write(_parquet(report) if format == "parquet" else _text(report, format).encode())
         call.out.say(f"Wrote {counted(len(report.rows), 'row')} to {output}.")
         call.out.data({"path": str(output), "format": format, "rows": len(report.rows), "summary": report.summary})
     elif format != "table":
@@ -127,7 +128,7 @@ def _deliver(call: Call, report: Report, format: Format, output: Path | None) ->
         print_fields(call.out, report.summary)
 
 
-def _print_rows(call: Call, report: Report) -> None:
+def _print_rows(call: CommandCall, report: Report) -> None:
     """For people, a column that is empty in every row is left out."""
     if not report.rows:
         return call.out.say("No rows.")
@@ -147,15 +148,6 @@ def _parquet(report: Report) -> bytes:
     buffer = pa.BufferOutputStream()
     pq.write_table(report.arrow(), buffer, compression="zstd")
     return bytes(buffer.getvalue())
-
-
-def _save(data: bytes, path: Path) -> None:
-    """It appears whole or not at all, and only its owner can read it."""
-    try:
-        with private_files.replacing(path) as file:
-            file.write(data)
-    except OSError as error:
-        raise mnemolog.Unavailable(f"{path} can't be written ({error.strerror}). Choose another --output.") from error
 
 
 for _report in REPORTS.values():

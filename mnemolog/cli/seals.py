@@ -1,15 +1,15 @@
 """`seal`, `seals`, and the groups `keys`, `proofs` and `evidence`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import name_option, time_option
-from mnemolog.cli.tables import Table, print_fields, print_table
+from mnemolog.cli.options import name_option
+from mnemolog.cli.parameters import PATH, offers
+from mnemolog.cli.tables import Table, print_fields
 from mnemolog.cli.text import counted, moment
 from mnemolog.formats.seals import read_proof, read_seal, verify_evidence
 from mnemolog.operations.seals.bundles import Evidence
@@ -22,35 +22,33 @@ evidence = Commands("evidence", "Bundles of events that verify without the store
 
 Key = Annotated[str | None, name_option("A public key that was kept elsewhere. Default: the store's own.", "BASE64")]
 Later = Annotated[Path | None, typer.Option("--seal", metavar="FILE", help="Default: a fresh seal.")]
-Retry = Annotated[str | None, name_option("Makes a retry harmless.", "KEY")]
 _PEM_BYTES = 2**16
 
 
 @commands.add("seal", example="seal --store ./memory")
-def seal(call: Call, idempotency_key: Retry = None) -> None:
+@offers("store.seal", "--idempotency-key")
+def seal(call: CommandCall, **given: Any) -> None:
     """Sign the log as it stands, and print the seal. Keep it somewhere else."""
     with call.store() as store:
-        made = store.seal(idempotency_key=idempotency_key)
+        made = store.seal(**given)
     call.out.data(made)
     if not call.options.json:
         typer.echo(made.text.encode(), nl=False)  # a note is UTF-8, whatever the terminal's encoding
 
 
 @commands.add("seals", example="seals --json")
-def seals(call: Call) -> None:
+def seals(call: CommandCall) -> None:
     """List the seals that the log records."""
     with call.store() as store:
         found = store.seals()
-    call.out.data(found)
-    if not found:
-        call.out.remark("The log has never been sealed. Run `mnemolog seal`.")
-        return
     rows = [(one.size, one.epoch, one.sealed_at and moment(one.sealed_at), one.root) for one in found]
-    print_table(call.out, Table(("events", "epoch", "sealed", "root"), rows))
+    call.print_list(
+        found, Table(("events", "epoch", "sealed", "root"), rows), "The log has never been sealed. Run `mnemolog seal`."
+    )
 
 
 @keys.add("show", example="keys show")
-def show(call: Call) -> None:
+def show(call: CommandCall) -> None:
     """Print the public key. With --json, the earlier ones too."""
     with call.store() as store:
         key = store.public_key()
@@ -59,21 +57,22 @@ def show(call: Call) -> None:
 
 
 @keys.add("rotate", example="keys rotate")
+@offers("store.rotate_key", "--idempotency-key")
 def rotate(
-    call: Call,
+    call: CommandCall,
     pem: Annotated[Path | None, typer.Option(metavar="FILE", help="The new private key. Default: make one.")] = None,
-    idempotency_key: Retry = None,
+    **given: Any,
 ) -> None:
     """Sign with a new key, and print its public half. The old key signs it, and is destroyed."""
     with call.store() as store:
-        key = store.rotate_key(_start_of(pem) if pem else None, idempotency_key=idempotency_key)
+        key = store.rotate_key(_start_of(pem) if pem else None, **given)
     call.out.data({"key": key})
     call.out.line(key)
 
 
 @proofs.add("inclusion", example="proofs inclusion 12 --seal seal.txt")
 def inclusion(
-    call: Call,
+    call: CommandCall,
     event: Annotated[str, typer.Argument(metavar="EVENT", help="A position in the log, or an item's id.")],
     seal: Later = None,
 ) -> None:
@@ -86,7 +85,9 @@ def inclusion(
 
 @proofs.add("consistency", example="proofs consistency january.txt")
 def consistency(
-    call: Call, earlier: Annotated[Path, typer.Argument(metavar="FILE", help="The earlier seal.")], seal: Later = None
+    call: CommandCall,
+    earlier: Annotated[Path, typer.Argument(metavar="FILE", help="The earlier seal.")],
+    seal: Later = None,
 ) -> None:
     """Print a proof, in JSON, that a seal extends an earlier one."""
     with call.store() as store:
@@ -95,7 +96,7 @@ def consistency(
 
 
 @proofs.add("verify", example="proofs verify proof.json")
-def verify_proof(call: Call, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
+def verify_proof(call: CommandCall, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
     """Check a proof. With --key, no store is needed."""
     trusted = [key] if key else _own_keys(call)
     proof = read_proof(file)
@@ -108,27 +109,21 @@ def verify_proof(call: Call, file: Annotated[Path, typer.Argument(metavar="FILE"
 
 
 @evidence.add("create", example="evidence create r1.jsonl --user ada --run r1")
-def create(
-    call: Call,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write. It must not exist.")],
-    run: Annotated[str | None, name_option("A run. --user and --project then say whose it is.")] = None,
-    since: Annotated[datetime | None, time_option("Recorded at or after this time.")] = None,
-    until: Annotated[datetime | None, time_option("Recorded before this time.")] = None,
-) -> None:
+@offers("memory.evidence", "FILE:path --run --since --until", path=PATH)
+def create(call: CommandCall, path: Path, **given: Any) -> None:
     """Write a bundle for a run, a user (--user) or a period."""
-    if not (run or since or until or call.options.user):
+    if not (given or call.options.user):
         raise typer.BadParameter("nothing is selected. Give --run, --user, --since or --until.")
     if call.options.agent or call.options.purpose or call.options.all_users:
         raise typer.BadParameter("--agent, --purpose and --all-users don't apply to a bundle. Leave them out.")
-    names: dict[str, Any] = call.options.names() | ({"run": run} if run else {})
     with call.store() as store:
-        made = store.evidence(file, since=since, until=until, **names)
-    call.out.say(f"Wrote {counted(made.events, 'event')} to {file}.")
+        made = store.evidence(path, **call.options.names(), **given)
+    call.out.say(f"Wrote {counted(made.events, 'event')} to {path}.")
     _describe(call, made)
 
 
 @evidence.add("verify", example="evidence verify r1.jsonl")
-def verify_bundle(call: Call, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
+def verify_bundle(call: CommandCall, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
     """Check a bundle. With --key, no store is needed."""
     for trusted in [key] if key else _own_keys(call):
         if verdict := verify_evidence(file, trusted):
@@ -142,7 +137,7 @@ def verify_bundle(call: Call, file: Annotated[Path, typer.Argument(metavar="FILE
     raise typer.Exit(1)
 
 
-def _describe(call: Call, bundle: Evidence) -> None:
+def _describe(call: CommandCall, bundle: Evidence) -> None:
     header, bodies = bundle.header, ", ".join(f"{count:,} {state}" for state, count in sorted(bundle.bodies.items()))
     call.out.data(bundle)
     about = " ".join([header.selector, *header.targets[:1]])
@@ -157,7 +152,7 @@ def _claim(proof: Proof) -> str:
     return "this seal extends the earlier one in the proof."
 
 
-def _own_keys(call: Call) -> list[str]:
+def _own_keys(call: CommandCall) -> list[str]:
     with call.store() as store:
         return store.public_keys()
 

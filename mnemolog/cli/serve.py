@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.governance.grants import GrantIssued
@@ -20,7 +20,7 @@ _USUAL = Limits()
 
 @commands.add("serve", example="serve --port 8765")
 def serve(
-    call: Call,
+    call: CommandCall,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8765,
     host: Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 opens it to the network.")] = "127.0.0.1",
     rate_limit: Annotated[
@@ -54,7 +54,7 @@ def _has_a_grant(store: mnemolog.Store) -> bool:
     return any(log.between(0, log.end().position, topics_other_than([GrantIssued])))
 
 
-def _greet(call: Call, url: str, is_first: bool) -> None:
+def _greet(call: CommandCall, url: str, is_first: bool) -> None:
     has_password = call.shown != call.location
     grant = "mnemolog grant --store " + ('"$MNEMOLOG_STORE"' if has_password else shlex.quote(call.location))
     call.out.data({"url": url, "store": call.shown, "has_grants": not is_first})

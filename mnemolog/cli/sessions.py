@@ -1,44 +1,40 @@
 """`mnemolog sessions`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import After, Limit
-from mnemolog.cli.tables import Table, print_table
+from mnemolog.cli.parameters import offers
+from mnemolog.cli.tables import Table
 from mnemolog.cli.text import moment, visible
 
 commands = Commands("sessions", "List conversations, and read one.", example="sessions list --user ada")
 
 
 @commands.add("list", example="sessions list --all-users")
-def list_(call: Call, limit: Limit = None, after: After = None) -> None:
+@offers("memory.sessions", "--limit --after")
+def list_(call: CommandCall, **given: Any) -> None:
     """List sessions, oldest first."""
     with call.memory() as memory:
-        found = memory.sessions(limit=limit, after=after)
-    call.out.data(found)
-    if not found:
-        call.found_nothing("sessions", memory)
-        return
+        found = memory.sessions(**given)
     rows = [(s.name, s.user, s.messages, s.started_at.date(), "ended" if s.ended_at else "open", s.id) for s in found]
-    print_table(call.out, Table(("session", "user", "messages", "recorded", "state", "id"), rows))
+    call.print_list(
+        found, Table(("session", "user", "messages", "recorded", "state", "id"), rows), call.nothing("sessions", memory)
+    )
 
 
 @commands.add("show", example="sessions show s1 --user ada --last 20")
+@offers("session.messages", "--limit --last --after")
 def show(
-    call: Call,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The session's name.")],
-    limit: Limit = None,
-    last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest few.")] = None,
-    after: After = None,
+    call: CommandCall, name: Annotated[str, typer.Argument(metavar="NAME", help="The session's name.")], **given: Any
 ) -> None:
     """Print a session's messages, oldest first."""
-    if limit and last:
+    if "limit" in given and "last" in given:
         raise typer.BadParameter("give --limit or --last, not both.")
     with call.memory() as memory:
-        messages = memory.session(name).messages(limit=limit, last=last, after=after)
+        messages = memory.session(name).messages(**given)
     call.out.data(messages)
     for message in messages:
         call.out.say(visible(f"{message.name or message.role}  {moment(message.at)}  {message.id}"), "cyan")

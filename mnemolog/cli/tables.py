@@ -1,4 +1,4 @@
-"""Rows and columns, for people, as JSON or as CSV. Every report prints through here."""
+"""Prints rows and columns for people, as JSON or as CSV. Every report prints through here."""
 
 import csv
 import io
@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
+import rich.table
 import typer
 from rich.cells import cell_len
+from rich.text import Text
 
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import as_text, moment, visible
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 Format = Literal["table", "csv", "json"]
 FormatOption = Annotated[Format, typer.Option(help="How to print the rows.")]
-_GAP = "  "
+_GAP = 2
 _NARROWEST_WRAP = 24
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -36,7 +38,7 @@ class Table(NamedTuple):
 
 
 def print_report(out: Terminal, table: Table, format: Format) -> None:
-    """A table that is the command's whole result."""
+    """Print a table that is the command's whole result."""
     if out.json and format == "csv":
         raise typer.BadParameter("give --json or --format csv, not both.")
     if out.json or format == "json":
@@ -48,28 +50,38 @@ def print_report(out: Terminal, table: Table, format: Format) -> None:
 
 
 def print_table(out: Terminal, table: Table, *, indent: int = 0) -> None:
-    """Nothing is ever cut off: the last column wraps, and a table that is still too wide becomes a block a row."""
+    """Nothing is ever cut off. The last column wraps, and if the others don't fit, each row is printed as fields."""
     if out.json:
         return
     lines = [[_cell(value) for value in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    start = indent + sum(width + len(_GAP) for width in widths[:-1])
-    if out.width and table.rows and start + min(widths[-1], _NARROWEST_WRAP) > out.width:
-        _print_blocks(out, table, indent)
+    *leading, last = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
+    if (
+        out.width
+        and table.rows
+        and indent + sum(leading) + _GAP * len(leading) + min(last, _NARROWEST_WRAP) > out.width
+    ):
+        for number, row in enumerate(table.objects()):
+            if number:
+                out.say()
+            print_fields(out, row, indent=indent)
         return
-    numeric = [any(_is_number(row[index]) for row in table.rows) for index in range(len(widths))]
-    for number, cells in enumerate(lines):
-        *leading, last = map(_padded, cells, widths, numeric)
-        prefix = " " * indent + "".join(cell + _GAP for cell in leading)
-        _print_hanging(out, prefix, last.rstrip(), "" if number else "bold")
+    numeric = [any(_is_number(row[index]) for row in table.rows) for index in range(len(table.columns))]
+    out.render(_grid(lines, numeric, first_style="bold"), indent)
 
 
 def print_fields(out: Terminal, fields: Mapping[str, Any], *, indent: int = 0) -> None:
-    """One thing's fields, a line each. Those without a value are left out."""
-    shown = [(visible(name), _cell(value)) for name, value in fields.items() if value not in (None, "", {})]
-    width = max((cell_len(name) for name, _ in shown), default=0)
-    for name, value in shown:
-        _print_hanging(out, " " * indent + _padded(name, width, False) + _GAP, value)
+    """Print the fields of one thing, a line for each. Those without a value are left out."""
+    lines = [(visible(name), _cell(value)) for name, value in fields.items() if value not in (None, "", {})]
+    out.render(_grid(lines, [False, False]), indent)
+
+
+def _grid(lines: Sequence[Sequence[str]], numeric: list[bool], first_style: str = "") -> rich.table.Table:
+    grid = rich.table.Table.grid(padding=(0, _GAP, 0, 0))
+    for number, is_numeric in enumerate(numeric, 1):
+        grid.add_column(justify="right" if is_numeric else "left", no_wrap=number < len(numeric), overflow="fold")
+    for number, cells in enumerate(lines):
+        grid.add_row(*map(Text, cells), style="" if number else first_style)  # rich would read a plain str as markup
+    return grid
 
 
 def as_csv(table: Table) -> str:
@@ -89,26 +101,8 @@ def _csv_cell(value: object) -> str:
     return f"'{text}" if not _is_number(value) and text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
-def _print_blocks(out: Terminal, table: Table, indent: int) -> None:
-    for number, row in enumerate(table.objects()):
-        if number:
-            out.line("")
-        print_fields(out, row, indent=indent)
-
-
-def _print_hanging(out: Terminal, prefix: str, text: str, style: str = "") -> None:
-    start = cell_len(prefix)
-    for number, line in enumerate(out.wrapped(text, start)):
-        out.line(((" " * start if number else prefix) + line).rstrip(), style)
-
-
 def _cell(value: object) -> str:
     return moment(value) if isinstance(value, datetime) else visible(as_text(value))
-
-
-def _padded(cell: str, width: int, right: bool) -> str:
-    space = " " * (width - cell_len(cell))
-    return space + cell if right else cell + space
 
 
 def _is_number(value: object) -> bool:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 from mnemolog.cli.text import json_document, visible
@@ -14,7 +15,7 @@ from mnemolog.cli.urls import without_passwords
 
 Progress = Callable[[str, int, int], None]
 _PATIENCE_SECONDS = 0.5
-# The library's messages advise a Python caller.
+# The library's messages advise a Python caller, so the command line rewords that advice.
 _ADVICE = {
     "Call sync().": "Run `mnemolog sync`.",
     "embedder=None (--embedder none)": "--embedder none",
@@ -37,29 +38,38 @@ class Terminal:
         """None in a pipe or a file, where lines stay whole for grep."""
 
     def data(self, value: object) -> None:
-        """The command's result, for --json. Call it once."""
+        """Print the command's result if --json was given. Call it once."""
         if self.json:
             self.write(json_document(value) + "\n")
 
     def say(self, text: str = "", style: str = "", *, indent: int = 0) -> None:
-        """Prose or stored text, wrapped to the terminal."""
+        """Print prose or stored text, wrapped to the terminal."""
         if not self.json:
-            for line in self.wrapped(text, indent):
+            for line in self._wrapped(text, indent):
                 self.line(" " * indent + line, style)
 
     def line(self, text: str, style: str = "") -> None:
-        """One line, never wrapped: a row, or a command to copy."""
+        """Print one line that must not be wrapped, such as a command to copy."""
         if not self.json:
             self._stdout.print(Text(visible(text), style), soft_wrap=True)
 
-    def wrapped(self, text: str, indent: int) -> list[str]:
+    def render(self, table: RenderableType, indent: int) -> None:
+        """Print what rich lays out, without spaces at the ends of lines. The caller has made its text safe."""
+        if not self.json:
+            options = self._stdout.options.update(width=max(self.width - indent, 10) if self.width else sys.maxsize)
+            for segments in Segment.split_lines(self._stdout.render(table, options)):
+                line = Text.assemble(" " * indent, *((part.text, part.style or "") for part in segments))
+                line.rstrip()
+                self._stdout.print(line, soft_wrap=True)
+
+    def _wrapped(self, text: str, indent: int) -> list[str]:
         safe = visible(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4)
         if self.width is None:
             return safe.split("\n")
         return [line.plain.rstrip() for line in Text(safe).wrap(self._stdout, max(self.width - indent, 10))]
 
     def write(self, text: str) -> None:
-        """Text for programs, which the caller has made safe. In a pipe or a file it is UTF-8, whatever the locale."""
+        """Print text for programs, which the caller has made safe. In a pipe or a file it is always UTF-8."""
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.flush()
             # Windows would write its code page, which lacks most scripts, and change the line ends inside CSV cells.
@@ -69,7 +79,7 @@ class Terminal:
         sys.stdout.flush()  # so that a closed pipe is noticed here, and not at exit
 
     def remark(self, text: str) -> None:
-        """Prose that matters even under --json, where it goes to stderr."""
+        """Print prose that matters even under --json, where it goes to stderr."""
         if self.json:
             self._complain("Note: ", "dim", text)
         else:
@@ -83,7 +93,7 @@ class Terminal:
 
     @contextmanager
     def progress(self) -> Iterator[Progress]:
-        """A `progress=` for the API. Its bar appears only on a terminal, and only once the work proves long."""
+        """Give a `progress` function for the API. Its bar appears only on a terminal, and for long work."""
         if not sys.stderr.isatty():
             yield lambda task, done, total: None
             return

@@ -1,4 +1,4 @@
-"""Values as text that is safe to show: nothing stored can move the cursor, recolour or reorder a line."""
+"""Turns values into text that is safe to show: nothing stored can move the cursor, recolour or reorder a line."""
 
 import json
 import re
@@ -18,7 +18,7 @@ def visible(text: str, keep: str = "") -> str:
 
 
 def json_document(value: object) -> str:
-    """Pure ASCII, so it is exact in any encoding and harmless on a terminal."""
+    """Encode as JSON in pure ASCII, which is exact in any encoding and harmless on a terminal."""
     text = msgspec.json.format(_encode(value)).decode()
     return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
 

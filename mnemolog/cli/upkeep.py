@@ -1,14 +1,15 @@
 """Commands on the whole store: `verify`, `accept-loss`, `rebuild`, `digest`, `status`, `sync` and `tidy`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
+from mnemolog.cli.parameters import offers
 from mnemolog.cli.seals import Key
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
@@ -21,7 +22,7 @@ commands = Commands()
 
 @commands.add("verify", example="verify --store ./memory --against seal.txt")
 def verify(
-    call: Call,
+    call: CommandCall,
     against: Annotated[Path | None, typer.Option(metavar="FILE", help="A seal that was kept elsewhere.")] = None,
     key: Key = None,
 ) -> None:
@@ -52,7 +53,7 @@ def print_verdict(out: Terminal, verdict: mnemolog.Verification, *, indent: int 
 
 
 @commands.add("accept-loss", example="accept-loss --store ./memory")
-def accept_loss(call: Call) -> None:
+def accept_loss(call: CommandCall) -> None:
     """Go on with a log that has lost its newest events.
 
     The decision is recorded in the log, and every token is suspended. Stop all that uses the store first.
@@ -65,10 +66,8 @@ def accept_loss(call: Call) -> None:
 
 
 @commands.add("rebuild", example="rebuild items")
-def rebuild(
-    call: Call,
-    view: Annotated[str | None, typer.Argument(metavar="[VIEW]", help="One of those that `status` lists.")] = None,
-) -> None:
+@offers("store.rebuild", "VIEW")
+def rebuild(call: CommandCall, view: str | None = None) -> None:
     """Make the views again from the log.
 
     Vectors are embedded again only by `rebuild vectors`.
@@ -81,7 +80,7 @@ def rebuild(
 
 
 @commands.add("digest", example="digest")
-def digest(call: Call) -> None:
+def digest(call: CommandCall) -> None:
     """Print one hash of the views' content."""
     with call.store() as store:
         value = store.digest()
@@ -90,7 +89,7 @@ def digest(call: Call) -> None:
 
 
 @commands.add("status", example="status --json")
-def status(call: Call) -> None:
+def status(call: CommandCall) -> None:
     """Show positions, lag, sizes and missing vectors."""
     with call.store() as store:
         found = store.status()
@@ -109,26 +108,21 @@ def status(call: Call) -> None:
 
 
 @commands.add("tidy", example="tidy --other-copies")
-def tidy(
-    call: Call,
-    other_copies: Annotated[
-        bool, typer.Option("--other-copies", help="Also delete the blobs of every other copy of this log.")
-    ] = False,
-) -> None:
+@offers("store.tidy", "--other-copies")
+def tidy(call: CommandCall, **given: Any) -> None:
     """Delete blobs that no artifact names, and unfinished backups.
 
     Give --other-copies only in a store that has replaced all others that use its place for blobs.
     """
-    if named := [name for name in ("tenant", "project", "user", "agent") if name in call.options.names()]:
-        raise typer.BadParameter("this command acts on the whole store. Leave it out.", param_hint=f"--{named[0]}")
+    call.whole_store()
     with call.store() as store:
-        deleted = store.tidy(other_copies=other_copies)
+        deleted = store.tidy(**given)
     call.out.data({"deleted": deleted})
     call.out.say(f"Deleted {counted(deleted, 'file')}.")
 
 
 @commands.add("sync", example="sync")
-def sync(call: Call) -> None:
+def sync(call: CommandCall) -> None:
     """Index and embed all that has been written."""
     with call.store() as store, call.out.progress() as progress:
         store.sync(progress=progress)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.demo.folder import demo_folder
 from mnemolog.cli.demo.steps import STEPS
@@ -22,7 +22,7 @@ _EXAMPLE = Path(__file__).parents[1] / "example.jsonl"
 
 @commands.add("demo", example='demo chats.jsonl --ask "where does she live?"')
 def demo(
-    call: Call,
+    call: CommandCall,
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Your messages. Default: an example.")] = None,
     ask: Annotated[str | None, name_option("The question to search for.", "QUESTION")] = None,
 ) -> None:
@@ -56,7 +56,7 @@ def demo(
         raise typer.Exit(1)
 
 
-def _offer(call: Call, heading: str, lines: list[str]) -> None:
+def _offer(call: CommandCall, heading: str, lines: list[str]) -> None:
     call.out.say(heading, "bold")
     for line in lines:
         call.out.line(" " * INDENT + line)

@@ -15,7 +15,7 @@ _MOST_FOLDERS = 100
 
 @contextmanager
 def demo_folder(asked: str | None) -> Iterator[Path]:
-    """A folder with no store in it. MNEMOLOG_STORE is not consulted: it names someone's real memory."""
+    """Give a folder with no store in it. MNEMOLOG_STORE is not consulted: it names someone's real memory."""
     if asked and "://" in asked:
         raise mnemolog.Invalid("The demo keeps its store in a folder. Give --store a path.")
     names = [asked] if asked else [_DEFAULT, *(f"{_DEFAULT}-{number}" for number in range(2, _MOST_FOLDERS))]
@@ -43,6 +43,6 @@ def _is_free(folder: Path) -> bool:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Changes with any write, but not with a read."""
+    """Return a hash that changes with any write, but not with a read."""
     with mnemolog.open(folder, embedder=None, create=False) as store:
         return store.digest()

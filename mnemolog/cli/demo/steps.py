@@ -27,7 +27,7 @@ FROM reads WHERE operation IN ('search', 'context', 'records') GROUP BY ALL ORDE
 """
 
 
-class Step(NamedTuple):
+class TourStep(NamedTuple):
     name: str
     title: str
     run: Callable[[Tour], object]
@@ -128,14 +128,14 @@ def _ranking(hits: mnemolog.Hits) -> list[tuple[str, float]]:
 
 
 STEPS = (
-    Step("import", "Import conversations", _import),
-    Step("ask", "Ask a question", _ask),
-    Step("remember", "Remember a fact, with its source", _remember),
-    Step("replay", "Record an agent, and replay it", record_and_replay),
-    Step("context", "Build a prompt, and tie the answer to it", _context),
-    Step("learn", "Learn from failures", learn_from_failures),
-    Step("audit", "See who read what", _audit),
-    Step("rebuild", "Delete the views, and rebuild them from the log", _rebuild),
-    Step("erase", "Erase a person, and keep the proof", erase_a_visitor),
-    Step("verify", "Verify the log", _verify),
+    TourStep("import", "Import conversations", _import),
+    TourStep("ask", "Ask a question", _ask),
+    TourStep("remember", "Remember a fact, with its source", _remember),
+    TourStep("replay", "Record an agent, and replay it", record_and_replay),
+    TourStep("context", "Build a prompt, and tie the answer to it", _context),
+    TourStep("learn", "Learn from failures", learn_from_failures),
+    TourStep("audit", "See who read what", _audit),
+    TourStep("rebuild", "Delete the views, and rebuild them from the log", _rebuild),
+    TourStep("erase", "Erase a person, and keep the proof", erase_a_visitor),
+    TourStep("verify", "Verify the log", _verify),
 )

@@ -5,13 +5,13 @@ import shutil
 import sys
 from pathlib import Path
 
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 
 _WHOLE_STORE = ("audit", "verify", "status", "serve")
 _CONSOLE_GRANT = ("--rights", "read,all_users,approve,erase,audit", "--clearance", "restricted", "--holder", "auditor")
 
 
-def console_lines(call: Call) -> list[str]:
+def console_lines(call: CommandCall) -> list[str]:
     """The token is for the whole tenant, as the reports require."""
     return [
         command_line(call.using(project=None, user=None, agent=None), "grant", *_CONSOLE_GRANT),
@@ -24,7 +24,7 @@ def server_install_line() -> str:
     return shlex.join([_shortened(Path(sys.executable)), "-m", "pip", "install", ".[server]"])
 
 
-def command_line(call: Call, *words: str) -> str:
+def command_line(call: CommandCall, *words: str) -> str:
     options = {"store": call.location}
     if words[0] not in _WHOLE_STORE:
         options |= {key: name for key, name in call.options.names().items() if key not in ("actor", "purpose")}

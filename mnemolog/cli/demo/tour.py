@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import Any, Self
 
 import mnemolog
-from mnemolog.cli.call import NO_EMBEDDER, Call
+from mnemolog.cli.call import NO_EMBEDDER, CommandCall
 from mnemolog.cli.search import try_sync
 from mnemolog.formats.messages import MessageFile
 
@@ -15,7 +15,7 @@ INDENT = 3
 class Tour:
     store: mnemolog.Store
 
-    def __init__(self, call: Call, source: MessageFile, is_example: bool, question: str | None) -> None:
+    def __init__(self, call: CommandCall, source: MessageFile, is_example: bool, question: str | None) -> None:
         self.call = call
         self.out = call.out
         self.source = source
@@ -47,7 +47,7 @@ class Tour:
         self._stack.close()
 
     def memory(self, actor: str, purpose: str, **options: Any) -> mnemolog.Memory:
-        """The tour's user's memory, as someone acts on it."""
+        """Return the memory of the tour's user, for the given actor and purpose."""
         given = self.call.options
         return self.call.using(actor=given.actor or actor, purpose=given.purpose or purpose, **options).scope(
             self.store

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from mnemolog.cli.call import Call
-from mnemolog.cli.governance.group import DryRun, Reason, commands, names
+from mnemolog.cli.call import CommandCall
+from mnemolog.cli.governance.group import commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
-from mnemolog.cli.governance.selectors import Everything, Items, ItemsFrom, Run, Session, selected
-from mnemolog.cli.tables import Table, print_fields, print_table
+from mnemolog.cli.governance.selectors import SELECTORS, ItemsFrom, selected
+from mnemolog.cli.parameters import offers
+from mnemolog.cli.tables import Table, print_fields
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import counted
 from mnemolog.operations.erasure.erasure_receipts import Erasure
@@ -19,27 +20,20 @@ _SOMETHING_STAYS = 3  # 1 is a failure, and 2 a wrong call
 
 
 @commands.add("erase", example='erase --tenant acme --user ada --reason "request 17"')
+@offers("memory.erase", f"{SELECTORS} --reason --dry-run")
 def erase(
-    call: Call,
-    session: Session = None,
-    run: Run = None,
-    item: Items = None,
-    items_from: ItemsFrom = None,
-    everything: Everything = False,
-    reason: Reason = None,
-    dry_run: DryRun = False,
-    receipt: ReceiptFile = None,
+    call: CommandCall, dry_run: bool, items_from: ItemsFrom = None, receipt: ReceiptFile = None, **given: Any
 ) -> None:
     """Destroy a user, a session, a run, items or a tenant, and what was derived from them.
 
     It asks no question, and can't be undone. A user is erased in every project, unless --project names one. It exits
     with 3 if a hold kept something, or if items are left to review.
     """
-    chosen = selected(call, session, run, item, items_from, everything)
+    chosen = selected(call, given, items_from)
     if dry_run and receipt:
         raise typer.BadParameter("a dry run has no receipt. Leave --receipt or --dry-run out.")
     with call.store() as store, saving(call, receipt) as save:
-        done = store.erase(**chosen, reason=reason, dry_run=dry_run)
+        done = store.erase(**chosen, dry_run=dry_run)
         if not dry_run:
             save(done)
     call.out.data(done)
@@ -50,39 +44,40 @@ def erase(
 
 
 @commands.add("erasures", example='erasures "request 17"')
-def erasures(
-    call: Call,
-    reference: Annotated[str | None, typer.Argument(metavar="[REFERENCE]", help="A reason, or an id.")] = None,
-) -> None:
+@offers("memory.erasures", "REFERENCE:reason")
+def erasures(call: CommandCall, reason: str | None = None) -> None:
     """List erasures' receipts: of --tenant, or of all tenants."""
     scope = names(call, "tenant")
     with call.store() as store:
-        found = store.erasures(reference, **scope)
-    call.out.data(found)
-    if not found:
-        return call.out.remark("No such erasure." if reference else "No erasures.")
+        found = store.erasures(reason, **scope)
     rows = [
         (e.id, e.selector, e.finished_at or "unfinished", sum(map(len, e.kept.values())), e.reason, _tally(e.counts))
         for e in found
     ]
-    return print_table(call.out, Table(("id", "of", "finished", "held", "reason", "erased"), rows))
+    call.print_list(
+        found,
+        Table(("id", "of", "finished", "held", "reason", "erased"), rows),
+        "No such erasure." if reason else "No erasures.",
+    )
 
 
 @commands.add("find", example="find Ada Lovelace --tenant acme")
+@offers("memory.find", "--whole-words")
 def find(
-    call: Call,
+    call: CommandCall,
     terms: Annotated[list[str], typer.Argument(metavar="TERM...", help="Words, which may come in any order.")],
     phrases: Annotated[bool, typer.Option("--phrases", help="Don't split a quoted TERM at its spaces.")] = False,
-    whole_words: Annotated[bool, typer.Option("--whole-words", help="Don't match inside a longer word.")] = False,
+    **given: Any,
 ) -> None:
     """List every item and step that holds all the terms, for `erase --items-from`."""
     with call.memory() as memory:
-        found = memory.find(terms if phrases else " ".join(terms), whole_words=whole_words)
-    call.out.data(found)
-    if not found:
-        return call.out.remark(f"Nothing holds all of these terms in {_scope(call)}.")
+        found = memory.find(terms if phrases else " ".join(terms), **given)
     rows = [(f.id, f.kind, f.project, f.user or f.agent, f.run or f.session, f.excerpt) for f in found]
-    return print_table(call.out, Table(("id", "kind", "project", "owner", "in", "excerpt"), rows))
+    call.print_list(
+        found,
+        Table(("id", "kind", "project", "owner", "in", "excerpt"), rows),
+        f"Nothing holds all of these terms in {_scope(call)}.",
+    )
 
 
 def print_outcome(out: Terminal, receipts: Sequence[Erasure], dry_run: bool) -> None:
@@ -102,6 +97,6 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(counted(n, kind).replace("querys", "queries") for kind, n in sorted(counts.items())) or "nothing"
 
 
-def _scope(call: Call) -> str:
+def _scope(call: CommandCall) -> str:
     given = {"tenant": "default"} | call.options.names()
     return ", ".join(f"{key} {name!r}" for key, name in given.items() if key not in ("actor", "purpose"))

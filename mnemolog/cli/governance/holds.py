@@ -1,68 +1,48 @@
 """`mnemolog hold`, `holds` and `release`"""
 
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from mnemolog.cli.call import Call
+import mnemolog
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.governance.erasures import print_outcome
-from mnemolog.cli.governance.group import Reason, commands, names
+from mnemolog.cli.governance.group import commands, names
 from mnemolog.cli.governance.receipt_files import ReceiptFile, saving
-from mnemolog.cli.governance.selectors import Everything, Items, ItemsFrom, Run, Session, selected
-from mnemolog.cli.options import name_option
-from mnemolog.cli.tables import Table, print_table
+from mnemolog.cli.governance.selectors import SELECTORS, ItemsFrom, selected
+from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.tables import Table
 
 
 @commands.add("hold", example='hold --tenant acme --user ada --reason "case 4"')
-def hold(
-    call: Call,
-    reason: Annotated[str, name_option("The matter's reference.", "TEXT")],
-    session: Session = None,
-    run: Run = None,
-    item: Items = None,
-    items_from: ItemsFrom = None,
-    everything: Everything = False,
-    receipt: ReceiptFile = None,
-) -> None:
+@offers("memory.hold", f"--reason {SELECTORS}")
+def hold(call: CommandCall, items_from: ItemsFrom = None, receipt: ReceiptFile = None, **given: Any) -> None:
     """Keep a user, a session, a run, items or a tenant from erasure and retention."""
-    chosen = selected(call, session, run, item, items_from, everything)
+    chosen = selected(call, given, items_from)
     with call.store() as store, saving(call, receipt) as save:
-        placed = store.hold(**chosen, reason=reason)
+        placed = store.hold(**chosen)
         save(placed.receipt)
     call.out.data(placed)
     call.out.say(f"Placed hold {placed.id}.")
 
 
 @commands.add("holds", example="holds --tenant acme")
-def holds(call: Call) -> None:
+def holds(call: CommandCall) -> None:
     """List holds, who placed them and how many items they kept: of --tenant, or of all tenants."""
     scope = names(call, "tenant")
     with call.store() as store:
         found = store.holds(**scope)
-    call.out.data(found)
-    if not found:
-        return call.out.remark("No holds.")
-    rows = [
-        (
-            h.id, h.tenant, f"{h.selector} {h.name or ''}".strip(), h.placed_by, h.placed_at, h.released_at,
-            len({item for blocked in h.blocked for item in blocked.items}), h.reason,
-        )
-        for h in found
-    ]  # fmt: skip
-    return print_table(call.out, Table(("id", "tenant", "on", "by", "placed", "released", "kept", "reason"), rows))
+    rows = [_row(hold) for hold in found]
+    call.print_list(
+        found, Table(("id", "tenant", "on", "by", "placed", "released", "kept", "reason"), rows), "No holds."
+    )
 
 
 @commands.add("release", example='release 5f0c6e1d2a9b4c7d8e3f1a20 --reason "settled"')
-def release(
-    call: Call,
-    hold: Annotated[str, typer.Argument(metavar="HOLD", help="The hold's id.")],
-    reason: Reason = None,
-    receipt: ReceiptFile = None,
-) -> None:
+@offers("memory.release", "HOLD --reason", hold=Style(help="The hold's id."))
+def release(call: CommandCall, hold: str, receipt: ReceiptFile = None, **given: Any) -> None:
     """End a hold. Each erasure that it blocked is then completed."""
     scope = names(call, "tenant", "actor")
     with call.store() as store, saving(call, receipt) as save:
-        released = store.release(hold, **scope, reason=reason)
+        released = store.release(hold, **scope, **given)
         save(released)
         erasures = store.erasures()
     blocked = {erasure.id for erasure in erasures if hold in erasure.kept}
@@ -71,3 +51,8 @@ def release(
     call.out.say(f"Released hold {hold}.")
     if resumed:
         print_outcome(call.out, resumed, dry_run=False)
+
+
+def _row(hold: mnemolog.Hold) -> tuple[object, ...]:
+    on, kept = f"{hold.selector} {hold.name or ''}".strip(), {item for one in hold.blocked for item in one.items}
+    return hold.id, hold.tenant, on, hold.placed_by, hold.placed_at, hold.released_at, len(kept), hold.reason

@@ -6,53 +6,47 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.governance.erasures import print_outcome
-from mnemolog.cli.governance.group import DryRun, Reason, commands, names
+from mnemolog.cli.governance.group import commands, names
 from mnemolog.cli.options import duration_option
+from mnemolog.cli.parameters import offers
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.terminal import Terminal
-from mnemolog.domain.governance.control import RetainedKind, Secrets
+from mnemolog.domain.governance.control import RetainedKind
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.operations.governance.policy import Policy, RetentionRule
 
-Approval = Annotated[
-    bool | None, typer.Option("--approval/--no-approval", help="Whether promotion needs a second actor.")
-]
-RefinementApproval = Annotated[
-    bool | None,
-    typer.Option("--refinement-approval/--no-refinement-approval", help="Whether adopting a refinement needs one."),
-]
+_SETTINGS = (
+    "--approval/--no-approval:promotion_needs_approval "
+    "--refinement-approval/--no-refinement-approval:refinement_needs_approval --secrets --floor --ceiling --reason"
+)
 Matching = tuple[RetainedKind | None, Scope | None, Classification | None]
 
 
 @commands.add("policy", example="policy --tenant acme --keep 90d --kind message")
+@offers("memory.set_policy", _SETTINGS)
 def policy(
-    call: Call,
-    approval: Approval = None,
-    refinement_approval: RefinementApproval = None,
-    secrets: Annotated[Secrets | None, typer.Option(help="What to do with keys, tokens and card numbers.")] = None,
+    call: CommandCall,
+    reason: str | None = None,
     keep: Annotated[timedelta | None, duration_option("Add or replace a retention rule, such as 90d.")] = None,
     drop_rule: Annotated[bool, typer.Option("--drop-rule", help="Remove a retention rule.")] = False,
     kind: Annotated[RetainedKind | None, typer.Option(help="The rule's kind.")] = None,
     scope: Annotated[Scope | None, typer.Option(help="The rule's scope.")] = None,
     classification: Annotated[Classification | None, typer.Option(help="The rule's classification.")] = None,
-    floor: Annotated[timedelta | None, duration_option("Retention removes nothing younger.")] = None,
-    ceiling: Annotated[timedelta | None, duration_option("Retention removes everything older.")] = None,
     no_floor: Annotated[bool, typer.Option("--no-floor", help="Remove the floor.")] = False,
     no_ceiling: Annotated[bool, typer.Option("--no-ceiling", help="Remove the ceiling.")] = False,
-    reason: Reason = None,
+    **given: Any,
 ) -> None:
     """Show a tenant's policy, after changing what is given."""
     tenant, matching = names(call, "tenant"), (kind, scope, classification)
-    if (floor and no_floor) or (ceiling and no_ceiling) or (keep and drop_rule):
+    if ("floor" in given and no_floor) or ("ceiling" in given and no_ceiling) or (keep and drop_rule):
         raise typer.BadParameter("one setting is both given and removed. Choose.")
     if any(matching) and not (keep or drop_rule):
         raise typer.BadParameter("--kind, --scope and --classification describe a rule. Give --keep or --drop-rule.")
-    given = {"promotion_needs_approval": approval, "secrets": secrets, "floor": floor, "ceiling": ceiling}
-    given["refinement_needs_approval"] = refinement_approval
-    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-    changes |= {key: None for key, removed in (("floor", no_floor), ("ceiling", no_ceiling)) if removed}
+    changes: dict[str, Any] = given | {
+        key: None for key, removed in (("floor", no_floor), ("ceiling", no_ceiling)) if removed
+    }
     with call.store() as store:
         found = store.policy(**tenant)
         changes |= {"retention": _with_rule(found, matching, keep)} if keep or drop_rule else {}
@@ -63,7 +57,8 @@ def policy(
 
 
 @commands.add("retention", example="retention --dry-run")
-def retention(call: Call, dry_run: DryRun = False) -> None:
+@offers("memory.apply_retention", "--dry-run")
+def retention(call: CommandCall, dry_run: bool) -> None:
     """Destroy what has been kept for longer than the policy allows: in --tenant, or in all tenants."""
     scope = names(call, "tenant", "actor")
     with call.store() as store:

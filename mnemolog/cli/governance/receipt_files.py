@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.governance.group import commands, names
-from mnemolog.cli.tables import Table, print_table
+from mnemolog.cli.tables import Table
 from mnemolog.infrastructure import private_files
 
 Receipt = mnemolog.Erasure | mnemolog.GovernanceReceipt
@@ -18,7 +18,7 @@ ReceiptFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the
 
 
 @commands.add("receipts", example="receipts --json")
-def receipts(call: Call) -> None:
+def receipts(call: CommandCall) -> None:
     """List the receipts of erasures, revocations, holds and policy: of --tenant, or of all tenants.
 
     With --json it prints them signed, as `restore --receipts` reads them.
@@ -27,18 +27,16 @@ def receipts(call: Call) -> None:
     with call.store() as store:
         erasures = [erasure for erasure in store.erasures(**scope) if erasure.signature]
         changes = store.governance_receipts(**scope)
-    call.out.data([*erasures, *changes])
     rows = [(erasure.requested_at, "erasure", erasure.id, erasure.reason) for erasure in erasures]
     rows += [(change.at, change.change, change.id, change.reason) for change in changes]
-    if not rows:
-        return call.out.remark("No receipts.")
     if not all(change.signature for change in changes):
         _warn_unsigned(call)
-    return print_table(call.out, Table(("at", "of", "id", "reason"), sorted(rows, key=lambda row: row[0])))
+    table = Table(("at", "of", "id", "reason"), sorted(rows, key=lambda row: row[0]))
+    call.print_list([*erasures, *changes], table, "No receipts.")
 
 
 @contextmanager
-def saving(call: Call, path: Path | None) -> Iterator[Callable[[Receipt], None]]:
+def saving(call: CommandCall, path: Path | None) -> Iterator[Callable[[Receipt], None]]:
     """Give a function that saves a receipt. The file is made first, so that a bad path stops the command."""
     try:
         file = private_files.create(path) if path else None
@@ -65,5 +63,5 @@ def saving(call: Call, path: Path | None) -> Iterator[Callable[[Receipt], None]]
         raise
 
 
-def _warn_unsigned(call: Call) -> None:
+def _warn_unsigned(call: CommandCall) -> None:
     call.out.warn("The signing key is not here, so a restore won't accept this. Run `mnemolog receipts` where it is.")

@@ -6,32 +6,26 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.governance.group import names
-from mnemolog.cli.options import name_option
 from mnemolog.formats.json_text import parse
 from mnemolog.formats.source import BLANKS, Source, located, size_of
 
 _LARGEST_LIST_BYTES = 64 * 2**20
 
-Session = Annotated[str | None, name_option("A session. --user and --project say whose.")]
-Run = Annotated[str | None, name_option("A run. --user and --project say whose.")]
-Items = Annotated[list[str] | None, name_option("An item or a step. Repeatable.", "ID")]
+SELECTORS = "--session --run --item:items --everything"
 ItemsFrom = Annotated[Path | None, typer.Option(metavar="FILE", help="A list that --json printed, or one id a line.")]
-Everything = Annotated[bool, typer.Option("--everything", help="The whole of --tenant.")]
 
 
-def selected(
-    call: Call, session: str | None, run: str | None, items: list[str] | None, file: Path | None, everything: bool
-) -> dict[str, Any]:
-    """As keywords of `erase` and `hold`."""
-    given, user = names(call, "tenant", "project", "user", "actor"), call.options.user
-    if sum(map(bool, (session, run, items or file, everything, user and not (session or run)))) != 1:
+def selected(call: CommandCall, given: dict[str, Any], file: Path | None) -> dict[str, Any]:
+    """Check that one thing is selected, and return all the keywords for `erase` or `hold`."""
+    scope, owned = names(call, "tenant", "project", "user", "actor"), [given.get("session"), given.get("run")]
+    choices = (*owned, given.get("items") or file, given["everything"], call.options.user and not any(owned))
+    if sum(map(bool, choices)) != 1:
         raise typer.BadParameter("give exactly one of --user, --session, --run, --item, --items-from or --everything.")
-    if everything and (not call.options.tenant or call.options.project):
+    if given["everything"] and (not call.options.tenant or call.options.project):
         raise typer.BadParameter("--everything is a whole tenant. Give --tenant, and no --project.")
-    chosen = {"session": session, "run": run, "items": listed_ids(items, file), "everything": everything}
-    return given | {key: value for key, value in chosen.items() if value}
+    return scope | given | ({"items": listed_ids(given.get("items"), file)} if file else {})
 
 
 def listed_ids(items: list[str] | None, file: Path | None) -> list[Any]:

@@ -1,60 +1,43 @@
 """`mnemolog runs approve`, `reject` and `cancel`"""
 
-from typing import Annotated, Any
-
-import msgspec
-import typer
+from typing import Any
 
 import mnemolog
-from mnemolog.cli.call import Call
-from mnemolog.cli.runs.group import RunName, commands
+from mnemolog.cli.call import CommandCall
+from mnemolog.cli.parameters import offers
+from mnemolog.cli.runs.group import commands
 
-Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is recorded, with --actor.")]
-Waiting = Annotated[int | None, typer.Option(min=1, metavar="N", help="Fail unless the run is waiting at this step.")]
 _GO_ON = "Run the agent again for it to go on, unless it is still waiting."
 
 
 @commands.add("approve", example="runs approve r1 --user ada --actor grace")
-def approve(
-    call: Call,
-    name: RunName,
-    note: Note = None,
-    step: Waiting = None,
-    result: Annotated[
-        str | None, typer.Option(metavar="JSON", help="What a step in doubt really returned. It is not run again.")
-    ] = None,
-) -> None:
+@offers("runs.approve", "NAME --note --step --result")
+def approve(call: CommandCall, name: str, **given: Any) -> None:
     """Let a waiting run go on."""
-    given: dict[str, Any] = {} if result is None else {"result": _decoded(result)}
     with call.memory() as memory:
-        memory.runs.approve(name, note=note, step=step, **given)
+        memory.runs.approve(name, **given)
         _report(call, memory, name, f"Approved. {_GO_ON}")
 
 
 @commands.add("reject", example='runs reject r1 --note "Too much"')
-def reject(call: Call, name: RunName, note: Note = None, step: Waiting = None) -> None:
+@offers("runs.reject", "NAME --note --step")
+def reject(call: CommandCall, name: str, **given: Any) -> None:
     """Refuse what a run is waiting for."""
     with call.memory() as memory:
-        memory.runs.reject(name, note=note, step=step)
+        memory.runs.reject(name, **given)
         _report(call, memory, name, f"Rejected. {_GO_ON}")
 
 
 @commands.add("cancel", example="runs cancel r1")
-def cancel(call: Call, name: RunName, note: Note = None) -> None:
+@offers("runs.cancel", "NAME --note")
+def cancel(call: CommandCall, name: str, **given: Any) -> None:
     """Finish a run from outside. Its worker stops at its next step."""
     with call.memory() as memory:
-        memory.runs.cancel(name, note=note)
+        memory.runs.cancel(name, **given)
         _report(call, memory, name, "Cancelled.")
 
 
-def _report(call: Call, memory: mnemolog.Memory, name: str, text: str) -> None:
+def _report(call: CommandCall, memory: mnemolog.Memory, name: str, text: str) -> None:
     if call.out.json:
         call.out.data(memory.runs.get(name))
     call.out.say(text)
-
-
-def _decoded(text: str) -> Any:
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        raise typer.BadParameter("it is not JSON. Text needs its double quotes.", param_hint="--result") from None

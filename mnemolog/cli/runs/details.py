@@ -1,54 +1,44 @@
 """`mnemolog runs list`, `show` and `diff`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
-from mnemolog.cli.call import Call
-from mnemolog.cli.options import After, Limit, name_option
-from mnemolog.cli.runs.group import RunName, commands, point
+from mnemolog.cli.call import CommandCall
+from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.runs.group import commands, point
 from mnemolog.cli.runs.output import cost, print_run, print_steps
-from mnemolog.cli.tables import Table, print_fields, print_table
+from mnemolog.cli.tables import Table, print_fields
 from mnemolog.cli.text import counted, visible
-from mnemolog.domain.runs.lifecycle import Outcome, Status
 from mnemolog.operations.runs.info import StepDetail
 
 _COLOURS = {"changed": "yellow", "removed": "red", "added": "green"}
 
 
 @commands.add("list", example="runs list --status failed --user ada")
-def list_(
-    call: Call,
-    status: Annotated[Status | None, typer.Option(help="Only with this status.")] = None,
-    outcome: Annotated[Outcome | None, typer.Option(help="Only with this outcome.")] = None,
-    tag: Annotated[str | None, name_option("Only with this tag.")] = None,
-    session: Annotated[str | None, name_option("Only of this session.")] = None,
-    parent: Annotated[str | None, name_option("Only the children and forks of this run.")] = None,
-    limit: Limit = None,
-    after: After = None,
-) -> None:
+@offers("runs.list", "--status --outcome --tag --session --parent --limit --after")
+def list_(call: CommandCall, **given: Any) -> None:
     """List runs, oldest first."""
     with call.memory() as memory:
-        found = memory.runs.list(
-            status=status, outcome=outcome, tag=tag, session=session, parent=parent, limit=limit, after=after
-        )
-    call.out.data(found)
-    if not found:
-        call.found_nothing("runs", memory)
-        return
+        found = memory.runs.list(**given)
     rows = [
         (r.name, r.user, r.status, r.outcome, r.totals.steps, cost(r.totals.cost), r.started_at, r.id) for r in found
     ]
-    print_table(call.out, Table(("run", "user", "status", "outcome", "steps", "cost", "started", "id"), rows))
+    call.print_list(
+        found,
+        Table(("run", "user", "status", "outcome", "steps", "cost", "started", "id"), rows),
+        call.nothing("runs", memory),
+    )
 
 
 @commands.add("show", example="runs show r1 --step 3")
+@offers("runs.state", "NAME --at", at=Style(metavar="STEP"))
 def show(
-    call: Call,
-    name: RunName,
+    call: CommandCall,
+    name: str,
+    at: str | None = None,
     step: Annotated[int | None, typer.Option(min=1, metavar="N", help="One step, with its inputs and result.")] = None,
-    at: Annotated[str | None, name_option("The run as it stood after this step or checkpoint.", "STEP")] = None,
 ) -> None:
     """Print a run and its steps."""
     if step and at:
@@ -70,14 +60,11 @@ def show(
 
 
 @commands.add("diff", example="runs diff r1 r2")
-def diff(
-    call: Call,
-    a: Annotated[str, typer.Argument(metavar="A", help="A run's name, or its id.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another's.")],
-) -> None:
+@offers("runs.diff", "A B")
+def diff(call: CommandCall, **given: Any) -> None:
     """Show how two runs' steps differ."""
     with call.memory() as memory:
-        found = memory.runs.diff(a, b)
+        found = memory.runs.diff(**given)
     call.out.data(found)
     for field in ("status", "outcome"):
         if (old := getattr(found.a, field)) != (new := getattr(found.b, field)):
@@ -91,7 +78,7 @@ def diff(
     call.out.say(f"{counted(same, 'step')} the same, {len(found.changes):,} different.")
 
 
-def _print_step(call: Call, step: StepDetail) -> None:
+def _print_step(call: CommandCall, step: StepDetail) -> None:
     call.out.data(step)
     fields = msgspec.structs.asdict(step)
     values = {part: fields.pop(part) for part in ("inputs", "result")}

@@ -1,4 +1,4 @@
-"""Driving a user's own code with a run: what `--call module:function` does."""
+"""Implements `--call module:function`, which drives a user's own code with a run."""
 
 import asyncio
 import importlib
@@ -13,7 +13,7 @@ from typing import Any
 import typer
 
 import mnemolog
-from mnemolog.cli.call import Call
+from mnemolog.cli.call import CommandCall
 from mnemolog.domain.runs.failures import describe
 from mnemolog.engine.runs.step_calls import is_async
 
@@ -22,8 +22,8 @@ def call_option(help: str) -> Any:
     return typer.Option("--call", metavar="MODULE:FUNCTION", help=help, parser=_target)
 
 
-def drive(call: Call, target: str, memory: mnemolog.Memory, run: mnemolog.Run) -> Any:
-    """Call `function(run)` or `function(run, memory)` inside the run, and give what it returns."""
+def drive(call: CommandCall, target: str, memory: mnemolog.Memory, run: mnemolog.Run) -> Any:
+    """Call `function(run)` or `function(run, memory)` inside the run, and return its result."""
     # Under --json, what the agent prints must not end up in the document.
     with _importable(Path.cwd()), redirect_stdout(sys.stderr) if call.out.json else nullcontext():
         function = _load(target)
@@ -60,7 +60,7 @@ def _load(target: str) -> Callable[..., Any]:
 
 
 def _arguments(function: Callable[..., Any], target: str, *offered: object) -> tuple[object, ...]:
-    """The fewest that it accepts, so that a second parameter with a default keeps it unless it asks for memory."""
+    """Pass the fewest arguments that fit, so that a second parameter keeps its default unless it is named memory."""
     signature = inspect.signature(function)
     wants_memory = list(signature.parameters)[1:2] in (["memory"], ["mem"])
     for arguments in (offered, offered[:1]) if wants_memory else (offered[:1], offered):

@@ -4,13 +4,13 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from mnemolog.cli.call import NO_EMBEDDER, Call
-from mnemolog.cli.imports import UserField
+from mnemolog.cli.call import NO_EMBEDDER, CommandCall
 from mnemolog.cli.options import name_option
+from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.runs.group import commands
 from mnemolog.cli.text import counted
 from mnemolog.domain.errors import Invalid
@@ -21,12 +21,11 @@ _NAMES_SHOWN = 5
 
 
 @commands.add("import", example="runs import incident.jsonl --user ada")
+@offers(import_runs, "--name --encoding --user-field", user_field=Style(metavar="FIELD"))
 def import_(
-    call: Call,
+    call: CommandCall,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A file of runs, or a Tandem folder.")],
-    name: Annotated[str | None, name_option("The run's name, or the start of several. Default: from the file.")] = None,
-    encoding: Annotated[str | None, name_option("Default: from the content.")] = None,
-    user_field: UserField = None,
+    **given: Any,
 ) -> None:
     """Store runs from a run file, tau-bench, SWE-agent, an OpenAI-style transcript or Tandem.
 
@@ -34,10 +33,10 @@ def import_(
     """
     with call.using(embedder=NO_EMBEDDER).memory(create=True) as memory:
         if tandem.is_tandem(path):
-            stored = tandem.read_folder(memory, path, name, user_field=user_field)
+            stored = tandem.read_folder(memory, path, given.get("name"), user_field=given.get("user_field"))
             call.out.say(f"Imported {path} as run {stored!r}.")
             return call.out.data({"added": [stored]})
-        done = import_runs(memory, path, name, encoding=encoding, user_field=user_field)
+        done = import_runs(memory, path, **given)
     call.out.say(f"Stored {counted(len(done.added), 'run')}; {len(done.duplicates):,} already there.")
     more = len(done.added) - _NAMES_SHOWN
     for line in [*done.added[:_NAMES_SHOWN], *([f"and {more:,} more"] if more > 0 else [])]:
@@ -47,7 +46,7 @@ def import_(
 
 @commands.add("export", example="runs export refund-17 incident.jsonl --user ada")
 def export(
-    call: Call,
+    call: CommandCall,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The run's name or id.")],
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The file; for Tandem, the folder to make one in.")],
     format: Annotated[Literal["mnemolog", "tandem"], typer.Option(help="Only the first replays exactly.")] = "mnemolog",
