@@ -1,18 +1,20 @@
 """A message: exactly what the provider sent, with our own fields beside it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid
+from mnemolog.domain.errors import Invalid, LimitExceeded
 from mnemolog.domain.labels import CLASSIFICATIONS, TRUSTS, Classification, Trust
 from mnemolog.domain.times import to_micros
 from mnemolog.domain.values import check_choice, check_json, check_metadata, check_names, check_text, encode
 
+T = TypeVar("T")
 # Keys whose values are ids, tags or encoded bytes, not words.
 _NOT_WORDS = frozenset(
     {"role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "status", "signature", "encrypted_content"}
@@ -114,6 +116,20 @@ def new_message(fields: dict[str, Any]) -> NewMessage:
         _usual_trust(role, fields.get("content")) if trust is None else check_choice(trust, "trust", TRUSTS),
         None if purposes is None else check_names(purposes, "purposes"),
     )
+
+
+def each_checked(messages: object, check: Callable[[object], T]) -> Iterator[T]:
+    """Yield what `check` makes of each message of a batch. An error says which message it is about."""
+    if isinstance(messages, Mapping | str) or not isinstance(messages, Iterable):
+        raise Invalid("extend() takes a list of messages. For one message, put it in a list.")
+    given = list(islice(messages, limits.BATCH_MESSAGES + 1))
+    if len(given) > limits.BATCH_MESSAGES:
+        raise LimitExceeded(f"A batch holds up to {limits.BATCH_MESSAGES:,} messages. Use import_messages().")
+    for index, message in enumerate(given):
+        try:
+            yield check(message)
+        except (Invalid, LimitExceeded) as error:
+            raise type(error)(f"messages[{index}]: {error}") from None
 
 
 def _usual_trust(role: str, content: object) -> Trust:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -22,40 +23,28 @@ Effect = Literal["read", "write", "govern", "inspect"]
 """
 
 
+@dataclass(eq=False)
 class Operation(Generic[P, R]):
     """One entry in the table. `mnemolog.engine.table.operation` makes one, and explains its options."""
 
-    def __init__(
-        self,
-        function: Callable[..., R],
-        name: str,
-        effect: Effect | None,
-        action: Action,
-        *,
-        step: str | None = None,
-        identify: Callable[..., Any] | None = None,
-        unrecorded: tuple[str, ...] = (),
-        around: Callable[..., R] | None = None,
-        served: bool = True,
-        shapes: Mapping[str, Shape] | None = None,
-        always_commits: bool = False,
-        destructive: bool = False,
-    ) -> None:
-        self.function = function
-        self.name = name
-        self.group, _, self.method = name.partition(".")
-        self.effect = effect
-        """None for a composite, which only calls other operations."""
-        self.action = action
-        self.step = step or name
-        self.identify = identify
-        self.unrecorded = unrecorded
-        self.around = around
-        self.served = served
-        self.shapes = shapes or {}
-        self.always_commits = always_commits
-        self.destructive = destructive
-        after_the_handle = list(inspect.signature(function).parameters.values())[1:]
+    function: Callable[..., R]
+    name: str
+    effect: Effect | None
+    """None for a composite, which only calls other operations."""
+    action: Action
+    step: str = ""
+    identify: Callable[..., Any] | None = None
+    unrecorded: tuple[str, ...] = ()
+    around: Callable[..., R] | None = None
+    served: bool = True
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    always_commits: bool = False
+    destructive: bool = False
+
+    def __post_init__(self) -> None:
+        self.group, _, self.method = self.name.partition(".")
+        self.step = self.step or self.name
+        after_the_handle = list(inspect.signature(self.function).parameters.values())[1:]
         self.signature = inspect.Signature(after_the_handle)
         self.target = next((p.name for p in after_the_handle if p.kind is p.POSITIONAL_ONLY), None)
         """The parameter that the object supplies and its caller doesn't, such as the name of a `Session`."""

@@ -1,15 +1,13 @@
 """Shapes that several operations share. Their times and durations sit in mappings, where no annotation shows them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import Any
 
 import msgspec
 
-from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid, LimitExceeded
-from mnemolog.domain.messages import as_fields, new_message
+from mnemolog.domain.errors import Invalid
+from mnemolog.domain.messages import as_fields, each_checked, new_message
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_json
 from mnemolog.engine.wire import Shape
@@ -28,20 +26,6 @@ def message_from_sent(fields: dict[str, Any]) -> dict[str, Any]:
         return fields if fields.get("at") is None else fields | {"at": msgspec.convert(fields["at"], datetime)}
     except msgspec.ValidationError:
         raise Invalid("A message's 'at' must be a time such as 2026-01-31T09:00:00Z.") from None
-
-
-def _batch_to_sent(messages: Any) -> list[dict[str, Any]]:
-    if isinstance(messages, Mapping | str) or not isinstance(messages, Iterable):
-        raise Invalid("extend() takes a list of messages. For one message, put it in a list.")
-    given, sent = list(islice(messages, limits.BATCH_MESSAGES + 1)), []
-    if len(given) > limits.BATCH_MESSAGES:
-        raise LimitExceeded(f"A batch holds up to {limits.BATCH_MESSAGES:,} messages. Use import_messages().")
-    for index, message in enumerate(given):
-        try:
-            sent.append(message_to_sent(message))
-        except (Invalid, LimitExceeded) as error:
-            raise type(error)(f"messages[{index}]: {error}") from None
-    return sent
 
 
 def period_from_sent(period: Any) -> Any:
@@ -76,6 +60,10 @@ def _rules_from_sent(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [rule | {"keep": period_from_sent(rule["keep"])} if "keep" in rule else rule for rule in rules]
 
 
-MESSAGES = Shape(list[dict[str, Any]], _batch_to_sent, lambda sent: [*map(message_from_sent, sent)])
+MESSAGES = Shape(
+    list[dict[str, Any]],
+    lambda given: [*each_checked(given, message_to_sent)],
+    lambda sent: [*map(message_from_sent, sent)],
+)
 RETENTION_RULES = Shape(list[dict[str, Any]], _rules_to_sent, _rules_from_sent)
 PERIOD = Shape(str | None, _keep_to_sent, period_from_sent)

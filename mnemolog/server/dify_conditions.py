@@ -44,30 +44,23 @@ def filter_of(given: Conditions | None) -> Compiled | None:
     return Compiled(lambda metadata: join(test(metadata) for test in tests))
 
 
-def _names(condition: Condition) -> list[str]:
-    return [condition.name] if isinstance(condition.name, str) else condition.name
-
-
 def _test(condition: Condition) -> Filter:
     """With several names, one that meets the condition is enough."""
     operator = _OPPOSITES.get(condition.comparison_operator, condition.comparison_operator)
-    holds, wanted, names = _holds(operator, condition), operator == condition.comparison_operator, _names(condition)
+    holds, wanted = _holds(operator, condition), operator == condition.comparison_operator
+    names = _listed(condition.name)
     return lambda metadata: any(holds(metadata.get(name)) == wanted for name in names)
 
 
 def _holds(operator: str, condition: Condition) -> Callable[[Any], bool]:
-    if (ours := _ours(operator, condition)) and (test := compile_filter({"held": ours})):
+    ours = _EXACT.get(operator) or _NUMERIC.get(operator)
+    if ours and (test := compile_filter({"held": {ours: _operand(operator, condition)}})):
         return lambda held: test({"held": held})
     if operator not in _TESTS:
         known = ", ".join([*_EXACT, *_NUMERIC, *_TESTS, *_OPPOSITES])
         raise Invalid(f"metadata_condition has an unknown operator {operator[:40]!r}. Use one of {known}.")
     operand = _operand(operator, condition)
     return lambda held: _TESTS[operator](held, operand)
-
-
-def _ours(operator: str, condition: Condition) -> dict[str, Any]:
-    name = _EXACT.get(operator) or _NUMERIC.get(operator)
-    return {name: _operand(operator, condition)} if name else {}
 
 
 def _operand(operator: str, condition: Condition) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_origin
 
 import msgspec
 from litestar import Litestar, post
@@ -15,7 +15,6 @@ from mnemolog.domain.limits import NAME_CHARACTERS
 from mnemolog.server.requests import NARROWING
 
 Json = dict[str, Any]
-_SCHEMAS = "#/components/schemas/"
 _NAME = {"type": "string", "minLength": 1, "maxLength": NAME_CHARACTERS}
 # JSON Schema's own `duration` format has no fractions of a second, and has months and years, which vary in length.
 _DURATION_PATTERN = r"^-?P([0-9]+D)?(T([0-9]+H)?([0-9]+M)?([0-9]+(\.[0-9]+)?S)?)?$"
@@ -66,44 +65,40 @@ def post_route(path: str, handler: Callable[..., Any], description: Json, **opti
 
 def document(app: Litestar) -> Json:
     paths: dict[str, Json] = {}
-    for path, method, own in _listed_routes(app):
-        paths.setdefault(path, {})[method] = _copied(_completed(path, method, own))
+    for path, method, own in _described_routes(app):
+        paths.setdefault(path, {})[method] = _completed(path, method, own)
     content = {MEDIA_TYPE: {"schema": Problem}}
-    failures = _copied({status: {"description": text, "content": content} for status, text in _FAILURES.items()})
+    failures = {status: {"description": text, "content": content} for status, text in _FAILURES.items()}
+    types = list(_types_in([paths, failures]))
+    schemas, shared = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     components = {
-        "schemas": _resolve_types([paths, failures]),
+        "schemas": shared,
         "responses": failures,
         "parameters": {name: {"name": name, **parameter} for name, parameter in _PARAMETERS.items()},
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "From `mnemolog grant`."}},
     }
     info = {"title": "Mnemolog", "version": version("mnemolog"), "summary": "Memory for AI agents."}
-    return {"openapi": "3.1.0", "info": info, "security": [{"token": []}], "paths": paths, "components": components}
+    whole = {"openapi": "3.1.0", "info": info, "security": [{"token": []}], "paths": paths, "components": components}
+    return dict(_resolved(whole, dict(zip(types, schemas, strict=True))))
 
 
-def _listed_routes(app: Litestar) -> Iterator[tuple[str, str, Json]]:
+def _described_routes(app: Litestar) -> Iterator[tuple[str, str, Json]]:
+    """Yield the path, method and description of each route that has one."""
     for route in app.routes:
-        if isinstance(route, HTTPRoute):
-            for handler in route.route_handlers:
-                if "openapi" in handler.opt or route.path.startswith(f"{PREFIX}/"):
-                    for method in sorted(handler.http_methods - {"OPTIONS"}):
-                        yield route.path_format, method.lower(), handler.opt.get("openapi", {})
+        for handler in route.route_handlers if isinstance(route, HTTPRoute) else ():
+            if "openapi" in handler.opt:
+                (method,) = handler.http_methods - {"OPTIONS"}
+                yield route.path_format, method.lower(), handler.opt["openapi"]
 
 
 def _completed(path: str, method: str, own: Json) -> Json:
     words = re.findall(r"\w+", path.removeprefix(PREFIX))
-    usual = {
-        "operationId": "_".join(words if method == "post" else [method, *words]),
-        "summary": " ".join(words).capitalize(),
-        "tags": words[:1],
-    }
-    parameters = list(own.get("parameters", ()))
-    named = {parameter.get("name") for parameter in parameters}
-    if own.get("security") != []:
-        parameters += [_parameter(name) for name in (*NARROWING, "all_users") if name not in named]
-    statuses = _FAILURES if own.get("security") != [] else ()
-    failures = {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
-    responses = {"200": {"description": "Done."}} | failures | own.get("responses", {})
-    return usual | own | {"parameters": parameters, "responses": responses}
+    usual = {"operationId": "_".join(words if method == "post" else [method, *words]), "tags": words[:1]}
+    if own.get("security") == []:
+        return usual | {"parameters": []} | own
+    parameters = [*own["parameters"], *map(_parameter, (*NARROWING, "all_users"))]
+    failures = {status: {"$ref": f"#/components/responses/{status}"} for status in _FAILURES}
+    return usual | own | {"parameters": parameters, "responses": own["responses"] | failures}
 
 
 def _content(kind: Any) -> Json:
@@ -114,45 +109,26 @@ def _parameter(name: str) -> Json:
     return {"$ref": f"#/components/parameters/{name}"}
 
 
-def _copied(value: Any) -> Any:
-    """Make a deep copy, in which each duration has our pattern in place of JSON Schema's format."""
+def _types_in(value: Any) -> Iterator[Any]:
+    """Find the Python types that stand where the document needs a JSON Schema."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _types_in(part)
+    elif _is_type(value):
+        yield value
+
+
+def _resolved(value: Any, schemas: dict[Any, Json]) -> Any:
+    """Make a copy in which each type is its schema, and each duration has our pattern in place of a format."""
     if isinstance(value, dict) and value.get("format") == "duration":
         own = {"pattern": _DURATION_PATTERN, "description": f"{value.get('description', '')} {_DURATION_HELP}".lstrip()}
         return {key: part for key, part in value.items() if key != "format"} | own
     if isinstance(value, dict):
-        return {key: _copied(part) for key, part in value.items()}
-    return list(map(_copied, value)) if isinstance(value, list) else value
+        return {key: _resolved(part, schemas) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_resolved(part, schemas) for part in value]
+    return schemas[value] if _is_type(value) else value
 
 
-def _resolve_types(tree: Any) -> Json:
-    """Put a JSON Schema in each type's place, and return the schemas that those refer to."""
-    holders = list(_holders(tree))
-    schemas, shared = msgspec.json.schema_components(
-        [_describable(holder["schema"]) for holder in holders], schema_hook=_anything, ref_template=_SCHEMAS + "{name}"
-    )
-    for holder, schema in zip(holders, schemas, strict=True):
-        holder["schema"] = _copied(schema)
-    return dict(_copied(shared))
-
-
-def _describable(kind: Any) -> Any:
-    """msgspec encodes some unions that it can't describe, such as a duration or a word."""
-    try:
-        msgspec.json.Decoder(kind)
-    except TypeError:
-        return object
-    return kind
-
-
-def _anything(kind: type) -> Json:
-    if kind is not object:
-        raise NotImplementedError
-    return {"description": "Any value."}
-
-
-def _holders(tree: Any) -> Iterator[Json]:
-    if isinstance(tree, dict) and not isinstance(tree.get("schema", {}), dict | bool):
-        yield tree
-    elif isinstance(tree, dict | list):
-        for part in tree.values() if isinstance(tree, dict) else tree:
-            yield from _holders(part)
+def _is_type(value: object) -> bool:
+    return isinstance(get_origin(value) or value, type)

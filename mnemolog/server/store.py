@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 from litestar import Response, get
@@ -13,14 +13,16 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from mnemolog.api.generated.memory import Memory
-from mnemolog.client.routes import PREFIX
+from mnemolog.client.routes import PREFIX, given_in, request_type
 from mnemolog.domain.access import Refusal
-from mnemolog.domain.actions import AUTHORIZE
+from mnemolog.domain.actions import AUTHORIZE, REPORT
 from mnemolog.domain.errors import Denied
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.values import check_name
+from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.local_transport import LocalTransport
+from mnemolog.engine.operation import Operation
 from mnemolog.operations.governance.grants import own_grant
 from mnemolog.operations.seals.notes import Seal
 from mnemolog.server import openapi, requests
@@ -51,27 +53,9 @@ class Me(Struct):
     tenant_wide: bool
 
 
-class Nothing(Struct, forbid_unknown_fields=True):
-    pass
-
-
-class SealRequest(Struct, forbid_unknown_fields=True):
-    idempotency_key: str | None = None
-
-
-class SealsRequest(Struct, forbid_unknown_fields=True):
-    limit: Annotated[int, Meta(ge=1)] | None = None
-    after: int | None = None
-
-
 class SealsResponse(Struct):
     result: list[Seal]
     next: int | None
-
-
-class VerifyRequest(Struct, forbid_unknown_fields=True):
-    against: str | None = None
-    key: str | None = None
 
 
 class Fault(Struct):
@@ -112,33 +96,25 @@ def routes(gateway: Gateway) -> list[Any]:
     async def me(request: AnyRequest) -> Response[bytes]:
         return json_response(Answer(await gateway.call(request, _me)))
 
-    return [
-        me,
-        _route(gateway, _seal, SealRequest, Answer[Seal]),
-        _route(gateway, _seals, SealsRequest, SealsResponse),
-        # A verification reads the whole log. They take turns, so that several can't occupy every worker thread.
-        _route(gateway, _verify, VerifyRequest, Answer[Verdict], turns=asyncio.Lock()),
-        _route(gateway, _public_key, Nothing, Answer[str]),
-        _route(gateway, _status, Nothing, Answer[LogStatus]),
-    ]
+    # A verification reads the whole log. They take turns, so that several can't occupy every worker thread.
+    verify = _route(gateway, _verify, turns=asyncio.Lock())
+    return [me, verify, *(_route(gateway, work) for work in (_seal, _seals, _public_key, _status))]
 
 
-def _route(
-    gateway: Gateway,
-    work: Callable[[Gateway, LocalTransport, Any], object],
-    shape: type[Struct],
-    response: Any,
-    turns: asyncio.Lock | None = None,
-) -> Any:
+def _route(gateway: Gateway, work: Callable[..., object], turns: asyncio.Lock | None = None) -> Any:
+    """Serve a function of an `_Auditor`. It is not in the table, where its name belongs to the operator's method."""
+    operation: Operation[..., object] = Operation(work, f"store.{work.__name__.lstrip('_')}", "inspect", REPORT)
+    shape = request_type(operation, f"{operation.method.title().replace('_', '')}Request")
+
     async def handle(request: AnyRequest) -> Response[bytes]:
-        given = await gateway.body(request, shape)
-        if isinstance(given, SealRequest):
-            given.idempotency_key = requests.idempotency_key(request, given.idempotency_key)
+        given = given_in(await gateway.body(request, shape))
+        if "idempotency_key" in operation.parameters:
+            given["idempotency_key"] = requests.idempotency_key(request, given.get("idempotency_key"))
         async with turns or nullcontext():
-            return json_response(await gateway.call(request, lambda caller: work(gateway, _auditor(caller), given)))
+            return json_response(await gateway.call(request, lambda caller: work(_Auditor(gateway, caller), **given)))
 
-    path = f"{PREFIX}/store/{work.__name__.lstrip('_')}"
-    return openapi.post_route(path, handle, openapi.described(work.__doc__ or "", shape, response))
+    described = openapi.described(operation.description, shape, get_type_hints(work)["return"])
+    return openapi.post_route(f"{PREFIX}/store/{operation.method}", handle, described)
 
 
 def _me(caller: LocalTransport) -> Me:
@@ -147,48 +123,65 @@ def _me(caller: LocalTransport) -> Me:
     return msgspec.convert(asdict(caller.address) | of_the_grant | {"tenant_wide": access.is_tenant_wide}, Me)
 
 
-def _auditor(caller: LocalTransport) -> LocalTransport:
-    """Require a token that may audit its whole tenant."""
-    handle = caller.handle.under("report")
-    if not handle.inspecting().admitted().is_tenant_wide:
-        error = Denied("This needs a token for the whole tenant, with the 'audit' and 'all_users' rights.")
-        raise handle.refused(Refusal(error, "right"))
-    return caller
+class _Auditor:
+    """A caller whose token has been found to allow auditing its whole tenant."""
+
+    def __init__(self, gateway: Gateway, caller: LocalTransport) -> None:
+        handle = caller.handle.under(REPORT)
+        if not handle.inspecting().admitted().is_tenant_wide:
+            error = Denied("This needs a token for the whole tenant, with the 'audit' and 'all_users' rights.")
+            raise handle.refused(Refusal(error, "right"))
+        self.store, self.limits, self.transport = gateway.store, gateway.limits, caller
 
 
-def _seal(gateway: Gateway, caller: LocalTransport, given: SealRequest) -> Answer[Seal]:
-    """Sign the log's root. Keep the seal's text somewhere else."""
-    key = given.idempotency_key
+def _seal(auditor: _Auditor, /, idempotency_key: str | None = None) -> Answer[Seal]:
+    """Sign the log's root. Keep the seal's text somewhere else.
+
+    Args:
+        idempotency_key: Any unique text. A repeat of the call with the same key returns the same seal.
+    """
+    key, tenant = idempotency_key, auditor.transport.address.tenant
     if key is not None:  # the store has one set of keys, and a tenant must not be given the seal of another's
-        key = hashlib.sha256(repr((caller.address.tenant, check_name(key, "idempotency_key"))).encode()).hexdigest()
-    return Answer(gateway.store.seal(idempotency_key=key))
+        key = hashlib.sha256(repr((tenant, check_name(key, "idempotency_key"))).encode()).hexdigest()
+    return Answer(auditor.store.seal(idempotency_key=key))
 
 
-def _seals(gateway: Gateway, caller: LocalTransport, given: SealsRequest) -> SealsResponse:
-    """List the seals that the log records, oldest first."""
-    later = [seal for seal in gateway.store.seals() if seal.size > (given.after or 0)]
-    page = later[: gateway.limits.page(given.limit or gateway.limits.max_page_size)]
+def _seals(
+    auditor: _Auditor, /, limit: Annotated[int, Meta(ge=1)] | None = None, after: int | None = None
+) -> SealsResponse:
+    """List the seals that the log records, oldest first.
+
+    Args:
+        limit: The most seals to return. By default it is the largest page that the server gives.
+        after: The `next` of the previous page.
+    """
+    later = [seal for seal in auditor.store.seals() if seal.size > (after or 0)]
+    page = later[: auditor.limits.page(limit or auditor.limits.max_page_size)]
     return SealsResponse(page, page[-1].size if len(page) < len(later) else None)
 
 
-def _verify(gateway: Gateway, caller: LocalTransport, given: VerifyRequest) -> Answer[Verdict]:
-    """Check the log, against a seal's text if one is given. Faults in other tenants' events are not described."""
-    options = {name: value for name, value in asdict(given).items() if value is not None}
-    report = Memory(caller).reports.integrity(**options)
+def _verify(auditor: _Auditor, /, against: str | None = None, key: str | None = None) -> Answer[Verdict]:
+    """Check the log. Faults in other tenants' events are not described.
+
+    Args:
+        against: The text of a seal that was kept elsewhere, to check the log against.
+        key: The public key, in base64, that must have signed that seal.
+    """
+    report = Memory(auditor.transport).reports.integrity(against, key=OMITTED if key is None else key)
     problems = [Fault(position, text) for finding, position, text in report.rows if finding == "problem"]
     caveats = [text for finding, _, text in report.rows if finding == "caveat"]
     summary = report.summary
     return Answer(Verdict(summary["ok"], summary["events"], problems, caveats, summary["sealed"]))
 
 
-def _public_key(gateway: Gateway, caller: LocalTransport, given: Nothing) -> Answer[str]:
+def _public_key(auditor: _Auditor, /) -> Answer[str]:
     """Get the Ed25519 key that signs seals, in base64."""
-    return Answer(gateway.store.public_key())
+    return Answer(auditor.store.public_key())
 
 
-def _status(gateway: Gateway, caller: LocalTransport, given: Nothing) -> Answer[LogStatus]:
+def _status(auditor: _Auditor, /) -> Answer[LogStatus]:
     """Get the log's position, and how far each view is behind it."""
-    status = gateway.store.status()
+    status = auditor.store.status()
     views = [ViewLag(view.name, view.position, view.lag) for view in status.views]
     sweep_failing = status.sweep_error is not None
     return Answer(LogStatus(status.log_id, status.format, status.position, views, status.embedder, sweep_failing))

@@ -47,6 +47,7 @@ _DOWNLOAD = request_type(_READ, "Download")
 _EVIDENCE_WANTED = request_type(_EVIDENCE, "EvidenceWanted", without=["path"])
 _UPLOAD_QUERY = ("name", "media_type", "session", "classification", "trust", "idempotency_key")
 """The parameters that are short enough for a URL."""
+_OWN_HELP = {"options_bytes": "The size of the JSON object that the body starts with, if it starts with one."}
 
 
 def routes(gateway: Gateway) -> list[Any]:
@@ -88,7 +89,7 @@ def _route(
 ) -> Any:
     """The operation's docstring describes the route, and the handler's adds what is special to HTTP."""
     parameters = [
-        {"name": name, "in": "query", "schema": schema, "description": operation.help.get(name, "See above.")}
+        {"name": name, "in": "query", "schema": schema, "description": (operation.help | _OWN_HELP)[name]}
         for name, schema in query.items()
     ]
     text = f"{operation.description}\n\n{docstring_of(handler).summary}"

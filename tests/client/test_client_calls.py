@@ -12,6 +12,7 @@ import pytest
 
 import mnemolog
 from mnemolog import Conflict, Corrupt, Denied, Invalid, Unavailable, aconnect, connect
+from mnemolog.client.arguments import body_of
 from mnemolog.client.routes import routes
 from mnemolog.engine.table import OPERATIONS
 from tests.serving import ALL_RIGHTS, served
@@ -57,6 +58,26 @@ def test_a_connection_has_the_same_classes_as_a_local_handle(remote, local):
 def test_every_request_and_response_has_a_schema():
     shapes = [shape for call in routes() for shape in (call.request, call.response)]
     assert len(msgspec.json.schema_components(shapes)[0]) == len(shapes)
+
+
+def test_every_field_of_every_request_is_described():
+    schemas = msgspec.json.schema_components([route.request for route in routes()])[1]
+    requests = (schemas[route.request.__name__] for route in routes())
+    fields = {f"{one['title']}.{name}": field for one in requests for name, field in one["properties"].items()}
+    assert len(fields) > 500 and [name for name, field in fields.items() if not field.get("description")] == []
+
+
+def test_only_an_argument_that_is_its_own_default_is_left_out():
+    def body(name, *arguments, **keywords):
+        return body_of(OPERATIONS[name], OPERATIONS[name].bind(*arguments, **keywords).arguments)
+
+    assert body("memory.search", "tea") == {"query": "tea"}
+    assert body("memory.search", "", 0, kinds=[], where={}) == {"query": "", "k": 0, "kinds": [], "where": {}}
+    assert body("runs.approve", "r", result=None) == {"name": "r", "result": None}
+    assert body("session.append", "s", "user", None, tool_call_id=None)["fields"] == {"tool_call_id": None}
+    for equal_to_its_default in ({"expand": False}, {"min_score": False}):
+        with pytest.raises(Invalid):
+            body("memory.search", "tea", **equal_to_its_default)
 
 
 def test_a_connection_is_a_memory_that_keeps_its_token_to_itself(home, token, local):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 from mnemolog.domain import limits, message_retraction, sessions
@@ -11,9 +10,9 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.checkpoints import renewal
 from mnemolog.domain.checkpoints.items import SESSION_PREFIX
-from mnemolog.domain.errors import Erased, Invalid, LimitExceeded
+from mnemolog.domain.errors import Erased, Invalid
 from mnemolog.domain.labels import Classification, Trust
-from mnemolog.domain.messages import NewMessage, as_fields, new_message
+from mnemolog.domain.messages import NewMessage, as_fields, each_checked, new_message
 from mnemolog.domain.results import Message
 from mnemolog.domain.values import check_name
 from mnemolog.engine import arguments
@@ -104,18 +103,10 @@ def extend(
     """
     if expected_last is not None and not isinstance(expected_last, str):
         raise Invalid(f"expected_last must be a message's id, not {type(expected_last).__name__}.")
-    if isinstance(messages, Mapping | str) or not isinstance(messages, Iterable):
-        raise Invalid("extend() takes a list of messages. For one message, put it in a list.")
-    given = list(islice(messages, limits.BATCH_MESSAGES + 1))
-    if len(given) > limits.BATCH_MESSAGES:
-        raise LimitExceeded(f"A batch holds up to {limits.BATCH_MESSAGES:,} messages. Use import_messages().")
     checked, size = [], 0
-    for index, message in enumerate(given):
-        try:
-            checked.append(new_message(as_fields(message)))
-        except (Invalid, LimitExceeded) as error:
-            raise type(error)(f"messages[{index}]: {error}") from None
-        size += len(checked[-1].payload)
+    for message in each_checked(messages, lambda given: new_message(as_fields(given))):
+        checked.append(message)
+        size += len(message.payload)
         limits.enforce("The batch", size, limits.BATCH_BYTES, "bytes", "Split it, or use import_messages().")
     return _append(handle, session, checked, idempotency_key, expected_last, _message_ids(replaces))
 
