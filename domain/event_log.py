@@ -15,6 +15,7 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import FORMAT_VERSION, Event, LogCreated, Mark
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.ports import Log
+from mnemolog.domain.runs.classes import recorded_as
 
 CheckProgress = Callable[[list[Event], int], None]
 """Is given each list of events that a check has read, and the number of events that the log had when it began."""
@@ -34,6 +35,7 @@ class RawEvent(NamedTuple):
         return Mark(self.position, sha256(self.envelope).digest())
 
 
+@recorded_as("Problem")
 class Problem(Struct, frozen=True):
     """A fault that a verification has found."""
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from mnemolog.domain.governance.proposals import Action, Status
 from mnemolog.domain.labels import Classification, Scope, Trust
+from mnemolog.domain.runs.classes import recorded_as
 
 
 class Message(Struct, frozen=True, tag=str.lower):
@@ -171,6 +172,7 @@ class Hit(Struct, frozen=True):
         return self.item.trust
 
 
+@recorded_as("Passage")
 class Passage(Hit, frozen=True):
     """A hit in an artifact. Its text depends on the query, so a step that returns one keeps the text too."""
 

@@ -13,12 +13,14 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Facts
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.ports import Streams
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.values import encode
 
 Secrets = Literal["allow", "redact", "refuse"]
 RetainedKind = Literal["message", "record", "run", "artifact", "query"]
 
 
+@recorded_as("Rule")
 class Rule(Struct, frozen=True, omit_defaults=True):
     """How long to keep what matches. None matches anything."""
 
@@ -28,6 +30,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     classification: Classification | None = None
 
 
+@recorded_as("Rules")
 class Rules(Struct, frozen=True, omit_defaults=True):
     promotion_needs_approval: bool = False
     secrets: Secrets = "allow"

@@ -19,6 +19,7 @@ from mnemolog.domain.ids import new_id, parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.ports import Streams, read_stream
 from mnemolog.domain.record_events import RecordWritten
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.values import encode
 
@@ -28,6 +29,7 @@ class HoldBody(Struct, frozen=True):
     reason: str
 
 
+@recorded_as("HoldPlaced")
 class HoldPlaced(Facts, frozen=True):
     TYPE = "hold.placed"
     BODY = HoldBody

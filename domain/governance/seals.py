@@ -7,6 +7,7 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Facts
 from mnemolog.domain.ports import Streams, read_stream
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.values import check_name
 
 
@@ -22,6 +23,7 @@ class LogSealed(Facts, frozen=True):
     claim: str = ""
 
 
+@recorded_as("KeySet")
 class KeySet(Facts, frozen=True):
     """From here on, the log is signed with this public key."""
 

@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from mnemolog.domain.runs.classes import recorded_as
+
 TaskStatus = Literal["blocked", "ready", "claimed", "done", "failed"]
 
 
+@recorded_as("Note")
 class Note(Struct, frozen=True):
     """A fact, a decision, a question or an answer on a board.
 
@@ -28,6 +31,7 @@ class Note(Struct, frozen=True):
     answer: "Note | None" = None
 
 
+@recorded_as("Task")
 class Task(Struct, frozen=True):
     """A task on a board.
 
@@ -60,6 +64,7 @@ class Task(Struct, frozen=True):
     error: str | None = None
 
 
+@recorded_as("Claim")
 class Claim(Struct, frozen=True):
     """The right to finish a task. It lasts until it is given up, or until another claim takes the task.
 

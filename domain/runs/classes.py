@@ -1,22 +1,50 @@
-"""Finding the class that a recording names, and making an instance of it.
+"""How a recording names a class, how that class is found again, and how an instance of it is made.
 
 A recording may come from elsewhere, so it can only name a class of data or of exception, in a package that the program
 has already loaded.
+
+Mnemolog's own classes move between files, so a recording gives "mnemolog" as their module, and the module that an
+earlier release gave is ignored. Such a class is either exported by `mnemolog`, or marked with `recorded_as`.
 """
 
 import dataclasses
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from mnemolog.domain.errors import Invalid
 
+K = TypeVar("K", bound=type)
+OWN_MODULE = "mnemolog"
 _SCRIPTS = ("__main__", "__mp_main__")
+_UNEXPORTED: dict[str, type] = {}
+_RECORDED_NAMES: dict[type, str] = {}
+
+
+def recorded_as(name: str) -> Callable[[K], K]:
+    """Mark a class that a step can hold but `mnemolog` doesn't export. The name is stored, so it never changes."""
+
+    def mark(kind: K) -> K:
+        _UNEXPORTED[name], _RECORDED_NAMES[kind] = kind, name
+        return kind
+
+    return mark
+
+
+def name_of(kind: type) -> tuple[str, str]:
+    """The module and the name by which a recording refers to a class."""
+    name = _RECORDED_NAMES.get(kind, kind.__qualname__)
+    return OWN_MODULE if _own_class(name) is kind else kind.__module__, name
+
+
+def is_own_module(module: object) -> bool:
+    """Whether a module that a recording names is Mnemolog's, in any release."""
+    return isinstance(module, str) and module.partition(".")[0] == OWN_MODULE
 
 
 def is_pydantic(kind: type) -> bool:
@@ -24,6 +52,8 @@ def is_pydantic(kind: type) -> bool:
 
 
 def find_class(module: str, name: str) -> Any:
+    if is_own_module(module) and (own := _own_class(name)):
+        return own
     package, *inner = module.split(".")
     # Large packages load their modules on first use, which a replay never makes.
     if module not in sys.modules and package in sys.modules and "__main__" not in inner:
@@ -32,13 +62,11 @@ def find_class(module: str, name: str) -> Any:
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
-    if package == "mnemolog" and not isinstance(found, type):
-        found = _own_class(module, name)
     return found if isinstance(found, type) else _among_all_classes(module, name)
 
 
 def build(kind: Any, fields: dict[str, Any], unset: Iterable[str]) -> Any:
-    """The fields are what an instance held, so a dataclass's or a model's validators don't run over them again."""
+    """Make an instance from recorded fields. They were valid when they were recorded, so no validator runs again."""
     try:
         if issubclass(kind, Enum):
             return kind(fields["value"])
@@ -65,7 +93,7 @@ def _dataclass(kind: Any, fields: dict[str, Any]) -> Any:
 
 
 def _among_all_classes(module: str, name: str) -> type | None:
-    """For a class made inside a function, a generic model, or one that was or now is in the main script."""
+    """Find a class that was made inside a function, a generic model, or a class that was or is in the main script."""
     seen: set[int] = set()
     classes: list[type] = [object]
     matches = []
@@ -81,10 +109,6 @@ def _among_all_classes(module: str, name: str) -> type | None:
     return min(matches, key=lambda kind: kind.__module__ != module, default=None)
 
 
-def _own_class(module: str, name: str) -> type | None:
-    """Mnemolog's own classes move between releases, so one is found by its name and that of its file."""
-    if isinstance(public := vars(sys.modules["mnemolog"]).get(name), type):
-        return public
-    ours = [(place, vars(one).get(name)) for place, one in list(sys.modules.items()) if place.startswith("mnemolog.")]
-    defined = [kind for place, kind in ours if isinstance(kind, type) and kind.__module__ == place]
-    return min(defined, key=lambda kind: kind.__module__.split(".")[-1] != module.split(".")[-1], default=None)
+def _own_class(name: str) -> type | None:
+    found = _UNEXPORTED.get(name) or vars(sys.modules[OWN_MODULE]).get(name)
+    return found if isinstance(found, type) else None

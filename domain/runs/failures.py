@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from mnemolog.domain.errors import Error
-from mnemolog.domain.runs.classes import find_class
+from mnemolog.domain.runs.classes import find_class, name_of
 from mnemolog.domain.runs.steps import ERROR_CHARACTERS
 from mnemolog.domain.runs.typed import Encoder, Tree
 from mnemolog.domain.values import encode
@@ -22,7 +22,7 @@ def describe(error: BaseException) -> str:
 
 def tree_of(error: BaseException, encoder: Encoder) -> Tree:
     """Attributes that can't be recorded, such as an open response, are left out."""
-    kinds = [[kind.__module__, kind.__qualname__] for kind in type(error).__mro__ if issubclass(kind, Exception)]
+    kinds = [list(name_of(kind)) for kind in type(error).__mro__ if issubclass(kind, Exception)]
     native = [(name, value) for name in _native(error) if (value := getattr(error, name)) is not None]
     attributes = {}
     for name, value in [("args", list(error.args)), *native, *vars(error).items()]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from mnemolog.domain.labels import Classification
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.runs.lifecycle import Outcome, Status
 from mnemolog.domain.runs.steps import Kind
 from mnemolog.domain.runs.typed import Encoder, Tree
@@ -105,6 +106,7 @@ class Dump(NamedTuple):
     steps: Iterator[StepData]
 
 
+@recorded_as("AddedRuns")
 class AddedRuns(Struct, frozen=True):
     """The names of the runs that were added, and of the `duplicates` that were there already."""
 

@@ -16,7 +16,7 @@ import msgspec
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
-from mnemolog.domain.runs.classes import build, find_class, is_pydantic
+from mnemolog.domain.runs.classes import build, find_class, is_pydantic, name_of
 from mnemolog.domain.values import check_size, encode
 
 Tree = Any
@@ -88,7 +88,8 @@ class Encoder:
 
     def _object(self, value: Any, depth: int) -> Tree:
         kind = type(value)
-        named = {"type": kind.__qualname__, **({"module": kind.__module__} if self._modules else {})}
+        module, name = name_of(kind)
+        named = {"type": name, "module": module} if self._modules else {"type": name}
         if isinstance(value, Enum):
             return tagged("object", {"value": self.tree(value.value, depth)}, **named)
         if is_pydantic(kind):

@@ -12,12 +12,14 @@ from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.labels import CLASSIFICATIONS, SCOPES, TRUSTS, Trust
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.records import Change, require_current
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.times import duration_micros, optional_micros
 from mnemolog.domain.values import check_choice, check_count, check_metadata, check_name, check_names, check_text
 from mnemolog.projections.items.gate import Selection
 from mnemolog.projections.items.rows import KINDS
 
 
+@recorded_as("Omitted")
 class Omitted(Enum):
     """The default of an argument for which None is an error."""
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from mnemolog.api.generated.memory import Memory
 from mnemolog.domain.documents import CHARACTERS
 from mnemolog.domain.errors import Error, Invalid, LimitExceeded
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.values import check_name
 from mnemolog.engine import arguments
 from mnemolog.engine.twins import twin
@@ -23,6 +24,7 @@ MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 _SUFFIXES = (*MARKDOWN_SUFFIXES, *PLAIN_SUFFIXES)
 
 
+@recorded_as("LeftOut")
 class LeftOut(Struct, frozen=True):
     path: str
     """The path within the folder."""

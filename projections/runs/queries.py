@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from mnemolog.domain.access import Access, Refusal
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.projections.items.gate import CLEARED, permissions
 from mnemolog.projections.runs.rows import RunRow, StepRow
 
@@ -42,6 +43,7 @@ class RunFilter(Struct, frozen=True):
     after: int | None = None
 
 
+@recorded_as("Totals")
 class Totals(Struct, frozen=True):
     """The sums over a run's own steps.
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Erased
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.replay.runs.diff import value_diff
 from mnemolog.replay.runs.recording import RecordedStep, Recording
@@ -19,6 +20,7 @@ _LIKENESS: tuple[Callable[[RecordedStep], Hashable], ...] = (lambda s: (s.name, 
 _MOST_CANDIDATES = 64
 
 
+@recorded_as("AlignedStep")
 class AlignedStep(Struct, frozen=True):
     """A step of one run or of both. `a` and `b` are its numbers in each, and `diff` says how it has changed."""
 
@@ -89,7 +91,7 @@ def _compared(a: Recording, b: Recording, old: RecordedStep | None, new: Recorde
 
 
 def _content(recording: Recording, step: RecordedStep, with_inputs: bool) -> Tree:
-    content = {"inputs": recording.tree(step.started)} if with_inputs else {}
+    content = {"inputs": recording.inputs(step)} if with_inputs else {}
     if step.finished is not None:
         value, body = recording.tree(step.finished), body_of(step.finished)
         content |= {"error": body.error} if step.finished.envelope.facts.raised else {"result": value}

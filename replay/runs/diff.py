@@ -5,6 +5,7 @@ from itertools import islice
 
 import msgspec
 
+from mnemolog.domain.runs.classes import is_own_module
 from mnemolog.domain.runs.typed import Tree
 
 _MOST_PLACES = 8
@@ -26,6 +27,8 @@ def value_diff(old: Tree, new: Tree, old_label: str, new_label: str) -> str:
 
 def _places(old: Tree, new: Tree, path: str) -> Iterator[tuple[str, str, str]]:
     if isinstance(old, dict) and isinstance(new, dict):
+        if "$" in old and is_own_module(old.get("module")) and is_own_module(new.get("module")):
+            new = new | {"module": old["module"]}  # The first release also named the file that held the class.
         for key in {**old, **new}:
             inner = f"{path}.{key}" if key.isidentifier() else f"{path}[{key!r}]"
             yield from _places(old.get(key, _ABSENT), new.get(key, _ABSENT), inner)

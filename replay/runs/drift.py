@@ -8,10 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.events import Event
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.runs.steps import CheckpointTaken, Tally
 from mnemolog.projections.runs.rows import RunRow, StepRow
 
 
+@recorded_as("Drift")
 class Drift(Struct, frozen=True):
     """A field whose value, as it was `found` in the live view or a checkpoint, is not what the log gives."""
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from mnemolog.domain.errors import Invalid
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.replay.runs.diff import value_diff
 from mnemolog.replay.runs.playback import StepPool, StepRequest, divergence
 from mnemolog.replay.runs.recording import RecordedStep, Recording
@@ -13,6 +14,7 @@ _MEMORY = ("read", "write")
 _HARMLESS = (*_MEMORY, "value", "approval", "checkpoint")  # Running one again changes nothing outside.
 
 
+@recorded_as("Difference")
 class Difference(Struct, frozen=True):
     """An inherited step that the code now calls with other inputs, or not at all."""
 
@@ -98,7 +100,7 @@ class Fork:
         if step.name is None:
             raise divergence(self.recording, request, step)
         if step.fingerprint != request.fingerprint and not self.recording.by_order:
-            diff = value_diff(self.recording.tree(step.started), request.inputs, "recorded", "now")
+            diff = value_diff(self.recording.inputs(step), request.inputs, "recorded", "now")
             self._changed.append(Difference(step.number, step.name, diff))
         if self._finished_before(step):
             return Borrowed(step, True)

@@ -133,5 +133,5 @@ def divergence(recording: Recording, request: StepRequest, recorded: RecordedSte
         return Erased(f"{run} can't be played past step {recorded.number}, which has been erased.")
     if recorded.name != request.name:
         return Diverged(f"{run} diverged at {recorded}: the code calls {request.name!r} instead.{advice}")
-    diff = value_diff(recording.tree(recorded.started), request.inputs, "recorded", "now")
+    diff = value_diff(recording.inputs(recorded), request.inputs, "recorded", "now")
     return Diverged(f"{run} diverged at {recorded}: its inputs differ.{advice}\n{diff}")

@@ -14,6 +14,7 @@ from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Event
 from mnemolog.domain.runs.journal_values import JournalValues
 from mnemolog.domain.runs.steps import StepRetried, StepStarted
+from mnemolog.domain.runs.typed import Tree
 from mnemolog.projections.runs import queries
 from mnemolog.projections.runs.projector import RunsProjector
 from mnemolog.projections.runs.rows import StepRow
@@ -41,6 +42,8 @@ class RecordedStep(Struct, eq=False):
     idempotency_key: str
     started: Event
     finished: Event | None
+    respelled_inputs: Tree = None
+    """The inputs of a memory call as they would be recorded today, if an earlier release recorded them otherwise."""
 
     def __str__(self) -> str:
         return f"step {self.number} ({'erased' if self.name is None else repr(self.name)})"
@@ -81,6 +84,10 @@ class Recording(JournalValues):
         if found := self.steps.get(step) if isinstance(step, int) else next(iter(named), None):
             return found
         raise NotFound(f"Run {self.name!r} has no step or checkpoint {step!r}. It has {len(self.steps)} steps.")
+
+    def inputs(self, step: RecordedStep) -> Tree:
+        """Return the inputs that a step's fingerprint stands for."""
+        return self.tree(step.started) if step.respelled_inputs is None else step.respelled_inputs
 
     def last_retry_position(self, step: RecordedStep) -> int:
         """Return the position in the log at which a step was last begun again, or 0 if it never was."""

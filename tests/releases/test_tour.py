@@ -99,6 +99,25 @@ def test_a_fork_inherits_every_step_and_finds_no_difference(kept, stores, record
         make_the_calls()
     assert fork.differences == []
     assert [[step.name, step.kind] for step in mem.runs.steps(fork.name)] == kept[recorded]["steps"]
+    # The fork recorded its inputs in today's spelling.
+    assert {step.change for step in mem.runs.diff("tour", fork.name).steps} == {"same"}
+    assert mem.runs.drift("tour") == mem.runs.drift(fork.name) == []
+
+
+def test_a_divergence_shows_the_value_that_differs_and_not_the_spelling(kept, old):
+    mem = tour.memory_of(old, "with_defaults")
+    with pytest.raises(mnemolog.Diverged) as raised, mem.replay("tour"):
+        mem.session("chat").append("user", "My van is red", name="Ada", at=tour.JUNE, metadata={"channel": "web"})
+    assert [line for line in str(raised.value).splitlines() if line.startswith("at ")] == ["at with.args[1]"]
+
+
+def test_a_result_differs_from_the_first_releases_only_in_its_values(kept, old):
+    """That release also recorded the file in which the result's class was."""
+    mem = tour.memory_of(old, "by_keyword")
+    with mem.run("one call"):
+        mem.artifacts.get("report.md")
+    (paired,) = (step for step in mem.runs.diff("tour", "one call").steps if step.b)
+    assert (paired.name, paired.change, paired.diff) == ("artifacts.get", "same", "")
 
 
 @pytest.mark.parametrize(("recorded", "where"), [("by_keyword", "local"), ("with_defaults", "remote")])
@@ -140,4 +159,4 @@ def test_each_keyed_write_gives_its_first_result_and_writes_nothing(kept, old):
         found += differences({"raised": None} if returned_nothing else expected, today, name)
         unused -= set() if first["raised"] else {name}
     assert not found, "\n".join(found)
-    assert unused == {"memory.keep", "memory.reinstate", *tour.NEWER_STEPS}, "Only these are newer than that release."
+    assert unused.isdisjoint(kept["actions"]), "The first release had these, and no key of theirs was tried."

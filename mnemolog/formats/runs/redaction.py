@@ -14,7 +14,7 @@ from mnemolog.domain.encodings.chunks import Slot, possible_texts, spread
 from mnemolog.domain.encodings.encoding import Decoded
 from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.results import Message
+from mnemolog.domain.runs.classes import is_own_module
 from mnemolog.domain.runs.run_data import RunData, StepData
 from mnemolog.domain.runs.typed import Tree
 from mnemolog.domain.values import check_text
@@ -138,7 +138,7 @@ class Redactor:
             return [items[key] for key in sorted(items)]
         if tag == "object" and "$" not in value:
             # Later steps' inputs refer to an inlined item by its id, which is random.
-            kept = {"id": value["id"]} if tree.get("module") == Message.__module__ and "id" in value else {}
+            kept = {"id": value["id"]} if is_own_module(tree.get("module")) and "id" in value else {}
             return self._fields(value) | kept
         if tag == "dict":
             pairs = [[self._tree(key), self._tree(item)] for key, item in value]

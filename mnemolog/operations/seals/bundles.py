@@ -13,6 +13,7 @@ from mnemolog.domain.errors import Invalid
 from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import SALT_BYTES, Envelope
 from mnemolog.domain.governance.seals import KeySet
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.domain.times import to_datetime
 from mnemolog.infrastructure.keys import Signature, is_signed
 from mnemolog.operations.seals import proofs, signers
@@ -28,6 +29,7 @@ _CAVEATS = (
 )
 
 
+@recorded_as("Header")
 class Header(Struct, frozen=True, forbid_unknown_fields=True, tag_field="line", tag="mnemolog evidence 1"):
     """The first line of a bundle, which has the seal and says what was selected."""
 

@@ -10,6 +10,7 @@ from mnemolog.domain.errors import Corrupt, Invalid
 from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import FORMAT_VERSION, Event
 from mnemolog.domain.governance.erasures import open_erasures
+from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
@@ -21,6 +22,7 @@ from mnemolog.replay.derived import AUDIT
 from mnemolog.replay.loop import Progress, quiet
 
 
+@recorded_as("ViewStatus")
 class ViewStatus(Struct, frozen=True):
     """How far one view has read the log. `lag` counts the events that it has yet to apply."""
 
