@@ -25,7 +25,7 @@ from langgraph.store.base import (
 
 from mnemolog import Invalid, Memory, Record
 from mnemolog.integrations.first_release import is_recorded_instead
-from mnemolog.integrations.langgraph.store_matching import fits, indexed_text, value_test
+from mnemolog.integrations.langgraph.store_filters import fits, indexed_text, value_test
 
 _ROOT = "langgraph.store"
 _BEFORE_KEY = "."  # no label has a period, so a namespace prefix never matches a key

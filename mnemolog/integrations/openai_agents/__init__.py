@@ -7,7 +7,7 @@ if find_spec("agents") is None:
         "This adapter needs the OpenAI Agents SDK. In a clone of Mnemolog, run: pip install '.[openai-agents]'"
     )
 
-from mnemolog.integrations.openai_agents.recording import recorded
+from mnemolog.integrations.openai_agents.agent_copies import recorded
 from mnemolog.integrations.openai_agents.session import Session
 from mnemolog.integrations.openai_agents.tools import memory_tools
 

@@ -8,6 +8,6 @@ except ImportError as error:
     ) from error
 
 from mnemolog.integrations.pydantic_ai.conversations import ConversationStore
-from mnemolog.integrations.pydantic_ai.recording import Recorder
+from mnemolog.integrations.pydantic_ai.recorder import Recorder
 
 __all__ = ["ConversationStore", "Recorder"]
