@@ -33,7 +33,7 @@ _TOKEN = re.compile(r"[!-~]{1,1024}")
 
 
 class _TransientError(Exception):
-    """An attempt failed in a way that another attempt may not."""
+    """An attempt failed, and another attempt may succeed."""
 
     def __init__(self, error: Error, asked_pause_seconds: float = 0) -> None:
         self.error, self.asked_pause_seconds = error, asked_pause_seconds
@@ -57,7 +57,7 @@ class Connection:
 
     def __init__(self, url: str, token: str, names: Mapping[str, str], timeout_seconds: float) -> None:
         self.on_headers: Callable[[Mapping[str, str]], None] = lambda headers: None
-        """It is shown the headers of each response."""
+        """A function that is called with the headers of each response."""
         self.url = _checked_url(url)
         if not isinstance(token, str) or not _TOKEN.fullmatch(token.strip()):
             raise dead_token()
@@ -72,7 +72,7 @@ class Connection:
         self._client.close()
 
     def post(self, path: str, body: object, response_type: type[T], *, repeatable: bool = True) -> T:
-        """Only a `repeatable` request is sent again when it may already have been carried out."""
+        """Send JSON, and decode the answer. A request that may have arrived is sent again only if `repeatable`."""
         return self.post_bytes(path, encode(body, "The request", 2**62), response_type, repeatable=repeatable)
 
     def post_bytes(

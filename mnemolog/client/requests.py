@@ -43,7 +43,7 @@ def _ask(connection: Connection, route: Route, body: dict[str, Any]) -> Any:
 
 
 def _all_pages(connection: Connection, route: Route, body: dict[str, Any]) -> list[Any]:
-    """Ask until there are as many items as the caller wanted. With `last`, each page comes before the one before."""
+    """Ask until there are as many items as the caller wanted. With `last`, the pages go from newest to oldest."""
     is_backwards = body.get("last") is not None
     size, cursor = ("last", "before") if is_backwards else ("limit", "after")
     most = body.get(size, route.operation.defaults.get(size))

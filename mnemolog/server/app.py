@@ -48,7 +48,7 @@ class App(Litestar):
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             return await super().__call__(scope, receive, send)
-        # A copy, because Litestar writes to it and a host's middleware may read it afterwards.
+        # The scope is copied, because Litestar writes to it and a host's middleware may read it afterwards.
         exchange = _Exchange({**scope, "path_template": "other"}, send, self._track)
         started = time.perf_counter()
         self._metrics.in_flight += 1
@@ -87,7 +87,7 @@ class _Exchange:
     """One request's response, on its way out."""
 
     def __init__(self, scope: Any, send: Any, on_event_stream: Callable[[asyncio.Timeout], None]) -> None:
-        self.scope, self.status, self.deadline = scope, 499, asyncio.timeout(None)  # 499: the caller left first
+        self.scope, self.status, self.deadline = scope, 499, asyncio.timeout(None)  # 499 means that the caller hung up
         self._send, self._on_event_stream = send, on_event_stream
 
     async def send(self, message: Any) -> None:

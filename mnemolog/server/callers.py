@@ -30,7 +30,7 @@ class _Opened(NamedTuple):
     """What the token allowed when it was last checked in full."""
 
     def is_current(self) -> bool:
-        """Revocations and erasures move the tenant's control stream, whichever process makes them."""
+        """Whether `access` still holds. Any process's revocation or erasure moves the tenant's control stream."""
         log, expires_at = self.transport.handle.log, self.access.terms.expires_at
         is_unmoved = log.version(self.access.place.tenant) == self.access.control_version
         return is_unmoved and (expires_at is None or expires_at > log.now())

@@ -99,7 +99,7 @@ class _Followers:
             while True:
                 page, text = await self._gateway.call(request, read)
                 if text or time.monotonic() >= due:
-                    # An id alone moves the client past what it may not see.
+                    # A heartbeat has an id, so that the client's position moves past events that it may not see.
                     yield text or b": heartbeat\nid: %d\n\n" % page.cursor
                     due = time.monotonic() + HEARTBEAT_SECONDS
                 if not page.more:

@@ -21,7 +21,7 @@ _BUCKETS_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
 class Metrics:
-    """Labels are only ever routes as they are declared, statuses, and the names of views and jobs."""
+    """The server's metrics. No label holds a caller's text: they are route patterns, statuses, views and jobs."""
 
     def __init__(self, gateway: Gateway, background: Background) -> None:
         self._engine, self._background = gateway.store.engine, background

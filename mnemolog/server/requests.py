@@ -18,7 +18,7 @@ NARROWING = ("project", "user", "agent", "purpose")
 
 
 def header(request: AnyRequest, name: bytes) -> bytes | None:
-    """`name` is in lower case. This is several times quicker than building `request.headers`."""
+    """Find a header by its name in lower case. This is several times quicker than building `request.headers`."""
     for key, value in request.scope["headers"]:
         if key == name:
             return value
@@ -79,7 +79,7 @@ def too_large(most_bytes: int) -> LimitExceeded:
 
 
 async def read(request: AnyRequest, most_bytes: int) -> bytes:
-    """Litestar counts the chunks against the route's limit, which is the server's unless the route sets its own."""
+    """Read the whole body. If its size was not announced, Litestar enforces the route's limit as chunks arrive."""
     if (announced_bytes(request) or 0) > most_bytes:
         raise too_large(most_bytes)
     try:

@@ -225,6 +225,7 @@ def test_any_name_can_be_downloaded_and_a_browser_runs_none(home, token, remote,
     assert got.headers["content-disposition"].count('"') == 2
     assert got.headers["content-disposition"].startswith("attachment;")
     assert "set-cookie" not in got.headers
+    assert (got.headers["x-content-type-options"], got.headers["cache-control"]) == ("nosniff", "no-store")
 
 
 def test_the_streamed_routes_need_no_client(home, token, local):

@@ -27,7 +27,7 @@ _HEADERS = {
 
 
 def routes(gateway: Gateway) -> list[Any]:
-    """A route for each file, so that no request names a path to open."""
+    """Make a route for each file, so that no request names a path to open."""
     return [_route(*asset) for asset in _assets()]
 
 

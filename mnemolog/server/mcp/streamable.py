@@ -12,7 +12,7 @@ from mnemolog.server import requests
 from mnemolog.server.gateway import Gateway
 from mnemolog.server.requests import AnyRequest
 
-# Comparing Origin with Host would not do: under DNS rebinding they agree.
+# It is not enough to compare Origin with Host, because under DNS rebinding they agree.
 _LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?")
 
 

@@ -126,7 +126,10 @@ def _settle(
 
 
 def _on_a_board(memory: Memory, name: str, write: Callable[[], T]) -> T:
-    """A board belongs to a run, so the first write makes one. It is left unfinished, or it would be an episode."""
+    """Write to a board, after making its run if there is none.
+
+    The run is left unfinished, because a finished run would be recorded as an episode.
+    """
     try:
         return write()
     except NotFound:

@@ -26,7 +26,7 @@ _RETRY_KEY = "Any unique text. A repeat of the call with the same key writes not
 
 
 class Result(Struct, kw_only=True, omit_defaults=True):
-    """Leaves out what it doesn't have, because OpenAPI 3.0 has no null type."""
+    """A tool's result. A field with no value is left out, because OpenAPI 3.0 has no null type."""
 
 
 class Quoted(Result, kw_only=True):
@@ -98,7 +98,7 @@ def _field(name: str, argument: Argument, operations: Sequence[Operation[..., An
     takers = [operation for operation in operations if name in operation.parameters]
     kind = argument.kind or _without_none(sent_type(hints_of(takers[0])[name]))
     described = Annotated[kind, Meta(description=argument.description, ge=argument.least, le=argument.most)]  # type: ignore[valid-type]
-    # Where only some of the operations take the argument, the others act as if it had no default to show.
+    # An argument is required, or shows a default, only if all of the tool's operations agree on that.
     defaults = [one.defaults.get(name, REQUIRED) if one in takers else None for one in operations]
     default = argument.default or (defaults[0] if defaults.count(defaults[0]) == len(defaults) else None)
     # An empty default, such as 0 or None, tells a model nothing.
