@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from mnemolog.domain.events import Event, Mark, Name
+from mnemolog.domain.ids import parse_reference
 
 _PAGE_EVENTS = 500
 
@@ -113,3 +114,9 @@ class Blobs(Protocol):
 
     def drop_abandoned(self) -> int:
         """Delete what was staged by writers that have died, and return how many blobs that was."""
+
+
+def first_event(streams: Streams, item: str) -> Event | None:
+    """Return the event that an id names. An id without a version names its stream's first event."""
+    stream, version = parse_reference(item)
+    return streams.event(stream, version or 1)

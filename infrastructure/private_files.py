@@ -124,13 +124,18 @@ def _partial_beside(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def file_at(path: object, what: str, example: str) -> Path:
+    """Check the path of a file that a caller has named."""
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text or "://" in text:
+        raise Invalid(f"{what} is a file. Give its path, such as {example!r}.")
+    return Path(text).expanduser()
+
+
 @contextmanager
 def new_bundle(path: object) -> Iterator[BinaryIO]:
     """Write an evidence bundle at a path that a caller gave. It appears whole or not at all, and replaces nothing."""
-    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
-    if not isinstance(text, str) or not text or "\0" in text:
-        raise Invalid("A bundle is a file. Give its path, such as 'evidence.jsonl'.")
-    if os.path.lexists(target := Path(text).expanduser()):
+    if os.path.lexists(target := file_at(path, "A bundle", "evidence.jsonl")):
         raise Conflict(f"{target} exists, and evidence is never overwritten. Choose another path.")
     try:
         with replacing(target) as file:

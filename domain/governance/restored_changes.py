@@ -1,12 +1,10 @@
 """Doing again, in a restored log, what was done after its backup. Erasures and holds keep their ids."""
 
 from mnemolog.domain.batch import Batch, Origin
-from mnemolog.domain.events import Event
 from mnemolog.domain.governance import control
 from mnemolog.domain.governance.grants import GrantRevoked
 from mnemolog.domain.governance.holds import HoldBody, HoldPlaced, HoldReleased
-from mnemolog.domain.ids import parse_reference
-from mnemolog.domain.ports import Streams
+from mnemolog.domain.ports import Streams, first_event
 from mnemolog.domain.values import encode
 
 
@@ -39,11 +37,6 @@ def hold_again(batch: Batch, tenant: str, hold: str, items: list[str]) -> None:
         payload = encode(HoldBody(hold, "Placed again by a restore, from the receipts that name it"), "A hold")
         batch.add(Origin(tenant), tenant, hold, HoldPlaced("items", held), payload)
         control.move(batch, Origin(tenant))
-
-
-def first_event(streams: Streams, item: str) -> Event | None:
-    stream, version = parse_reference(item)
-    return streams.event(stream, version or 1)
 
 
 def _held_as(streams: Streams, item: str) -> str | None:

@@ -1,7 +1,8 @@
 """What all public classes share: a transport, and one way to pass a method's call to the pipeline."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from mnemolog.engine import pipeline
 from mnemolog.engine.operation import Call, Operation
@@ -31,3 +32,22 @@ class Facade:
 
     async def _acall(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
         return await in_thread(pipeline.run, self.transport, operation.call_with(values, self._target))
+
+
+class Closable(ABC):
+    """It is closed at the end of a `with` or an `async with` block."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await in_thread(self.close)

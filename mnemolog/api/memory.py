@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.api.facade import Facade
+from mnemolog.api.facade import Closable, Facade
 from mnemolog.api.generated.artifacts import Artifacts
 from mnemolog.api.generated.contracts import Contracts
 from mnemolog.api.generated.documents import Documents
@@ -29,13 +29,12 @@ from mnemolog.engine.runs.driver import Driver
 from mnemolog.engine.runs.recordings import recording_of
 from mnemolog.engine.runs.step_state import Prices
 from mnemolog.engine.transport import Transport
-from mnemolog.engine.twins import in_thread
 from mnemolog.replay.runs.fork import fork_of
 
 _LEASE = timedelta(minutes=10)
 
 
-class MemoryBase(Facade):
+class MemoryBase(Facade, Closable):
     """A handle on one scope of a store. It sees its own partitions and those above them.
 
     Get one from `Store.memory`, `Store.authorize` or `mnemolog.connect`, and share it freely among threads.
@@ -178,15 +177,3 @@ class MemoryBase(Facade):
     def close(self) -> None:
         """Close the connections of a handle from `mnemolog.connect`, whose token stays valid. Others hold nothing."""
         self.transport.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await in_thread(self.close)

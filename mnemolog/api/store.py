@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Self
 
-from mnemolog.api.facade import Facade
+from mnemolog.api.facade import Closable, Facade
 from mnemolog.api.generated.audit import Audit
 from mnemolog.api.generated.memory import Memory
 from mnemolog.api.generated.scheduler import Scheduler
-from mnemolog.domain.errors import Invalid
 from mnemolog.domain.names import DEFAULT, Address
+from mnemolog.domain.values import check_flag
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport, local_handle
-from mnemolog.engine.twins import in_thread
 from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.grants import authorized
 from mnemolog.operations.storage.upkeep import Job, JobResult, choose_jobs
 
 
-class StoreBase(Facade):
+class StoreBase(Facade, Closable):
     """An open store. Get one from `mnemolog.open`.
 
     It is safe to share among threads, and many processes can have the same store open at once.
@@ -64,8 +62,7 @@ class StoreBase(Facade):
             purpose: What the handle reads for. It sees an item with purpose labels only if they include this one.
             all_users: Whether the handle reads across all the users of its project.
         """
-        if not isinstance(all_users, bool):
-            raise Invalid("all_users must be True or False.")
+        check_flag(all_users, "all_users")
         address = Address(
             optional_name(tenant, "tenant") or DEFAULT,
             optional_name(project, "project"),
@@ -100,8 +97,7 @@ class StoreBase(Facade):
         Raises:
             Denied: The token is unknown, expired, revoked or suspended, or its grant doesn't allow the names given.
         """
-        if not isinstance(all_users, bool):
-            raise Invalid("all_users must be True or False.")
+        check_flag(all_users, "all_users")
         given = {"project": project, "user": user, "agent": agent, "purpose": purpose}
         names = {key: optional_name(name, key) for key, name in given.items()}
         return Memory(LocalTransport(authorized(self.engine, token, all_users, **names)))
@@ -143,15 +139,3 @@ class StoreBase(Facade):
         for scheduler in self._schedulers:
             scheduler.close()
         self.engine.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await in_thread(self.close)

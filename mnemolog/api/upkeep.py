@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Self
 
+from mnemolog.api.facade import Closable
 from mnemolog.domain.errors import Invalid
 from mnemolog.engine.handle import Handle
-from mnemolog.engine.twins import in_thread
 from mnemolog.infrastructure.scheduler import Timers
 from mnemolog.operations.storage.upkeep import Job, JobResult, JobStopped, Upkeep, attempt
 
 
-class SchedulerBase:
+class SchedulerBase(Closable):
     """Runs each job at once, and then at its interval. Get one from `store.scheduler()`."""
 
     def __init__(self, handle: Handle, jobs: Sequence[Job], on_result: Callable[[JobResult], object] | None) -> None:
@@ -36,18 +35,6 @@ class SchedulerBase:
         self._closed.set()
         with self._closing:
             self._timers.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await in_thread(self.close)
 
     def _run(self, job: Job) -> None:
         result = attempt(self._handle, job, self._stop_if_closed)

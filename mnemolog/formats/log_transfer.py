@@ -11,6 +11,7 @@ from mnemolog.engine.twins import twin
 from mnemolog.formats import log_file
 from mnemolog.formats.restore import Receipts, testimony_of
 from mnemolog.formats.source import Source, size_of
+from mnemolog.infrastructure.private_files import file_at
 from mnemolog.operations.restore.log_import import import_from
 from mnemolog.operations.storage.log_export import export_to
 from mnemolog.operations.storage.transfer import REPORT_EVENTS, Piece, Provenance, Transferred
@@ -28,7 +29,7 @@ def export_log(store: Store, path: str | os.PathLike[str], *, progress: Progress
     Raises:
         Corrupt: The log is damaged, or has failed a verification.
     """
-    return export_to(store.engine, _path(path).resolve(), log_file.lines, progress)
+    return export_to(store.engine, file_at(path, "An export", "memory.jsonl").resolve(), log_file.lines, progress)
 
 
 def import_log(
@@ -59,7 +60,8 @@ def import_log(
         Corrupt: The file has been changed or cut off.
     """
     with ExitStack() as opened:
-        testimony, file = testimony_of(receipts, trust, without_receipts, opened), _path(path)
+        testimony = testimony_of(receipts, trust, without_receipts, opened)
+        file = file_at(path, "An export", "memory.jsonl")
         return import_from(_read(file, size_of(file), progress), file, target, testimony, progress)
 
 
@@ -69,7 +71,7 @@ aimport_log = twin(import_log)
 
 @contextmanager
 def _read(file: Path, size: int, progress: Progress) -> Iterator[tuple[Provenance, Iterator[Piece]]]:
-    source = Source(file, None)
+    source = Source(file)
 
     def reported(pieces: Iterable[Piece]) -> Iterator[Piece]:
         for count, piece in enumerate(pieces, 1):
@@ -83,9 +85,3 @@ def _read(file: Path, size: int, progress: Progress) -> Iterator[tuple[Provenanc
     except (Invalid, Corrupt, LimitExceeded) as error:
         cause = str(error).partition(" Run `mnemolog verify`")[0]  # that advice is for a store, and there is none yet
         raise type(error)(f"{source.place()}: {cause} No store was made.") from None
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path) or "://" in str(path):
-        raise Invalid("An export is a file. Give its path, such as 'memory.jsonl'.")
-    return Path(path).expanduser()

@@ -8,13 +8,14 @@ from pathlib import Path
 import msgspec
 
 from mnemolog.api.generated.store import Store
-from mnemolog.domain.errors import Invalid, LimitExceeded
+from mnemolog.domain.errors import Invalid
 from mnemolog.domain.times import Clock
+from mnemolog.domain.values import check_flag
 from mnemolog.engine.node_wiring import is_postgres
 from mnemolog.engine.twins import twin
 from mnemolog.engine.wiring import LOG_FILE, OpenOptions
 from mnemolog.formats.json_text import Cursor
-from mnemolog.formats.source import Source, size_of
+from mnemolog.formats.source import BAD_INPUT, Source, located, size_of
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.holds import Hold
@@ -69,8 +70,7 @@ def testimony_of(receipts: object, trust: object, without_receipts: object, open
     """Check a caller's arguments, and read the files that they name. A store at a URL stays open in `opened`."""
     if not isinstance(trust, list | tuple) or not all(isinstance(key, str) for key in trust):
         raise Invalid("trust must be a list of public keys, each as a receipt's .key gives it.")
-    if not isinstance(without_receipts, bool):
-        raise Invalid("without_receipts must be True or False.")
+    check_flag(without_receipts, "without_receipts")
     given = receipts if isinstance(receipts, Iterable) and not isinstance(receipts, str) else [receipts]
     return Testimony([found for one in given for found in _witnesses(one, opened)], trust, without_receipts)
 
@@ -103,15 +103,13 @@ def _receipt_files(folder: Path) -> Iterator[Path]:
 def _read(path: Path) -> list[Erasure | GovernanceReceipt]:
     """Read a file that holds one receipt, an array of them, or one after another."""
     size_of(path)  # it raises if the file is missing or unreadable
-    source = Source(path, None)
+    source = Source(path)
     cursor, found = Cursor(source), []
-    try:
+    with located(source.place, BAD_INPUT):
         if not cursor.peek():
             raise Invalid("the file is empty. Save the receipt again.")
         while start := cursor.peek():
             found += [_receipt(cursor.value()) for _ in (cursor.elements() if start == "[" else [1])]
-    except (Invalid, LimitExceeded) as error:
-        raise type(error)(f"{source.place()}: {error}") from None
     return found
 
 

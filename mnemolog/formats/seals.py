@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from mnemolog.domain import limits
-from mnemolog.domain.errors import Invalid, LimitExceeded
-from mnemolog.formats.source import BLANKS, Source
+from mnemolog.domain.errors import Invalid
+from mnemolog.formats.source import BAD_INPUT, BLANKS, Source, located
+from mnemolog.infrastructure.private_files import file_at
 from mnemolog.operations.seals import bundles
 from mnemolog.operations.seals.bundles import Evidence, Line
 from mnemolog.operations.seals.notes import NOTE_CHARACTERS, Seal
@@ -20,12 +20,12 @@ _LINE_CHARACTERS = 4 * limits.STEP_BYTES + _PROOF_CHARACTERS  # the largest body
 
 
 def read_seal(path: Path) -> Seal:
-    with _named(path):
+    with located(path.name, BAD_INPUT):
         return Seal.from_text(_whole(path, NOTE_CHARACTERS))
 
 
 def read_proof(path: Path) -> Proof:
-    with _named(path):
+    with located(path.name, BAD_INPUT):
         return Proof.from_json(_whole(path, _PROOF_CHARACTERS))
 
 
@@ -39,9 +39,8 @@ def verify_evidence(path: str | os.PathLike[str], key: str) -> Evidence:
     Raises:
         Invalid: The file is not an evidence bundle.
     """
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise Invalid("A bundle is a file. Give its path.")
-    with _named(file := Path(path).expanduser()):
+    file = file_at(path, "A bundle", "evidence.jsonl")
+    with located(file.name, BAD_INPUT):
         return bundles.check(_decoded(file), key)
 
 
@@ -59,7 +58,7 @@ def _lines(path: Path) -> Iterator[str]:
     """Yield the file's lines. `Source.lines` would not do, since a step's body can be longer than it allows."""
     pieces: list[str] = []
     size = 0
-    for chunk in Source(path, None).chunks():
+    for chunk in Source(path).chunks():
         *ends, rest = chunk.split("\n")
         for end in ends:
             yield "".join([*pieces, end])
@@ -72,15 +71,7 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _whole(path: Path, most: int) -> str:
     text = ""
-    for chunk in Source(path, None).chunks():
+    for chunk in Source(path).chunks():
         text += chunk
         limits.enforce("The file", len(text), most, "characters or more", "Check that it is the right one.")
     return text.strip(BLANKS)
-
-
-@contextmanager
-def _named(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (Invalid, LimitExceeded) as error:
-        raise type(error)(f"{path.name}: {error}") from None

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance.control import ControlEvent, PolicySet, Rules
 from mnemolog.domain.governance.grants import GrantIssued, GrantReinstated, GrantRevoked
@@ -15,13 +13,9 @@ from mnemolog.domain.governance.proposals import ProposalReviewed
 from mnemolog.domain.learning.contracts import Clause, ContractsSet, clauses_in
 from mnemolog.domain.learning.refinements import RefinementDecided, RefinementProposed
 from mnemolog.domain.times import to_datetime
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.refinements.results import evidence_of
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, period, reason_of, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of
+from mnemolog.projections.audit.questions import Period
 
 
 class _Kind(NamedTuple):
@@ -32,33 +26,11 @@ class _Kind(NamedTuple):
     details: Callable[[Inquiry, Envelope[Any]], dict[str, Any]]
 
 
-@operation("reports.approvals", "inspect", action=REPORT, also="audit")
-def approvals(
-    handle: Handle,
-    /,
-    *,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    tenant: Name = OMITTED,
-    actor: Name = OMITTED,
-) -> Report:
-    """Report each change of policy, grant, contract or prompt, and each reviewed proposal, with who decided it.
-
-    Args:
-        since: The start of the period.
-        until: The end of the period, which is left out.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    within = period(since, until)
-
-    def find(inquiry: Inquiry) -> Findings[Event]:
-        events = list(inquiry.events_of(_KINDS, within))
-        subjects = Counter(_kind(event).subject for event in events)
-        unattributed = sum(not (event.envelope.actor or _is_by_test(event.envelope)) for event in events)
-        return events, {"changes": dict(sorted(subjects.items())), "unattributed": unattributed}
-
-    return run_report(acting(handle, tenant, actor), APPROVALS, find)
+def find(within: Period, inquiry: Inquiry) -> Findings[Event]:
+    events = list(inquiry.events_of(_KINDS, within))
+    subjects = Counter(_kind(event).subject for event in events)
+    unattributed = sum(not (event.envelope.actor or _is_by_test(event.envelope)) for event in events)
+    return events, {"changes": dict(sorted(subjects.items())), "unattributed": unattributed}
 
 
 def _kind(event: Event) -> _Kind:
@@ -139,4 +111,4 @@ _COLUMNS: list[Column[Event]] = [
     Column("reason", "text", lambda _, event: reason_of(event)),
     Column("details", "json", lambda inquiry, event: _kind(event).details(inquiry, event.envelope)),
 ]
-APPROVALS = Layout("approvals", "Who approved each change of policy, grant or prompt?", _COLUMNS)
+LAYOUT = Layout("approvals", "Who approved each change of policy, grant or prompt?", _COLUMNS)

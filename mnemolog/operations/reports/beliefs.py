@@ -1,20 +1,12 @@
 """The records in force at a moment, and the runs that read a record before it was corrected."""
 
 from collections import defaultdict
-from datetime import datetime
-from functools import partial
 from typing import Any, NamedTuple
 
-from mnemolog.domain import events
-from mnemolog.domain.actions import REPORT
+from mnemolog.domain.events import Name
 from mnemolog.domain.labels import CLASSIFICATIONS
-from mnemolog.domain.times import optional_micros, to_datetime
-from mnemolog.engine.arguments import OMITTED, optional_name
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.governance.arguments import Name, acting
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.domain.times import to_datetime
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout
 from mnemolog.projections.audit import questions
 from mnemolog.projections.items.beliefs import Belief, Readers, beliefs_in
 from mnemolog.projections.items.gate import auditors_gate
@@ -31,31 +23,7 @@ class _Row(NamedTuple):
     body: Any
 
 
-@operation("reports.beliefs", "inspect", action=REPORT, also="audit")
-def beliefs(
-    handle: Handle,
-    /,
-    at: datetime | None = None,
-    *,
-    user: Name = OMITTED,
-    project: Name = OMITTED,
-    tenant: Name = OMITTED,
-    actor: Name = OMITTED,
-) -> Report:
-    """Report the records that were in force at a moment, and the runs that read one before it was corrected.
-
-    Args:
-        at: The moment, as it was known then. The default is now.
-        user: List only this user's records, and those shared with them.
-        project: List only this project's records, and the tenant's.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    find = partial(_find, optional_micros(at, "at"), optional_name(user, "user"), optional_name(project, "project"))
-    return run_report(acting(handle, tenant, actor), BELIEFS, find)
-
-
-def _find(at: int | None, user: str | None, project: str | None, inquiry: Inquiry) -> Findings[_Row]:
+def find(at: int | None, user: str | None, project: str | None, inquiry: Inquiry) -> Findings[_Row]:
     moment = inquiry.access.now if at is None else at
     gate = auditors_gate(inquiry.access, _partitions(inquiry, user, project), moment)
     readers: Readers = defaultdict(dict)
@@ -77,11 +45,7 @@ def _partitions(inquiry: Inquiry, user: str | None, project: str | None) -> tupl
     log, person = inquiry.log, inquiry.lookup("person", user) if user else None
     found = [inquiry.tenant]
     for parent in [inquiry.lookup("project", project)] if project else log.named(inquiry.tenant, "project").values():
-        members = (
-            [log.lookup(events.Name(parent, "member", person))]
-            if person
-            else list(log.named(parent, "member").values())
-        )
+        members = [log.lookup(Name(parent, "member", person))] if person else list(log.named(parent, "member").values())
         if project or not person or members[0]:
             found += [parent, *log.named(parent, "agent").values(), *filter(None, members)]
     return tuple(found)
@@ -120,4 +84,4 @@ _COLUMNS: list[Column[_Row]] = [
     Column("text", "text", lambda _, row: row.body and row.body.text),
 ]
 _QUESTION = "What did it believe on that date, and which runs used a fact that was later corrected?"
-BELIEFS = Layout("beliefs", _QUESTION, _COLUMNS)
+LAYOUT = Layout("beliefs", _QUESTION, _COLUMNS)

@@ -2,22 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple
 
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import erasures, seals
 from mnemolog.domain.times import to_datetime
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
 from mnemolog.operations.erasure import resumption
-from mnemolog.operations.governance.arguments import Name, acting
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, period, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout
 from mnemolog.operations.retention.enforcement import overdue
 from mnemolog.projections.audit import questions
 from mnemolog.projections.audit.questions import Extent, Period
@@ -40,31 +33,7 @@ class _Finding(NamedTuple):
     detail: str
 
 
-@operation("reports.completeness", "inspect", action=REPORT, also="audit")
-def completeness(
-    handle: Handle,
-    /,
-    *,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    tenant: Name = OMITTED,
-    actor: Name = OMITTED,
-) -> Report:
-    """Report whether a period's log is whole and sealed, and whether anything is overdue for removal now.
-
-    It shows no content, so unlike other reports it doesn't first destroy what is overdue.
-
-    Args:
-        since: The start of the period.
-        until: The end of the period, which is left out.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    find = partial(_find, period(since, until))
-    return run_report(acting(handle, tenant, actor).inspecting(), COMPLETENESS, find)
-
-
-def _find(within: Period, inquiry: Inquiry) -> Findings[_Finding]:
+def find(within: Period, inquiry: Inquiry) -> Findings[_Finding]:
     tenant = inquiry.tenant
     extent = questions.extent(inquiry.db, tenant, within)
     seal = seals.latest(inquiry.log, seals.LogSealed)
@@ -117,4 +86,4 @@ _COLUMNS: list[Column[_Finding]] = [
     Column("at", "time", lambda _, finding: finding.at),
     Column("detail", "text", lambda _, finding: finding.detail),
 ]
-COMPLETENESS = Layout("completeness", "Is this period's log complete, and is anything kept too long?", _COLUMNS)
+LAYOUT = Layout("completeness", "Is this period's log complete, and is anything kept too long?", _COLUMNS)

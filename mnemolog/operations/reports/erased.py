@@ -1,29 +1,19 @@
 """Proof of erasure. A receipt is not taken at its word: the log is looked at again."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
-from mnemolog.domain import events
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.governance.erasures import BodiesPurged, events_at, item_of, name_check
-from mnemolog.domain.ids import parse_reference
-from mnemolog.domain.ports import read_stream
+from mnemolog.domain.events import Envelope, Event, Name
+from mnemolog.domain.governance.erasures import events_at, item_of, name_check, purges_of
+from mnemolog.domain.ports import first_event
 from mnemolog.domain.sessions import SessionStarted
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_name
-from mnemolog.engine.arguments import OMITTED, optional_name
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure import resumption, review
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.erasure.history import erasures_of, with_reference
-from mnemolog.operations.governance.arguments import Name, acting
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of
 
 
 class _Checked(NamedTuple):
@@ -46,31 +36,16 @@ class _Checked(NamedTuple):
         return sorted({item for items in self.receipt.kept.values() for item in items})
 
 
-@operation("reports.erased", "inspect", action=REPORT, also="audit")
-def erased(
-    handle: Handle, /, reference: str, *, user: Name = OMITTED, tenant: Name = OMITTED, actor: Name = OMITTED
-) -> Report:
-    """Report the erasures with a reference, checking each against the log again. `summary["ok"]` is the verdict.
-
-    Args:
-        reference: The reason given to the erasure, or its id.
-        user: Also check that the erasure was of this user, and that the name is now unknown.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    find = partial(_find, check_name(reference, "reference"), optional_name(user, "user"))
-    return run_report(acting(handle, tenant, actor), ERASED, find)
-
-
-def _find(reference: str, user: str | None, inquiry: Inquiry) -> Findings[_Checked]:
+def find(reference: str, user: str | None, inquiry: Inquiry) -> Findings[_Checked]:
     started = with_reference(_erasures(inquiry), reference, inquiry.access.address.tenant)
     rows = [_check(inquiry, event) for event in started]
     tenant = inquiry.access.place.tenant
-    known = bool(tenant and inquiry.log.lookup(events.Name(tenant, "person", user))) if user else None
+    known = bool(tenant and inquiry.log.lookup(Name(tenant, "person", user))) if user else None
     matches = any(_was_of(event, user) for event in started) if user else None
     # An erasure that was resumed has handed what it kept on to its successor.
     last = (row for row in rows if not resumption.is_resumed(inquiry.log, row.started.stream))
-    held = sum(_is_stored(inquiry, item) for item in {item for row in last for item in row.kept})
+    kept = (first_event(inquiry.log, item) for item in {item for row in last for item in row.kept})
+    held = sum(event is not None and event.payload is not None for event in kept)
     targets = {target for event in started for target in event.envelope.facts.targets}
     elsewhere = sum(
         not targets.isdisjoint((name.partition, _tenant_of(inquiry, name.partition)))
@@ -107,8 +82,8 @@ def _was_of(started: Event, user: str) -> bool:
 def _check(inquiry: Inquiry, started: Event) -> _Checked:
     envelope, engine = started.envelope, inquiry.engine
     [receipt] = Eraser(engine).with_unconfirmed([receipt_of(inquiry.log, envelope.stream)])
-    lists = (event.envelope.facts for event in read_stream(inquiry.log, envelope.stream))
-    purged = list(events_at(inquiry.log, (p for f in lists if isinstance(f, BodiesPurged) for p in f.positions())))
+    purges = purges_of(inquiry.log, envelope.stream)
+    purged = list(events_at(inquiry.log, (position for purge in purges for position in purge.facts.positions())))
     decisions = review.decisions_on(engine, envelope.stream)
     allowed = {item for event in decisions for item in event.envelope.facts.items}
     # What a hold kept alive may have been written to since, and that was no part of this request.
@@ -142,12 +117,6 @@ def _actor(inquiry: Inquiry, envelope: Envelope[Any]) -> str | None:
     return inquiry.name_or_erased(envelope.actor) or (f"grant:{envelope.grant}" if envelope.grant else None)
 
 
-def _is_stored(inquiry: Inquiry, item: str) -> bool:
-    stream, version = parse_reference(item)
-    event = inquiry.log.event(stream, version or 1)
-    return event is not None and event.payload is not None
-
-
 _COLUMNS: list[Column[_Checked]] = [
     Column("erasure", "text", lambda _, row: row.receipt.id),
     Column("ok", "boolean", lambda _, row: row.ok),
@@ -169,4 +138,4 @@ _COLUMNS: list[Column[_Checked]] = [
     Column("to_review", "list", lambda _, row: row.to_review),
     Column("decisions", "json", lambda inquiry, row: [_decision(inquiry, event) for event in row.decisions]),
 ]
-ERASED = Layout("erased", "Can you prove that they were erased?", _COLUMNS)
+LAYOUT = Layout("erased", "Can you prove that they were erased?", _COLUMNS)

@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints.conversion import is_old_checkpoint
 from mnemolog.domain.checkpoints.words import is_unreadable
@@ -16,16 +14,9 @@ from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.steps import StepEvent, StepStarted
 from mnemolog.domain.sessions import MessageAppended, SessionStarted
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_name
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.erasure.speakers import recognise_speaker
-from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.reports.contents import Contents
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of
 from mnemolog.operations.reports.personal_items import PersonalItem, personal_items, run_of, session_of
-from mnemolog.operations.reports.report import Report
 from mnemolog.operations.sessions import old_threads
 
 
@@ -37,21 +28,7 @@ class _Row(NamedTuple):
     withheld: str | None
 
 
-@operation("reports.export", "inspect", action=REPORT, also="audit")
-def export(handle: Handle, /, user: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
-    """Report a person's data with its content, and flag for review whatever may hold other people's.
-
-    Args:
-        user: The person whose data it is.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    handle = acting(handle, tenant, actor)
-    recognise_speaker(handle, check_name(user, "user"))
-    return run_report(handle, EXPORT, partial(_find, user))
-
-
-def _find(user: str, inquiry: Inquiry) -> Findings[_Row]:
+def find(user: str, inquiry: Inquiry) -> Findings[_Row]:
     everything = personal_items(inquiry, user)
     old_threads.restate(inquiry.log, {item.envelope.stream for item in everything if is_old_checkpoint(item.event)})
     items = [item for item in everything if isinstance(item.envelope.facts, Labelled | SessionStarted | ItemsRead)]
@@ -132,4 +109,4 @@ _COLUMNS: list[Column[_Row]] = [
     Column("withheld", "text", lambda _, row: row.withheld),
     Column("content", "json", lambda _, row: row.content),
 ]
-EXPORT = Layout("export", "What is this person's data, and which of it needs review before it is sent?", _COLUMNS)
+LAYOUT = Layout("export", "What is this person's data, and which of it needs review before it is sent?", _COLUMNS)

@@ -4,17 +4,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.holds import HoldPlaced
 from mnemolog.domain.times import to_datetime
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.governance.holds import blocked_by
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, reason_of
 
 
 class _Hold(NamedTuple):
@@ -24,18 +18,7 @@ class _Hold(NamedTuple):
     blocked: list[dict[str, Any]]
 
 
-@operation("reports.holds", "inspect", action=REPORT, also="audit")
-def holds(handle: Handle, /, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
-    """Report every legal hold, released or not, with who placed it and the erasures that it blocked.
-
-    Args:
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    return run_report(acting(handle, tenant, actor), HOLDS, _find)
-
-
-def _find(inquiry: Inquiry) -> Findings[_Hold]:
+def find(inquiry: Inquiry) -> Findings[_Hold]:
     blocked, found = msgspec.json.decode(msgspec.json.encode(blocked_by(inquiry.engine, inquiry.tenant))), []
     for event in inquiry.events_of([HoldPlaced.TYPE]):
         placed, release = event.envelope, inquiry.log.event(event.envelope.stream, 2)
@@ -65,4 +48,4 @@ _COLUMNS: list[Column[_Hold]] = [
     Column("items_kept", "integer", lambda _, hold: len({item for one in hold.blocked for item in one["items"]})),
     Column("blocked", "json", lambda _, hold: hold.blocked),
 ]
-HOLDS = Layout("holds", "What is on hold, who placed it, and what did it block?", _COLUMNS)
+LAYOUT = Layout("holds", "What is on hold, who placed it, and what did it block?", _COLUMNS)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -11,13 +10,13 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Refusal, classification_of
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.erasure.lineage import Link, Relation
-from mnemolog.domain.errors import Invalid, NotFound
+from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance import erasures, targets
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.times import EARLIEST, LATEST, optional_micros
+from mnemolog.domain.times import EARLIEST, LATEST
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.audit.sql import open_envelopes
 from mnemolog.operations.reports.report import ColumnType, Report
@@ -63,7 +62,8 @@ class Inquiry:
     """One attempt at one report. It notes each item whose content it shows, for the read receipt."""
 
     def __init__(self, handle: Handle, access: Access) -> None:
-        self.engine, self.log, self.derived, self.access = handle.engine, handle.log, handle.derived, access
+        self.handle, self.access = handle, access
+        self.engine, self.log, self.derived = handle.engine, handle.log, handle.derived
         self._present = handle.present(access)
         self.name: Callable[[str], str | None] = cache(self._name)
         self.whose = cache(self._whose)
@@ -162,17 +162,10 @@ def run_report(
         raise handle.refused(refusal) from None
 
 
-def period(since: datetime | None, until: datetime | None) -> Period:
-    first, last = optional_micros(since, "since"), optional_micros(until, "until")
-    if first is not None and last is not None and last <= first:
-        raise Invalid("until must be later than since. A period leaves out the moment that it ends at.")
-    return Period(EARLIEST if first is None else first, LATEST if last is None else last)
-
-
 def kind_of(envelope: Envelope[Any]) -> str:
     family: str = envelope.facts.TYPE.partition(".")[0]
     return "query" if family == "items" else family
 
 
-def reason_of(event: Event | None) -> str | None:
-    return getattr(body_of(event), "reason", None) if event else None
+def reason_of(event: Event) -> str | None:
+    return getattr(body_of(event), "reason", None)

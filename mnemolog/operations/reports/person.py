@@ -3,20 +3,12 @@
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance.erasures import item_of
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_name
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.erasure.speakers import recognise_speaker
-from mnemolog.operations.governance.arguments import Name, acting
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of
 from mnemolog.operations.reports.personal_items import PersonalItem, personal_items, run_of, session_of
-from mnemolog.operations.reports.report import Report
 
 Reads = list[Envelope[Any]]
 
@@ -27,31 +19,17 @@ class _Row(NamedTuple):
     reads: Reads
 
 
-@operation("reports.person", "inspect", action=REPORT, also="audit")
-def person(handle: Handle, /, user: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
-    """Report what is held on a person, why, from where, and who has read it. It shows no content.
-
-    Args:
-        user: The person to report on.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    handle = acting(handle, tenant, actor)
-    recognise_speaker(handle, check_name(user, "user"))
-
-    def find(inquiry: Inquiry) -> Findings[_Row]:
-        items = personal_items(inquiry, user)
-        reads = _reads(inquiry, items)
-        receipts = list({receipt.stream: receipt for some in reads.values() for receipt in some}.values())
-        return [_Row(item.envelope, item, reads[item.envelope.position]) for item in items], {
-            "user": user,
-            "held": dict(sorted(Counter(kind_of(item.envelope) for item in items).items())),
-            "reads": len(receipts),
-            "readers": _readers(inquiry, receipts),
-            "read_for": _purposes(inquiry, receipts),
-        }
-
-    return run_report(handle, PERSON, find)
+def find(user: str, inquiry: Inquiry) -> Findings[_Row]:
+    items = personal_items(inquiry, user)
+    reads = _reads(inquiry, items)
+    receipts = list({receipt.stream: receipt for some in reads.values() for receipt in some}.values())
+    return [_Row(item.envelope, item, reads[item.envelope.position]) for item in items], {
+        "user": user,
+        "held": dict(sorted(Counter(kind_of(item.envelope) for item in items).items())),
+        "reads": len(receipts),
+        "readers": _readers(inquiry, receipts),
+        "read_for": _purposes(inquiry, receipts),
+    }
 
 
 def _reads(inquiry: Inquiry, items: list[PersonalItem]) -> defaultdict[int, Reads]:
@@ -111,4 +89,4 @@ _COLUMNS: list[Column[_Row]] = [
     Column("read_for", "list", lambda inquiry, row: _purposes(inquiry, row.reads)),
     Column("last_read_at", "time", lambda _, row: max((to_datetime(r.recorded_at) for r in row.reads), default=None)),
 ]
-PERSON = Layout("person", "What do you hold on this person, why, from where, and who read it?", _COLUMNS)
+LAYOUT = Layout("person", "What do you hold on this person, why, from where, and who read it?", _COLUMNS)

@@ -1,7 +1,6 @@
 """`mnemolog.REPORTS`, which describes each report from its operation, for the command line and the console."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from types import MappingProxyType
 from typing import Any
 
@@ -12,25 +11,12 @@ from mnemolog.engine.arguments import OMITTED, optional_name
 from mnemolog.engine.operation import Call
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.operations.governance.arguments import Name
-from mnemolog.operations.reports.approvals import APPROVALS
-from mnemolog.operations.reports.beliefs import BELIEFS
-from mnemolog.operations.reports.completeness import COMPLETENESS
-from mnemolog.operations.reports.erased import ERASED
-from mnemolog.operations.reports.export import EXPORT
-from mnemolog.operations.reports.holds import HOLDS
+from mnemolog.operations.reports.auditor_reports import LAYOUTS, When
 from mnemolog.operations.reports.inquiry import Layout
-from mnemolog.operations.reports.integrity import INTEGRITY
-from mnemolog.operations.reports.person import PERSON
 from mnemolog.operations.reports.report import Definition, Parameter, ParameterType, Report
-from mnemolog.operations.reports.restricted import RESTRICTED
-from mnemolog.operations.reports.seen import SEEN
 from mnemolog.operations.seals.notes import Seal
 
-_TYPES: dict[object, ParameterType] = {
-    datetime | None: "time",
-    Classification: "classification",
-    Seal | str | None: "seal",
-}
+_TYPES: dict[object, ParameterType] = {When: "time", Classification: "classification", Seal | str | None: "seal"}
 
 
 def _defined(layout: Layout[Any]) -> Definition:
@@ -43,8 +29,7 @@ def _defined(layout: Layout[Any]) -> Definition:
     return Definition(layout.name, layout.question, parameters, {one.name: one.type for one in layout.columns})
 
 
-_LAYOUTS = (PERSON, EXPORT, ERASED, HOLDS, SEEN, BELIEFS, RESTRICTED, INTEGRITY, COMPLETENESS, APPROVALS)
-REPORTS: Mapping[str, Definition] = MappingProxyType({layout.name: _defined(layout) for layout in _LAYOUTS})
+REPORTS: Mapping[str, Definition] = MappingProxyType({layout.name: _defined(layout) for layout in LAYOUTS})
 
 
 def call_of(name: str, tenant: Name, actor: Name, parameters: Mapping[str, Any]) -> Call[Report]:

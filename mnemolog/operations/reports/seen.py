@@ -1,13 +1,11 @@
 """What an agent had been given when it answered, at the versions that it was given."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from mnemolog.domain.access import Refusal
-from mnemolog.domain.actions import REPORT
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.errors import NotFound
@@ -20,14 +18,8 @@ from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.domain.runs.steps import StepStarted
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_name
-from mnemolog.engine.arguments import OMITTED
-from mnemolog.engine.handle import Handle
-from mnemolog.engine.table import operation
-from mnemolog.operations.governance.arguments import Name, acting
 from mnemolog.operations.reports.contents import Contents
-from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of, run_report
-from mnemolog.operations.reports.report import Report
+from mnemolog.operations.reports.inquiry import Column, Findings, Inquiry, Layout, kind_of
 
 
 class _Row(NamedTuple):
@@ -41,19 +33,7 @@ class _Row(NamedTuple):
     text: str | None
 
 
-@operation("reports.seen", "inspect", action=REPORT, also="audit")
-def seen(handle: Handle, /, answer: str, *, tenant: Name = OMITTED, actor: Name = OMITTED) -> Report:
-    """Report what an agent had read when it gave an answer, at the versions that it was given.
-
-    Args:
-        answer: The id of a message, a record, a read receipt or a run.
-        tenant: The tenant to report on. A handle can name only its own.
-        actor: Who is asking, for the read receipt. Under a token, the grant says that.
-    """
-    return run_report(acting(handle, tenant, actor), SEEN, partial(_find, check_name(answer, "answer")))
-
-
-def _find(answer: str, inquiry: Inquiry) -> Findings[_Row]:
+def find(answer: str, inquiry: Inquiry) -> Findings[_Row]:
     event, contents = _answer(inquiry, answer), Contents(inquiry)
     envelope = event.envelope
     is_run, is_read = isinstance(envelope.facts, RunStarted), isinstance(envelope.facts, ItemsRead)
@@ -126,4 +106,4 @@ _COLUMNS: list[Column[_Row]] = [
     Column("withheld", "text", lambda _, row: row.withheld),
     Column("text", "text", lambda _, row: row.text),
 ]
-SEEN = Layout("seen", "What exactly did the agent see for this answer?", _COLUMNS)
+LAYOUT = Layout("seen", "What exactly did the agent see for this answer?", _COLUMNS)

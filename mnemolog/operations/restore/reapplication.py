@@ -14,6 +14,7 @@ from mnemolog.domain.governance.grants import GrantRevoked, GrantSuspended
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
 from mnemolog.domain.governance.later_names import bind_again
 from mnemolog.domain.names import name_of
+from mnemolog.domain.ports import first_event
 from mnemolog.engine.engine import Engine
 from mnemolog.infrastructure import logs
 from mnemolog.operations.erasure import resumption
@@ -143,7 +144,7 @@ def _repeat_changes(engine: Engine, changes: list[GovernanceReceipt], due: list[
     log, waiting = engine.log, []
 
     def repeat(receipt: GovernanceReceipt, needs_one_of: Iterable[str]) -> None:
-        if any(restored_changes.first_event(log, target) for target in needs_one_of):
+        if any(first_event(log, target) for target in needs_one_of):
             log.write(partial(_repeat, receipt=receipt))
         else:
             waiting.append(receipt)
@@ -194,7 +195,7 @@ def _erase_again(engine: Engine, receipt: Erasure, holds: tuple[str, ...], threa
     closure = eraser.plan(facts)
     envelopes = (event.envelope for event in erasures.events_at(log, closure.take()))
     reached = set(erasures.tally(envelopes, closure.versions_alone())[1])
-    missed = (item for item in items if item not in reached and restored_changes.first_event(log, item))
+    missed = (item for item in items if item not in reached and first_event(log, item))
     facts = replace(facts, targets=tuple(dict.fromkeys((*facts.targets, *missed))))
     log.write(lambda batch: erasures.fence(batch, origin, erasure, facts, receipt.reason, check))
     return eraser.finish(erasure)

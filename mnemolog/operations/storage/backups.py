@@ -14,6 +14,7 @@ from mnemolog.domain.errors import Corrupt, Erased, Invalid, NotFound, Unavailab
 from mnemolog.domain.governance.epochs import epoch_of
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
+from mnemolog.domain.values import check_flag
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
@@ -64,8 +65,7 @@ def take_backup(
     with suppress(Unavailable):  # the failure has been logged, and a store in trouble needs its backup most
         engine.expiry.sweep_all()
     target = folder_at(folder, "backup")
-    if not isinstance(include_key, bool):
-        raise Invalid("include_key must be True or False.")
+    check_flag(include_key, "include_key")
     if include_key and engine.keys.is_supplied:
         raise Invalid("This store's signing key is supplied by its operator, and is never copied. Leave the key out.")
     engine.log.require_sound("No backup was made")
