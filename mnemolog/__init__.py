@@ -9,7 +9,7 @@ from mnemolog.api.generated.runs import Runs
 from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.generated.session import Session
 from mnemolog.api.generated.store import Store
-from mnemolog.api.jobs import learning_job, pruning_job
+from mnemolog.api.jobs import forming_job, learning_job, pruning_job
 from mnemolog.api.opening import aopen, open
 from mnemolog.api.runs import current_run
 from mnemolog.domain.errors import (
@@ -67,7 +67,6 @@ from mnemolog.operations.feed.directory import Directory, Project
 from mnemolog.operations.feed.events import FeedEvent, FeedPage
 from mnemolog.operations.feed.follower import afollow, follow
 from mnemolog.operations.feed.host_projectors import Projection, Projector
-from mnemolog.operations.forming.all_sessions import forming_job
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.grants import Grant

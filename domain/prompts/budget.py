@@ -1,4 +1,4 @@
-"""Choosing what goes into a prompt. Nothing here reads the store."""
+"""Choosing what fits in a prompt's budget of tokens. Nothing here reads the store."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -16,26 +16,26 @@ from mnemolog.domain.prompts.tokens import PER_MESSAGE, PER_PROMPT, Counter
 from mnemolog.domain.results import Message, Record
 
 _NEWEST_LEFT_OUT = "The newest exchange of the session doesn't fit the budget, and was left out."
-_GIVEN_UP = 4  # one part in this many of a full history may go, for a start that stays put over the next turns
+_GIVEN_UP = 4  # a history that is cut gives up as much as a quarter more, to start where it can stay for some turns
 
 
 def fit(material: Material, request: Request, layout: Layout, counter: Counter) -> tuple[Material, int]:
-    """The part of the material that the budget holds, and the tokens of the prompt that it makes."""
+    """Return the part of the material that fits the budget, and the size in tokens of the prompt that it makes."""
     try:
-        chosen, tokens = _Fitting(material, request, layout, counter).chosen()
+        chosen, tokens = _Selection(material, request, layout, counter).chosen()
         if _NEWEST_LEFT_OUT not in chosen.warnings:
             return chosen, tokens
     except LimitExceeded:
         pass  # the second try raises it again, unless media were the cause
     # The newest exchange matters more than its media do.
-    return _Fitting(replace(material, media_tokens=0), request, layout, counter).chosen()
+    return _Selection(replace(material, media_tokens=0), request, layout, counter).chosen()
 
 
 def _place(section: Section) -> tuple[bool, bool]:
     return section.before_history, section.instructs
 
 
-class _Fitting:
+class _Selection:
     def __init__(self, material: Material, request: Request, layout: Layout, counter: Counter) -> None:
         self._material, self._request, self._layout, self._counter = material, request, layout, counter
         instructions = layout.given.instructions.strip()
@@ -56,7 +56,7 @@ class _Fitting:
     def chosen(self) -> tuple[Material, int]:
         room = self._request.budget - self._fixed()
         kept = set(range(len(self._history)))
-        # History that is cut can be recalled, which leaves less for history: hence a second round.
+        # Messages cut from the history can be recalled instead, which leaves less room for it, so this is done twice.
         for _ in range(2):
             kept = self._kept(room, room - self._filled(kept, room, None)[1])
             if len(kept) == len(self._history):
@@ -71,6 +71,7 @@ class _Fitting:
         return replace(chosen, warnings=(*chosen.warnings, *self._warnings(kept, sections))), tokens
 
     def _fixed(self) -> int:
+        """Count the tokens of the parts that can't be left out, and refuse a budget that is too small for them."""
         tokens, budget = self._total(self._only(self._required, [])), self._request.budget
         if tokens > budget:
             system = self._tokens(self._layout.system(self._material.pins))
@@ -82,7 +83,7 @@ class _Fitting:
         return tokens
 
     def _kept(self, room: int, share: int) -> set[int]:
-        """The newest exchange, even beyond history's share; then the head; then the others, newest first."""
+        """Choose the exchanges to keep: the newest even beyond the share, then the head, then newest first."""
         limit = room if self._request.history_tokens is None else self._request.history_tokens
         limit -= 0 if self._request.history_tokens is None else sum(map(self._cost, self._required))
         kept, end = set(self._required), len(self._history)
@@ -104,9 +105,10 @@ class _Fitting:
         return used
 
     def _steady_start(self, first: int) -> int:
-        """The turn near `first` at which the message numbers pass the roundest binary number.
+        """Choose a turn near `first` at which to start a history that is cut, so that a provider's cache stays valid.
 
-        The next turns choose the same one, until it no longer fits, and nothing has to be remembered between them.
+        It is the turn at which the message numbers pass the roundest binary number. The next turns choose the same one
+        until it no longer fits, and nothing has to be remembered between them.
         """
         history = self._history
         near = range(self._head, min(len(history), first + (len(history) - first) // _GIVEN_UP + 1))
@@ -117,7 +119,10 @@ class _Fitting:
         return first
 
     def _filled(self, kept: set[int], room: int, free: int | None) -> tuple[list[Section], int]:
-        """Each section up to its share, and the tokens taken. If `free` tokens are on offer, as many as those hold."""
+        """Fill each section up to its share, and return the sections with the tokens that they take.
+
+        If `free` is given, a second pass lets the sections use up what is left of that many tokens.
+        """
         said: list[Record | Message] = [*self._material.pins, *stored_in(self._history[index] for index in kept)]
         seen = {key for item in said for key in (item.id, *references_of(item), same_words(item.text or ""))}
         seen.add(same_words(self._layout.given.instructions))
@@ -137,7 +142,7 @@ class _Fitting:
         return sections, used
 
     def _fill(self, section: Section, offered: list[Entry], seen: set[str], room: tuple[int, int], opened: bool) -> int:
-        """The best entry may take twice the share, or a small budget would hold nothing but history."""
+        """Add entries to one section. The best may take twice the share, or a small budget would hold only history."""
         (share, left), tag = room, markup.LEARNED if section.instructs else markup.RECALLED
         frame = 0 if opened else PER_MESSAGE + self._counter.text(markup.block(tag, ()))
         used, looked_at = 0, len(section.entries)

@@ -1,6 +1,6 @@
 """Stored messages, in any provider's shape, as OpenAI chat messages.
 
-Two keys that only Anthropic knows, `thinking` and `is_error`, ride along until the prompt is written out. So does a
+Two keys that only Anthropic knows, `thinking` and `is_error`, are kept until the prompt is written out. So is a
 part of the type "media", which holds an image or an attachment in each provider's own form.
 """
 
@@ -15,17 +15,15 @@ from mnemolog.domain.prompts.markup import without_recalled
 from mnemolog.domain.results import Message
 
 Chat = dict[str, Any]
-_ROLES = {
-    "user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "model": "assistant",
-    "system": "system", "developer": "system",
-}  # fmt: skip
+_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+_ROLES = _ALIASES | {role: role for role in _ALIASES.values()}
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output")
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class _Room:
-    """The tokens that one message has left for media. A file that is too large mustn't cost a prompt the message."""
+    """The tokens that one message has left for media. A file that is too large is dropped, and not its message."""
 
     def __init__(self, tokens: int) -> None:
         self.is_offered, self._left = tokens > 0, tokens
@@ -37,9 +35,10 @@ class _Room:
 
 
 def chats_of(message: Message, media_tokens: int = 0) -> list[Chat]:
-    """Tool results first, then what was said. Empty for what only its own provider could read, such as reasoning.
+    """Convert a message: its tool results come first, and then what was said.
 
-    `media_tokens` is the most that the message may spend on media, besides a user's images and OpenAI chat's files.
+    The list is empty for what only its own provider could read, such as reasoning. `media_tokens` is the most that the
+    message may spend on media, besides a user's images and OpenAI chat's files.
     """
     fields, room = message.fields, _Room(media_tokens)
     kind = fields.get("role") or fields["type"]

@@ -14,7 +14,7 @@ _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def needs_opener(chats: list[Chat]) -> bool:
-    """Anthropic's turns start with the user's."""
+    """Whether the first turn is the assistant's. Anthropic wants it to be the user's."""
     return next((chat["role"] for chat in chats if chat["role"] != "system"), None) == "assistant"
 
 
@@ -47,7 +47,7 @@ def for_anthropic(chats: list[Chat]) -> dict[str, Any]:
 
 
 class _Ids:
-    """Anthropic wants each call's id to be unique in the request. The first use keeps its own, so prefixes hold."""
+    """Anthropic wants each call's id to be unique. The first use keeps its id, so a cached prefix stays valid."""
 
     def __init__(self) -> None:
         self._uses: dict[str, int] = {}
@@ -91,7 +91,7 @@ def _block(part: Chat) -> Chat:
 
 
 def _input(call: Chat) -> Chat:
-    """It must be an object, whatever the model wrote."""
+    """Anthropic wants a call's input to be an object, whatever the model wrote."""
     arguments = call["function"]["arguments"]
     try:
         return msgspec.json.decode(arguments or "{}", type=dict[str, Any])

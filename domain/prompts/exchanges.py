@@ -43,7 +43,7 @@ class _Group:
         return bool(ids and self.calls and not self.results) and ids.isdisjoint(call["id"] for call in self.calls)
 
     def closed(self) -> Exchange | None:
-        """Without the calls that were never answered, which both providers refuse."""
+        """Make the exchange, without the calls that were never answered, which both providers refuse."""
         if not self.calls:
             return Exchange([self.said[0][0]], [self.said[0][1]])
         answered = {id(self.calls[slot]) for slot in self.results}
@@ -90,7 +90,7 @@ class _Pairing:
             self._callers[call["id"]] = self._callers[""] = self.groups[-1]
 
     def _answer(self, chat: Chat, message: Message) -> _Group | None:
-        """A result that names no call answers the first that waits."""
+        """Attach a result to its call. A result that names no call answers the first call that is waiting."""
         wanted = chat["tool_call_id"]
         if group := self._callers.get(wanted):
             for slot, call in enumerate(group.calls):
@@ -101,7 +101,7 @@ class _Pairing:
 
 
 def exchanges_of(messages: Iterable[Message], media_tokens: int = 0) -> list[Exchange]:
-    """A result whose call is not among the messages is left out. One that came late is moved up to its call."""
+    """Group messages into exchanges. A result that came late moves up to its call, and one with no call is left out."""
     pairing = _Pairing(media_tokens)
     for message in messages:
         pairing.add(message)
@@ -113,7 +113,7 @@ def stored_in(exchanges: Iterable[Exchange]) -> list[Message]:
 
 
 def open_question(exchanges: Sequence[Exchange], question: str) -> int | None:
-    """Where the question stands, if it has been stored already and only tool calls have followed."""
+    """The index of the question, if it has been stored already and only tool calls have followed it."""
     for index in reversed(range(len(exchanges))):
         if exchanges[index].asks(question):
             return index

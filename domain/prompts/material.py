@@ -1,4 +1,4 @@
-"""The plain data that passes between gathering, which reads the store, and assembly, which counts tokens."""
+"""The plain data that passes from reading the store to fitting a prompt. Recordings name these classes and fields."""
 
 from typing import Any
 
@@ -62,13 +62,17 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
 
 class Section(Struct, frozen=True):
+    """One kind of quoted content in a prompt, such as recalled memory."""
+
     name: str
     share: float
-    """Of the budget that the fixed parts leave: this much is the section's even if history could use it."""
+    """The section keeps this part of the room that the fixed parts leave, even if the history could use it."""
     most: int | None
+    """The most entries that it may have."""
     entries: list[Entry]
-    """Best first."""
+    """What it can quote, best first."""
     before_history: bool = False
+    """True for what changes less often than the history does."""
     most_tokens: int | None = None
     """It never takes more, whatever room there is."""
     instructs: bool = False
@@ -76,7 +80,7 @@ class Section(Struct, frozen=True):
 
 
 class Material(Struct, frozen=True):
-    """What a prompt may draw on; after fitting, what it does."""
+    """All that a prompt may draw on or, once it has been fitted to a budget, all that it holds."""
 
     pins: list[Record]
     head: list[Message]
@@ -89,7 +93,7 @@ class Material(Struct, frozen=True):
     """The most that a message may spend on media. The first release's recordings have 0, and so keep their prompts."""
 
     def contents(self) -> list[Message | Record | Excerpt]:
-        """In the order of the prompt."""
+        """All that it holds, in the order of the prompt."""
         first = (entry.content for s in self.sections if s.instructs for entry in s.entries)
         early = (e.content for s in self.sections if s.before_history and not s.instructs for e in s.entries)
         late = (entry.content for s in self.sections if not s.before_history for entry in s.entries)
@@ -103,15 +107,16 @@ class Context(Struct, frozen=True):
     """The prompt for one turn."""
 
     messages: list[dict[str, Any]]
-    """For `client.chat.completions.create(messages=...)`."""
+    """The messages for `client.chat.completions.create(messages=...)`."""
     tokens: int
     receipt: str | None
-    """The id of the event that lists what went in. None if the tenant doesn't exist."""
+    """The id of the read receipt. It is None if the tenant doesn't exist."""
     anthropic: dict[str, Any]
     """The same prompt, for `client.messages.create(**ctx.anthropic, ...)`."""
     items: tuple[str, ...]
-    """What the receipt lists."""
+    """The references of the items that went in, as the read receipt lists them."""
     warning: str | None
+    """Why recall was degraded, or what was left out for lack of room."""
 
 
 def references_of(content: Message | Record | Artifact | Excerpt) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ def mark_for(block: Part) -> Part:
 
 
 def forms_of(block: Part) -> Forms:
-    """A file's id means something only to the provider that holds the file."""
+    """Convert a block for both providers. A file's id is passed only to the provider that holds the file."""
     source = block["source"] if isinstance(block.get("source"), dict) else {}
     if block["type"] in IMAGES:
         if image := chat_image(block):

@@ -8,7 +8,7 @@ from typing import Any
 from mnemolog.domain.errors import Invalid
 
 Tokenizer = Callable[[str], int | Sized]
-"""Given a text, its tokens or their number."""
+"""Takes a text, and returns its tokens or their number."""
 
 PER_PROMPT = 3
 PER_MESSAGE = 4
@@ -26,7 +26,7 @@ def estimate_tokens(text: str) -> int:
 
 
 class Counter:
-    """Asks the tokenizer about each text once."""
+    """Counts the tokens of texts and messages. It asks the tokenizer about each text only once."""
 
     def __init__(self, tokenizer: Tokenizer | None = None) -> None:
         if tokenizer is not None and not callable(tokenizer):

@@ -7,7 +7,6 @@ from mnemolog.domain.errors import Invalid, Unavailable
 from mnemolog.domain.times import duration_micros
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
 from mnemolog.engine.twins import twin
-from mnemolog.operations.context import client_support  # noqa: F401 - no public class imports these operations
 from mnemolog.operations.runs import worker  # noqa: F401
 
 

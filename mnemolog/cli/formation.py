@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import mnemolog
+from mnemolog.api.jobs import forming_job
 from mnemolog.cli.backups import keep_maintaining, maintain_once
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
@@ -16,7 +17,6 @@ from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.tables import Table, print_table
 from mnemolog.cli.text import counted
 from mnemolog.infrastructure.chat_model import ChatModel
-from mnemolog.operations.forming.all_sessions import forming_job
 from mnemolog.operations.forming.rounds import Formed
 
 commands = Commands()

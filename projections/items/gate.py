@@ -62,6 +62,7 @@ class Selection(Struct, frozen=True):
     scope: str | None = None
     every_version: bool = False  # of an artifact, and not only its latest
     min_trust: Trust | None = None
+    without: tuple[int, ...] = ()  # the positions of items to leave out
 
 
 class _Metadata(Struct):
@@ -104,6 +105,8 @@ class Gate:
         self._narrow("i.at >= :since", "since", selection.since)
         self._narrow("i.at < :until", "until", selection.until)
         self._narrow(":session <> '' AND :session IN (i.stream, i.session)", "session", selection.session)
+        left_out = str(list(selection.without)) if selection.without else None
+        self._narrow("i.position NOT IN (SELECT value FROM json_each(:left_out))", "left_out", left_out)
         self._narrow("i.scope = :scope", "scope", selection.scope)
         self._narrow("i.trust >= :trust", "trust", selection.min_trust and TRUST_LEVEL[selection.min_trust])
 

@@ -46,6 +46,16 @@ def record(db: apsw.Connection, gate: Gate, stream: str) -> Item | None:
     return next(iter(_first(db, gate, sql, 1, stream=stream)), None)
 
 
+def unretired(db: apsw.Connection, stream: str, version: int | None) -> Item | None:
+    """One row, unless it has been taken back. It doesn't pass the gate, so its content must not be handed on."""
+    sql = "SELECT * FROM items WHERE stream = ? AND version = ? AND retired_at IS NULL"
+    return next(map(Item._make, db.execute(sql, (stream, version)).fetchall()), None)
+
+
+def last_version(db: apsw.Connection, stream: str) -> int:
+    return int(db.execute("SELECT max(version) FROM items WHERE stream = ?", (stream,)).get)
+
+
 def history(db: apsw.Connection, gate: Gate, stream: str) -> list[Item]:
     sql = f"""SELECT * FROM items i WHERE i.stream = :stream AND i.kind IN ('record', 'retraction', 'supersession')
               AND i.recorded_at <= :known_at AND {PERMITTED} ORDER BY i.version"""

@@ -7,6 +7,7 @@ import pytest
 
 from mnemolog.domain import records
 from mnemolog.engine import arguments
+from mnemolog.operations.forming.commands import summarize
 from mnemolog.operations.records.versions import write_record
 from tests.context.prompts import (
     ANSWER,
@@ -143,7 +144,7 @@ def test_popped_and_cleared_messages_stay_out(mem):
 def test_a_summary_replaces_what_it_covers_until_that_is_taken_back(mem):
     upto = mem.session("s").extend(numbered(6))[3].id
     change = arguments.change(text="Four turns passed.", key="summary", form="summary", metadata={"upto": upto})
-    summary = write_record(mem.transport.handle, "summarize", records.plan_remember, (change, "s"), None)
+    summary = write_record(mem.transport.handle.under(summarize.action), records.plan_remember, (change, "s"), None)
     ctx = built(mem, [])
     assert "Four turns passed." in contents(ctx)[0] and contents(ctx)[1:] == ["turn 4", "turn 5"]
     assert ctx.items[0] == f"{summary.id}.1"

@@ -7,10 +7,10 @@ import traceback
 import pytest
 
 import mnemolog
+from mnemolog.api.jobs import forming_job
 from mnemolog.cli import main
 from mnemolog.infrastructure import chat_model
 from mnemolog.infrastructure.chat_model import ChatModel
-from mnemolog.operations.forming.all_sessions import forming_job
 from tests.forming.models import Endpoint, Parrot, never
 
 KEY = "sk-zanzibar"

@@ -28,10 +28,10 @@ from mnemolog.domain.results import (
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.twins import in_thread
 from mnemolog.operations.audit.read_receipts import receipt as audit_read_receipts_receipt
+from mnemolog.operations.context.pins import pin as context_pins_pin
+from mnemolog.operations.context.pins import pins as context_pins_pins
+from mnemolog.operations.context.pins import unpin as context_pins_unpin
 from mnemolog.operations.context.prompt import context as context_prompt_context
-from mnemolog.operations.context.prompt import pin as context_prompt_pin
-from mnemolog.operations.context.prompt import pins as context_prompt_pins
-from mnemolog.operations.context.prompt import unpin as context_prompt_unpin
 from mnemolog.operations.erasure.eraser import WAIT_SECONDS
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.requests import erase as erasure_requests_erase
@@ -1348,7 +1348,7 @@ class Memory(MemoryBase):
         Returns:
             The block's record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
         """
-        return self._call(context_prompt_pin, locals())
+        return self._call(context_pins_pin, locals())
 
     async def apin(
         self,
@@ -1387,15 +1387,15 @@ class Memory(MemoryBase):
         Returns:
             The block's record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
         """
-        return await self._acall(context_prompt_pin, locals())
+        return await self._acall(context_pins_pin, locals())
 
     def pins(self) -> list[Record]:
         """List the pinned blocks that a prompt would hold, in its order. A block's name is its `key`."""
-        return self._call(context_prompt_pins, locals())
+        return self._call(context_pins_pins, locals())
 
     async def apins(self) -> list[Record]:
         """List the pinned blocks that a prompt would hold, in its order. A block's name is its `key`."""
-        return await self._acall(context_prompt_pins, locals())
+        return await self._acall(context_pins_pins, locals())
 
     def policy(self, *, tenant: Name = OMITTED) -> Policy:
         """Return the tenant's policy as it stands.
@@ -2556,7 +2556,7 @@ class Memory(MemoryBase):
         Raises:
             NotFound: No block of this name is pinned at this scope.
         """
-        return self._call(context_prompt_unpin, locals())
+        return self._call(context_pins_unpin, locals())
 
     async def aunpin(self, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
         """Retract a pinned block.
@@ -2571,7 +2571,7 @@ class Memory(MemoryBase):
         Raises:
             NotFound: No block of this name is pinned at this scope.
         """
-        return await self._acall(context_prompt_unpin, locals())
+        return await self._acall(context_pins_unpin, locals())
 
     async def asession(self, name: str) -> Session:
         """Get the user's session of this name or, on a handle with no user, the project's.

@@ -11,18 +11,18 @@ from mnemolog.domain.prompts.material import Entry, Excerpt
 from mnemolog.domain.runs import board
 from mnemolog.domain.runs.board_state import Task
 from mnemolog.operations.board.state import reading_of
-from mnemolog.operations.context.sources import Turn
+from mnemolog.operations.context.sources import Sources
 from mnemolog.projections.board import queries
 from mnemolog.projections.board.queries import MoveRow, NoteRow, TaskRow
 
 _ORDER = ("summary", "decision", "open question", "open task", "fact", "answered question", "finished task")
 
 
-def blackboard(turn: Turn) -> list[Entry]:
-    """What matters most comes first, and the newest first among its like, in case not all of it fits."""
-    handle, access = turn.handle, turn.access
-    if turn.request.run is not None:
-        run = board.find(handle.log, access, turn.request.run)
+def blackboard(sources: Sources) -> list[Entry]:
+    """The board's entries, with the most important kinds first and the newest of each first, in case not all fit."""
+    handle, access = sources.handle, sources.access
+    if sources.request.run is not None:
+        run = board.find(handle.log, access, sources.request.run)
     elif not (run := access.origin.cause) or not handle.can_see(run):
         return []
     # Both readings stop at one position, so that the rows are those of the state.

@@ -13,17 +13,19 @@ from mnemolog.domain.prompts.chats import as_json
 from mnemolog.domain.prompts.material import Given, Request
 from mnemolog.domain.values import check_choice, check_count, check_name, check_text
 from mnemolog.engine import arguments
-from mnemolog.operations.context.sections import PROVIDERS
+from mnemolog.operations.context.sections import SHARES
 from mnemolog.operations.search import retrieval
 
 
-def request(query: object, budget: object, k: object, **given: Any) -> Request:
+def request(given: Mapping[str, Any]) -> Request:
+    """Make the request from the arguments of `context`."""
     selection = arguments.selection(kinds=given["kinds"], where=given["where"], min_trust=given["min_trust"])
-    most = check_count(k, "k")
+    most = check_count(given["k"], "k")
     limits.enforce("k", most, limits.HITS, "hits", "Recall fewer.")
+    names = [name for name in ("task_type", "domain", "assignment") if given[name] is not None]
     return Request(
-        query=retrieval.check_query(query),
-        budget=check_count(budget, "budget"),
+        query=retrieval.check_query(given["query"]),
+        budget=check_count(given["budget"], "budget"),
         session=arguments.optional_name(given["session"], "session"),
         run=arguments.optional_name(given["run"], "run"),
         last=arguments.optional_count(given["last"], "last"),
@@ -35,12 +37,14 @@ def request(query: object, budget: object, k: object, **given: Any) -> Request:
         where=given["where"],
         min_trust=selection.min_trust,
         shares=_shares(given["shares"]),
-        **{
-            name: check_name(given[name], name)
-            for name in ("task_type", "domain", "assignment")
-            if given[name] is not None
-        },
+        **{name: check_name(given[name], name) for name in names},
     )
+
+
+def sent_request(sent: Request) -> Request:
+    """Check a request that came over HTTP, where None stands for a session or a run that was left out."""
+    fields = msgspec.structs.asdict(sent)
+    return request(fields | {name: arguments.OMITTED for name in ("session", "run") if fields[name] is None})
 
 
 def given(instructions: object, scratchpad: object, inputs: object, question: str) -> Given:
@@ -57,7 +61,7 @@ def given(instructions: object, scratchpad: object, inputs: object, question: st
 
 
 def outline(parts: Given) -> list[int]:
-    """Enough for a replay or a fork to notice that the caller's text has changed, and too little to learn it from."""
+    """A length and a one-byte checksum, so that a replay can notice a change, but nobody can learn the text."""
     text = msgspec.json.encode(parts)
     return [len(text), zlib.crc32(text) % 256]
 
@@ -72,8 +76,7 @@ def _text(value: object, name: str) -> str:
 def _shares(shares: object) -> dict[str, float]:
     if shares is not None and not isinstance(shares, Mapping):
         raise Invalid("shares must be a dict such as {'recalled': 0.5, 'board': 0}.")
-    names = [provider.name for provider in PROVIDERS]
     return {
-        check_choice(name, "A share's name", names): arguments.share(share, "A share")
+        check_choice(name, "A share's name", SHARES): arguments.share(share, "A share")
         for name, share in (shares or {}).items()
     }

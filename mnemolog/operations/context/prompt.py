@@ -1,39 +1,41 @@
-"""The operations that build a turn's prompt, and that pin blocks to it."""
+"""The operations that build a turn's prompt. Only the HTTP client calls those that are named `client.*`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
-from mnemolog.domain import records
 from mnemolog.domain.access import Access
+from mnemolog.domain.errors import Conflict
 from mnemolog.domain.ids import spans_of, split_reference
-from mnemolog.domain.labels import Classification, Scope, Trust, strictest
+from mnemolog.domain.labels import Trust, strictest
 from mnemolog.domain.prompts import dialects
 from mnemolog.domain.prompts.budget import fit
 from mnemolog.domain.prompts.layout import Layout
-from mnemolog.domain.prompts.material import Context, Excerpt, Given, Material, Request
+from mnemolog.domain.prompts.material import Context, Excerpt, Given, Material, Request, references_of
 from mnemolog.domain.prompts.tokens import Counter, Tokenizer
 from mnemolog.domain.results import Message, Record
-from mnemolog.domain.values import check_choice, check_name
-from mnemolog.engine import arguments, pipeline
+from mnemolog.engine import pipeline
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import composite, operation
 from mnemolog.engine.transport import Transport
 from mnemolog.operations.context import checks
-from mnemolog.operations.context.pins import pinned, plan_unpin
 from mnemolog.operations.context.sections import gather
-from mnemolog.operations.records.versions import write_record
 from mnemolog.projections.search.passages import best_passage
 
 T = TypeVar("T")
-_SCOPES = ("user", "agent", "project", "global")
+
+
+class Chosen(Struct, frozen=True):
+    material: Material
+    tokens: int
+    receipt: str | None
 
 
 def _step_inputs(request: Request, given: Given, counter: Counter) -> dict[str, Any]:
-    """Fields that earlier recordings lack are left out unless they are set, so that those still replay."""
+    """What a run records of a request. Fields that earlier recordings lack are left out unless they are set."""
     unset = [name for name in ("task_type", "domain", "assignment") if getattr(request, name) is None]
     asked = {name: value for name, value in msgspec.to_builtins(request).items() if name not in unset}
     return {**asked, "given": checks.outline(given)}
@@ -101,11 +103,7 @@ def context(
     Raises:
         LimitExceeded: The instructions, pinned blocks, notes and question alone don't fit the budget.
     """
-    request = checks.request(
-        query, budget, k, session=session, run=run, last=last, head=head, history_tokens=history_tokens,
-        min_score=min_score, kinds=kinds, where=where, min_trust=min_trust, shares=shares, task_type=task_type,
-        domain=domain, assignment=assignment,
-    )  # fmt: skip
+    request = checks.request(locals())
     given = checks.given(instructions, scratchpad, inputs, request.query if include_query else "")
     material, tokens, receipt = pipeline.run(transport, choose.bind(request, given, Counter(tokenizer)))
     chats = Layout(given, request.query, best_passage).chats(material)
@@ -123,94 +121,64 @@ def choose(handle: Handle, /, request: Request, given: Given, counter: Counter) 
         material, tokens = fit(
             gather(handle, access, request), request, Layout(given, request.query, best_passage), counter
         )
-        return reading_of((material, tokens), material.contents(), material.references(), request)
+        return _reading_of((material, tokens), material.contents(), material.references(), request)
 
     (material, tokens), receipt = handle.read(query)
     return material, tokens, receipt
 
 
-@operation("memory.pin", "write", action="remember")
-def pin(
-    handle: Handle,
-    /,
-    name: str,
-    text: str,
-    *,
-    scope: Scope | None = None,
-    classification: Classification | None = None,
-    purposes: Sequence[str] | None = None,
-    subjects: Sequence[str] | None = None,
-    sources: Sequence[str] | None = None,
-    ttl: timedelta | None = None,
-    expected_version: int | None = None,
-    idempotency_key: str | None = None,
-) -> Record:
-    """Put a block of text, such as a profile or a persona, in the system message of every prompt.
+@operation("client.choose", "inspect")
+def choose_for_client(handle: Handle, /, request: Request, given: Given) -> Chosen:
+    """Choose what `context` would put in a prompt, without laying it out.
 
     Args:
-        name: The block's name. Pinning a name again replaces its text, and a narrower scope's block hides a wider
-            one's.
-        text: The block's text.
-        scope: Who shares it: `user`, `agent`, `project` or `global`. By default it is the narrowest of user, agent and
-            project that the handle names.
-        classification: How sensitive it is. By default it is `internal`, or as strict as its previous version, its
-            sources and the calling run.
-        purposes: The only purposes for which it may be read. By default it inherits those of its previous version, its
-            sources and the calling run.
-        subjects: The users whom it is about. Erasing one of them erases it too.
-        sources: The ids of the items that it was made from. It inherits their labels, and is erased with them.
-        ttl: How long to keep it. After that it is hidden from every read, and destroyed.
-        expected_version: The version that the block must be at, or else the call raises `Conflict`. 0 means that it
-            must not exist yet.
-        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
-            result.
-
-    Returns:
-        The block's record or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
+        request: What to gather for the prompt, and its budget in tokens.
+        given: The caller's own parts of the prompt. They are counted against the budget, and never stored.
     """
-    change = arguments.change(
-        text=arguments.record_text(text), key=check_name(name, "A block's name"), scope=_scope(scope), form="block",
-        classification=classification, purposes=purposes, subjects=subjects, sources=sources, ttl=ttl,
-        expected_version=expected_version,
-    )  # fmt: skip
-    return write_record(handle, records.plan_remember, (change,), idempotency_key)
+    return Chosen(*choose(handle, checks.sent_request(request), given, Counter()))
 
 
-@operation("memory.unpin", "write", action="forget")
-def unpin(handle: Handle, /, name: str, *, scope: Scope | None = None, idempotency_key: str | None = None) -> Record:
-    """Retract a pinned block.
+@operation("client.candidates", "inspect", action="context")
+def candidates(handle: Handle, /, request: Request) -> Material:
+    """Gather all that a prompt may draw on, for a client that counts tokens itself.
 
     Args:
-        name: The block's name.
-        scope: The scope at which it is pinned. By default it is the narrowest of user, agent and project that the
-            handle names.
-        idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
-            result.
-
-    Raises:
-        NotFound: No block of this name is pinned at this scope.
+        request: What to gather for the prompt, and its budget in tokens.
     """
-    inputs = (check_name(name, "A block's name"), _scope(scope))
-    return write_record(handle, plan_unpin, inputs, idempotency_key)
+    wanted = checks.sent_request(request)
 
-
-@operation("memory.pins", "read", action="records")
-def pins(handle: Handle, /) -> list[Record]:
-    """List the pinned blocks that a prompt would hold, in its order. A block's name is its `key`."""
-
-    def query(access: Access) -> Reading[list[Record]]:
-        found = pinned(handle, access)
-        return Reading(list(map(handle.present(access).record, found)), found)
+    def query(access: Access) -> Reading[Material]:
+        material = gather(handle, access, wanted)
+        return _reading_of(material, material.contents(), material.references(), wanted)
 
     return handle.read(query)[0]
 
 
-def reading_of(
+@operation("client.cite", "inspect", action="context")
+def cite(handle: Handle, /, request: Request, items: Sequence[str]) -> str | None:
+    """Record a read receipt for those of the candidates that went into the prompt, and return its id.
+
+    Args:
+        request: The request that the candidates were gathered for.
+        items: The references of the candidates that went in.
+
+    Raises:
+        Conflict: One of them is no longer a candidate, because memory has changed.
+    """
+    wanted, cited = checks.sent_request(request), dict.fromkeys(items)
+
+    def query(access: Access) -> Reading[None]:
+        found = gather(handle, access, wanted).contents()
+        kept = [content for content in found if cited.keys() >= set(references_of(content))]
+        if cited.keys() != {item for content in kept for item in references_of(content)}:
+            raise Conflict("Memory changed while the prompt was being built. Build it again.")
+        return _reading_of(None, kept, cited, wanted)
+
+    return handle.read(query)[1]
+
+
+def _reading_of(
     answer: T, contents: Iterable[Message | Record | Excerpt], references: Iterable[str], request: Request
 ) -> Reading[T]:
     level = strictest("public", *{content.classification for content in contents})
     return Reading(answer, spans=spans_of(map(split_reference, references)), classification=level, query=request.query)
-
-
-def _scope(scope: object) -> Scope | None:
-    return None if scope is None else check_choice(scope, "A block's scope", _SCOPES)

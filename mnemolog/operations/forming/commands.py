@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from mnemolog.domain.errors import Invalid
 from mnemolog.domain.results import Record
-from mnemolog.domain.values import check_name
+from mnemolog.domain.values import check_flag, check_name
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.forming import rounds
@@ -19,12 +18,6 @@ from mnemolog.replay.loop import Progress, quiet
 def _inputs(session: object = None, *, review: object = False, **others: Any) -> dict[str, object]:
     """The model is no part of a step's identity, so a replay can be given one that must never be called."""
     return {"session": session, "review": review}
-
-
-def check_flag(value: object, what: str) -> bool:
-    if not isinstance(value, bool):
-        raise Invalid(f"{what} must be True or False, not {type(value).__name__}.")
-    return value
 
 
 @operation("memory.extract", "write", identify=_inputs, served=False)
@@ -59,7 +52,7 @@ def extract(
     return rounds.run(handle, task, idempotency_key, progress)
 
 
-@operation("memory.consolidate", "write", identify=_inputs, served=False)
+@operation("memory.consolidate", "write", action="extract", identify=_inputs, served=False)
 def consolidate(
     handle: Handle,
     /,

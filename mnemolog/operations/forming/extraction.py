@@ -1,6 +1,5 @@
-"""Facts from the messages of a session that no extraction has read yet."""
+"""Extracting facts from the messages of a session that no extraction has read yet."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -11,19 +10,19 @@ from msgspec.structs import replace
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.forming import progress
+from mnemolog.domain.forming import echoes, progress, verdicts, windows
 from mnemolog.domain.forming.echoes import Recalled, is_question, last_sentence
-from mnemolog.domain.forming.progress import Reached, Verdict
+from mnemolog.domain.forming.progress import Reached
+from mnemolog.domain.forming.windows import Turn
 from mnemolog.domain.labels import TRUSTS
-from mnemolog.domain.operations import Operation
 from mnemolog.domain.records import Change
+from mnemolog.domain.sessions import parts_of
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.forming import judge, transcript
-from mnemolog.operations.forming.judge import FACT_CHARACTERS, Case, Ruling
+from mnemolog.operations.forming.judge import FACT_CHARACTERS, Comparison
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json, name_of
 from mnemolog.operations.forming.rounds import Command
-from mnemolog.operations.forming.transcript import Turn
 from mnemolog.projections.items.rows import Item
 from mnemolog.projections.items.terms import query_terms
 
@@ -72,21 +71,19 @@ class _Facts(Struct):
 class _Window(NamedTuple):
     reached: Reached
     upto: int
-    turns: list[Turn]
+    turns: list[Turn[Item]]
     recalled: dict[str, Recalled]  # by the id of each turn that has a receipt
     access: Access
 
 
 class Extraction:
-    operation: Operation = "extract"
-
     def __init__(self, handle: Handle, session: str, model: Model, review: bool) -> None:
         self._handle, self._session, self._model, self._review = handle, session, model, review
         self._name = name_of(model)
         self.inputs: object = (session, review)
 
     def next(self, access: Access) -> Reading[_Window | None]:
-        for session in transcript.streams_of(self._handle, access, self._session):
+        for session in parts_of(self._handle.log, access, self._session):
             reached = progress.reached(self._handle.log, access, session, access.home)
             if items := transcript.page(self._handle, access, session, reached.start(access)):
                 window = self._window(access, reached, items)
@@ -94,39 +91,45 @@ class Extraction:
         return Reading(None)
 
     def decide(self, work: _Window) -> Command:
-        found = [pair for shown in transcript.showings(work.turns) for pair in self._facts(shown)]
+        found = [pair for shown in windows.showings(work.turns) for pair in self._facts(shown)]
         fresh: dict[str, Change] = {}
         for fact, cited in found:
-            if _is_fresh(work, fact, cited):
+            if echoes.is_news(fact.text, cited, work.recalled):
                 fresh.setdefault(judge.wording(fact.text), self._change(work, fact, cited))
         changes = sorted(fresh.values(), key=lambda change: change.valid_from or 0)
-        cases = self._handle.under("extract").read(partial(self._cases, changes))[0] if changes else []
-        verdicts = list(_verdicts(work.access, changes, judge.judge(self._model, cases)))
-        heads = {verdict.record.id: verdict.record.head for verdict in verdicts if verdict.record}
+        compared = self._handle.read(partial(self._compare, changes))[0] if changes else []
+        decided = list(verdicts.for_new_facts(work.access, changes, judge.judge(self._model, compared)))
+        heads = {verdict.record.id: verdict.record.head for verdict in decided if verdict.record}
         shown = [*(turn.id for turn in work.turns), *(f"{record}.{head}" for record, head in heads.items())]
 
         def command(batch: Batch, access: Access) -> None:
             progress.require_unchanged(batch, shown, heads)
-            progress.advance(batch, access, work.reached, work.upto, self._name, len(found) - len(verdicts))
-            for verdict in verdicts:
-                progress.carry_out(batch, access, verdict, self._review)
+            progress.advance(batch, access, work.reached, work.upto, self._name, len(found) - len(decided))
+            for verdict in decided:
+                verdicts.carry_out(batch, access, verdict, self._review)
 
         return command
 
     def _window(self, access: Access, reached: Reached, items: list[Item]) -> _Window:
-        """It ends where the labels change: a fact takes those of its sources, but may draw on all that was shown."""
+        """Make a window from the first of these messages.
+
+        It ends where their labels change, because a fact takes the labels of the messages that it cites, but may draw
+        on all that were shown.
+        """
         alike = takewhile(lambda item: _labels(item) == _labels(items[0]), items)
-        turns = transcript.fitting([_turn(access, item) for item in alike])
+        turns = windows.fitting([_turn(access, item) for item in alike])
         upto = turns[-1].item.version
         turns = [turn for turn in turns if turn.text and not reached.covers(turn.item.version, *_labels(turn.item))]
-        ids, log = {turn.id for turn in turns}, self._handle.log
-        recalled = {t.id: Recalled(log, access, t.item.receipt, reached.session, ids) for t in turns if _answers(t)}
+        texts_in = partial(
+            echoes.texts_in, self._handle.log, access, session=reached.session, fresh={t.id for t in turns}
+        )
+        recalled = {turn.id: Recalled(texts_in(turn.item.receipt), query_terms) for turn in turns if _answers(turn)}
         turns = [t._replace(text=recalled[t.id].removed_from(t.text)) if t.id in recalled else t for t in turns]
         turns = [turn for turn in turns if turn.text]
         return _Window(reached, upto, [*self._question_before(access, turns), *turns], recalled, access)
 
-    def _question_before(self, access: Access, turns: list[Turn]) -> list[Turn]:
-        """Without it, a window that opens with "Yes" would say nothing."""
+    def _question_before(self, access: Access, turns: list[Turn[Item]]) -> list[Turn[Item]]:
+        """The question that a window's first turn answers, if any. Without it, an opening "Yes" would say nothing."""
         first = turns[0].item if turns else None
         item = first and transcript.message_before(self._handle, access, first.stream, first.version)
         if not first or not item or _labels(item) != _labels(first) or not is_question(_turn(access, item).text):
@@ -134,51 +137,55 @@ class Extraction:
         turn = _turn(access, item)
         return [turn._replace(text=last_sentence(turn.text)[-_QUESTION_CHARACTERS:], is_new=False)]
 
-    def _facts(self, shown: list[Turn]) -> list[tuple[_Fact, list[Turn]]]:
+    def _facts(self, shown: list[Turn[Item]]) -> list[tuple[_Fact, list[Turn[Item]]]]:
         lines = [f"Message {number}, {turn.line()}" for number, turn in enumerate(shown, 1)]
         question = "\n".join([*lines, "", _REQUEST])
         answer = ask_json(self._model, _PROMPT, question, _Facts, partial(_check, shown))
         return [(fact, [shown[number - 1] for number in fact.numbers]) for fact in answer.facts]
 
-    def _change(self, work: _Window, fact: _Fact, cited: list[Turn]) -> Change:
+    def _change(self, work: _Window, fact: _Fact, cited: list[Turn[Item]]) -> Change:
         name, triple = self._handle.present(work.access).name, _names(fact.triple)
         is_whole = len(triple) == 3 and len(fact.triple) == 3
         people = dict.fromkeys(filter(None, (name(person) for t in cited for person in t.item.subjects.split())))
         change = arguments.change(
-            text=fact.text.strip(), trust="inferred", sources=[turn.id for turn in cited],
-            subjects=list(people)[: limits.REFERENCES] or None, metadata={"model": self._name},
-            entities=_names(fact.entities)[:_MOST_ENTITIES], triple=triple if is_whole else (),
-        )  # fmt: skip
-        return replace(change, valid_from=min(work.access.now, max(turn.item.at for turn in cited)))
+            text=fact.text.strip(),
+            trust="inferred",
+            sources=[turn.id for turn in cited],
+            subjects=list(people)[: limits.REFERENCES] or None,
+            metadata={"model": self._name},
+            entities=_names(fact.entities)[:_MOST_ENTITIES],
+            triple=triple if is_whole else (),
+        )
+        return replace(change, valid_from=min(work.access.now, max(turn.at for turn in cited)))
 
-    def _cases(self, changes: list[Change], access: Access) -> Reading[list[Case]]:
-        cases = [judge.case_of(self._handle, access, change.text or "", lambda item: True) for change in changes]
-        return Reading(cases, list({s.item.position: s.item for case in cases for s in case.similar}.values()))
+    def _compare(self, changes: list[Change], access: Access) -> Reading[list[Comparison]]:
+        found = [judge.compare(self._handle, access, change.text or "", lambda item: True) for change in changes]
+        return Reading(found, list(dict.fromkeys(item for comparison in found for item in comparison.items)))
 
 
 def _labels(item: Item) -> tuple[int, tuple[str, ...]]:
     return item.level, tuple(item.purposes.split())
 
 
-def _turn(access: Access, item: Item) -> Turn:
-    """A tool's result is nobody's word, and is where planted instructions arrive."""
+def _turn(access: Access, item: Item) -> Turn[Item]:
+    """An untrusted message, such as a tool's result, gets no text, because planted instructions arrive in those."""
     turn = transcript.turn_of(item, access.address.user)
     return turn._replace(text="") if TRUSTS[item.trust] == "untrusted" else turn
 
 
-def _answers(turn: Turn) -> bool:
+def _answers(turn: Turn[Item]) -> bool:
     """Whether it is a model's turn, made with memory in view."""
     return bool(turn.item.receipt) and TRUSTS[turn.item.trust] == "inferred"
 
 
 def _names(given: object) -> list[str]:
-    """Entities and triples are extras, so a model that garbles them still yields its fact."""
+    """Clean a list of names. Entities and triples are extras, so a model that garbles them still yields its fact."""
     values = [v.get("name") if isinstance(v, dict) else v for v in given] if isinstance(given, list) else []
     names = (value.strip() for value in values if isinstance(value, str) and len(value) <= _NAME_CHARACTERS)
     return [name for name in names if query_terms(name) and name.lower() not in _PRONOUNS]
 
 
-def _check(shown: list[Turn], answer: _Facts) -> None:
+def _check(shown: list[Turn[Item]], answer: _Facts) -> None:
     if len(answer.facts) > _MOST_FACTS:
         raise Unusable(f"it has more than {_MOST_FACTS} facts")
     said = {term for turn in shown for term in query_terms(f"{turn.speaker} {turn.text}")}
@@ -191,24 +198,3 @@ def _check(shown: list[Turn], answer: _Facts) -> None:
             raise Unusable(f"fact {number} is the example's")
         if said.isdisjoint(query_terms(fact.text)):
             raise Unusable(f"fact {number} has no word in common with the messages")
-
-
-def _is_fresh(work: _Window, fact: _Fact, cited: list[Turn]) -> bool:
-    """Whether some new message says it, other than by repeating what was recalled."""
-    echoing = {turn.id for turn in cited if turn.id in work.recalled and work.recalled[turn.id].repeats(fact.text)}
-    # The question that drew an echo is often cited beside it.
-    return any(t.is_new and t.id not in echoing and not (echoing and is_question(t.text)) for t in cited)
-
-
-def _verdicts(access: Access, changes: list[Change], rulings: list[Ruling]) -> Iterator[Verdict]:
-    """One person's words never change a record of a wider scope, which others read."""
-    home, touched = access.partition_for(access.default_scope), dict[str, str]()
-    for change, (action, similar) in zip(changes, rulings, strict=True):
-        if action == "skip":
-            continue
-        if similar is None or similar.item.partition != home or touched.get(similar.known.id) == "retract":
-            yield Verdict("add", change)
-        else:
-            touched[similar.known.id] = action
-            metadata = {**similar.item.decoded().metadata, **(change.metadata or {})}
-            yield Verdict(action, replace(change, metadata=metadata) if action == "revise" else change, similar.known)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemolog.domain.access import Access
-from mnemolog.domain.forming.progress import Action, Known
+from mnemolog.domain.forming.verdicts import Choice, Known, Ruling
+from mnemolog.domain.forming.windows import quoted
 from mnemolog.domain.labels import TRUSTS
+from mnemolog.domain.prompts.markup import same_words
+from mnemolog.domain.times import LATEST
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json
-from mnemolog.operations.forming.transcript import quoted
 from mnemolog.operations.search import retrieval
+from mnemolog.projections.items import queries
 from mnemolog.projections.items.gate import Selection
 from mnemolog.projections.items.rows import Item
 
@@ -21,7 +24,7 @@ FACT_CHARACTERS = 1000
 FACTS_AT_ONCE = 8
 _SEARCHED = 20
 _SHOWN = 4
-_ACTIONS: tuple[Action, ...] = ("add", "revise", "retract", "skip")
+_CHOICES: tuple[Choice, ...] = get_args(Choice)
 _INSTRUCTIONS = """You keep a memory accurate. Each new fact is listed with the stored records that resemble it.
 Choose one action for every fact:
 - "add": it says something that no record says. Facts about different people or things are different. If unsure, add.
@@ -43,49 +46,43 @@ class _Decisions(Struct):
     decisions: list[_Decision]
 
 
-class Similar(NamedTuple):
-    item: Item
+class Comparison(NamedTuple):
+    """A fact, and the records that resemble it."""
+
     text: str
-    known: Known
+    items: list[Item]
+    similar: list[Known]
 
 
-class Case(NamedTuple):
-    text: str
-    similar: list[Similar]
-
-
-Ruling = tuple[Action, Similar | None]
-
-
-def similar_of(handle: Handle, item: Item) -> Similar:
+def known_of(handle: Handle, item: Item) -> Known:
     # The head is the view's, so that it is no newer than the row; a write since then makes the round start again.
-    sql = "SELECT max(version) FROM items WHERE stream = ?"
-    head = handle.derived.items.query(lambda db: db.execute(sql, (item.stream,)).get)
-    return Similar(item, item.decoded().text, Known(item.stream, head, TRUSTS[item.trust], item.at))
+    head = handle.derived.items.query(lambda db: queries.last_version(db, item.stream))
+    ends = min((end for end in (item.expires_at, item.valid_until) if end is not None), default=LATEST)
+    return Known(item.stream, item.version, head, item.partition, item.decoded(), TRUSTS[item.trust], item.at, ends)
 
 
-def case_of(handle: Handle, access: Access, text: str, wanted: Callable[[Item], bool]) -> Case:
-    """Only the handle's own records count, even if it may look across users."""
+def compare(handle: Handle, access: Access, text: str, wanted: Callable[[Item], bool]) -> Comparison:
+    """Find the records that resemble a fact. Only the handle's own count, even if it may look across users."""
     own = replace(access, partitions=access.own_partitions)
     search = retrieval.Retrieval(handle, own, Selection(kinds=("record",)), retrieval.options(_SEARCHED))
     found = (hit.item for hit in search.best(text[:FACT_CHARACTERS]) if not hit.item.session and wanted(hit.item))
     # A model can't judge a record that it is shown only a part of.
-    whole = [item for item in found if len(item.decoded().text) <= FACT_CHARACTERS]
-    return Case(text, [similar_of(handle, item) for item in whole[:_SHOWN]])
+    whole = [item for item in found if len(item.decoded().text) <= FACT_CHARACTERS][:_SHOWN]
+    return Comparison(text, whole, [known_of(handle, item) for item in whole])
 
 
 def wording(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".。")
+    return same_words(text).rstrip(".。")
 
 
-def judge(model: Model, cases: Sequence[Case]) -> list[Ruling]:
+def judge(model: Model, cases: Sequence[Comparison]) -> list[Ruling]:
     """The model is asked only about facts that resemble a record without repeating it word for word."""
     rulings: dict[int, Ruling] = {}
     for index, case in enumerate(cases):
-        if same := next((s for s in case.similar if wording(s.text) == wording(case.text)), None):
-            rulings[index] = ("skip", same)
+        if same := next((s for s in case.similar if wording(s.body.text) == wording(case.text)), None):
+            rulings[index] = Ruling("skip", same)
         elif not case.similar:
-            rulings[index] = ("add", None)
+            rulings[index] = Ruling("add")
     unsettled = [index for index in range(len(cases)) if index not in rulings]
     for start in range(0, len(unsettled), FACTS_AT_ONCE):
         indexes = unsettled[start : start + FACTS_AT_ONCE]
@@ -95,27 +92,27 @@ def judge(model: Model, cases: Sequence[Case]) -> list[Ruling]:
     return [rulings[index] for index in range(len(cases))]
 
 
-def _question(cases: list[Case]) -> str:
+def _question(cases: list[Comparison]) -> str:
     lines = []
     for number, case in enumerate(cases, 1):
         lines.append(f"Fact {number}: {quoted(case.text)}")
-        lines += (f"  Record {n}: {quoted(similar.text)}" for n, similar in enumerate(case.similar, 1))
+        lines += (f"  Record {n}: {quoted(similar.body.text)}" for n, similar in enumerate(case.similar, 1))
     return "\n".join([*lines, "", 'Give the JSON object with "decisions".'])
 
 
-def _rulings(cases: list[Case], answer: _Decisions) -> list[Ruling]:
+def _rulings(cases: list[Comparison], answer: _Decisions) -> list[Ruling]:
     decisions = sorted(answer.decisions, key=lambda decision: decision.fact)
     if [decision.fact for decision in decisions] != list(range(1, len(cases) + 1)):
         raise Unusable(f"it must have exactly one decision for each fact from 1 to {len(cases)}")
     rulings: list[Ruling] = []
     for case, decision in zip(cases, decisions, strict=True):
-        action = next((name for name in _ACTIONS if name == decision.action.strip().lower()), None)
+        action = next((name for name in _CHOICES if name == decision.action.strip().lower()), None)
         if action is None:
-            raise Unusable(f"the action for fact {decision.fact} is none of {', '.join(_ACTIONS)}")
+            raise Unusable(f"the action for fact {decision.fact} is none of {', '.join(_CHOICES)}")
         if action == "add" or (action == "skip" and decision.record is None):
-            rulings.append((action, None))
+            rulings.append(Ruling(action))
         elif decision.record is not None and 1 <= decision.record <= len(case.similar):
-            rulings.append((action, case.similar[decision.record - 1]))
+            rulings.append(Ruling(action, case.similar[decision.record - 1]))
         else:
             raise Unusable(f"the decision on fact {decision.fact} names no record that was listed with it")
     return rulings

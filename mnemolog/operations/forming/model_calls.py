@@ -14,7 +14,7 @@ from mnemolog.engine.runs import frames, step_calls
 from mnemolog.infrastructure.chat_model import BadAnswer
 
 Model = Callable[[list[dict[str, str]]], str]
-"""Given messages with a `role` and a `content`, the answer's text."""
+"""Takes messages, each with a `role` and a `content`, and returns the answer's text."""
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -31,11 +31,11 @@ class Prompt(NamedTuple):
 
 
 class Unusable(Exception):
-    """What is wrong with an answer. The model is told, and so is the caller, so it must quote nothing."""
+    """What is wrong with an answer. The model and the caller are both told, so the message must quote no content."""
 
 
 def name_of(model: object) -> str:
-    """Also checks that it is a model."""
+    """The name under which a model is recorded. It raises `Invalid` for anything that is not a model."""
     if not callable(model) or step_calls.is_async(model):
         raise Invalid("model must be a mnemolog.ChatModel, or a plain function from a list of messages to a string.")
     names = (getattr(model, attribute, None) for attribute in ("name", "__name__"))
@@ -45,7 +45,7 @@ def name_of(model: object) -> str:
 def ask_json(
     model: Model, prompt: Prompt, question: str, shape: type[S], check: Callable[[S], object] | None = None
 ) -> S:
-    """`check` raises `Unusable` for an answer that has the right shape and is still wrong."""
+    """Ask for JSON of a shape. `check` raises `Unusable` for an answer that has the shape and is still wrong."""
 
     def read(text: str) -> S:
         answer = _parsed(text, shape)
@@ -57,7 +57,7 @@ def ask_json(
 
 
 def ask(model: Model, prompt: Prompt, question: str, read: Callable[[str], T]) -> T:
-    """A model whose answer `read` finds `Unusable` is told why, and asked once more."""
+    """Ask a question. If `read` finds the answer `Unusable`, the model is told why, and is asked once more."""
     roles = ("system", *(("user", "assistant") if prompt.example else ()), "user")
     texts = (prompt.instructions, *(prompt.example or ()), question)
     messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]

@@ -292,3 +292,9 @@ def _presented(handle: Handle, access: Access, issued: Event) -> Grant:
         active=not terms.has_expired(access.now) and grants.in_force(handle.log, envelope.stream) is not None,
         suspended=grants.standing_of(handle.log, envelope.stream) == "suspended",
     )
+
+
+@operation("client.scope", "inspect")
+def scope_for_client(handle: Handle, /) -> Address:
+    """Get the scope that the token has, once the query's names have narrowed it."""
+    return handle.address

@@ -23,6 +23,7 @@ from mnemolog.engine.presenter import Presenter
 from mnemolog.engine.runs.call_context import is_inside_a_call
 from mnemolog.engine.table import operation
 from mnemolog.engine.transport import Transport
+from mnemolog.operations.artifacts import versions as artifacts
 from mnemolog.operations.search import retrieval
 from mnemolog.operations.search.retrieval import Retrieval
 from mnemolog.projections.items import queries
@@ -165,6 +166,17 @@ def passage(handle: Handle, /, hit: Hit, query: str) -> Hit:
     body = body_of(event) if event else None
     text = best_passage(body.text if body else "", query) or item.name
     return Passage(hit.id, hit.kind, text, hit.score, hit.metadata, hit.explanation, item)
+
+
+@operation("client.passage", "inspect")
+def passage_for_client(handle: Handle, /, artifact: str, query: str) -> str:
+    """Get the passage of an artifact that a search would show.
+
+    Args:
+        artifact: The artifact's id and version, joined by a dot.
+        query: The text that was searched for.
+    """
+    return passage(handle, hit_of(artifacts.get(handle, artifact), 0, {}), retrieval.check_query(query)).text
 
 
 @operation("memory.sync", "inspect", action=AUTHORIZE)
