@@ -17,7 +17,7 @@ from mnemolog.domain import (
 )
 from mnemolog.domain.events import Facts
 from mnemolog.domain.forming import progress
-from mnemolog.domain.governance import control, epochs, erasures, grants, holds, losses, proposals, seals, upgrades
+from mnemolog.domain.governance import control, epochs, erasures, grants, holds, proposals, seals, upgrades
 from mnemolog.domain.learning import contracts, episodes, patterns, refinements
 from mnemolog.domain.runs import board, lifecycle, steps
 
@@ -70,7 +70,6 @@ EVENT_TYPES: tuple[type[Facts], ...] = (
     *progress.EVENT_TYPES,
     *seals.EVENT_TYPES,
     *epochs.EVENT_TYPES,
-    losses.LossAccepted,
     upgrades.LogUpgraded,
     *proposals.EVENT_TYPES,
     *episodes.EVENT_TYPES,

@@ -1,6 +1,7 @@
 """Looking at the files that a store's folder already holds, before its log is opened."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from mnemolog.infrastructure import logs, private_files
@@ -46,3 +47,11 @@ def _own_files(folder: Path, log: Path) -> Iterator[Path]:
             yield from (path for path in part.rglob("*") if path != log and not path.is_symlink())
             yield part
         yield log
+
+
+def size_of_files(folder: Path, pattern: str) -> int:
+    size = 0
+    for file in folder.glob(pattern):
+        with suppress(FileNotFoundError):  # a WAL file goes when its last connection closes
+            size += file.stat().st_size
+    return size

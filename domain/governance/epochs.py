@@ -1,6 +1,7 @@
-"""A restore starts a new epoch: from there on, the log may differ from one that had the same id.
+"""A restore, or an accepted loss of events, starts a new epoch.
 
-Epochs have a stream of their own, because the head of the log's own stream must stay the list of open erasures.
+From there on, the log may differ from one that had the same id. Epochs have a stream of their own, because the
+head of the log's own stream must stay the list of open erasures.
 """
 
 from hashlib import sha256
@@ -20,7 +21,16 @@ class LogRestored(Facts, frozen=True):
     told: Told | None = None  # what it knew of the time since the backup. The first release didn't record this.
 
 
-EVENT_TYPES: tuple[type[Facts], ...] = (LogRestored,)
+class LossAccepted(Facts, frozen=True):
+    """The owner has decided to go on with a log that lost its newest events, whose positions will be used again."""
+
+    TYPE = "log.loss_accepted"
+    epoch: int
+    kept_position: int  # the log's last event when the loss was accepted
+    lost_position: int  # the furthest event that is known to have been lost
+
+
+EVENT_TYPES: tuple[type[Facts], ...] = (LogRestored, LossAccepted)
 
 
 def stream_of(log_id: str) -> str:
@@ -37,3 +47,8 @@ def begin(batch: Batch, told: Told, after_epoch: int = 0) -> None:
     """Record a restore. Its epoch is past `after_epoch`, the latest that another copy is known to have reached."""
     epoch = max(epoch_of(batch.streams), after_epoch) + 1
     batch.add(Origin(""), "", stream_of(batch.streams.id), LogRestored(epoch, batch.first_position - 1, told))
+
+
+def accept_loss(batch: Batch, lost_position: int) -> None:
+    facts = LossAccepted(epoch_of(batch.streams) + 1, batch.first_position - 1, lost_position)
+    batch.add(Origin(""), "", stream_of(batch.streams.id), facts)

@@ -1,7 +1,7 @@
 """The log in one SQLite file."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -27,6 +27,7 @@ from mnemolog.infrastructure.log.reader import DAMAGED, LAST, WHOLE, LogReader, 
 from mnemolog.infrastructure.log.row_copy import copy_rows, new_file
 from mnemolog.infrastructure.log.tip import Tip
 from mnemolog.infrastructure.repack import repack
+from mnemolog.infrastructure.store_folder import size_of_files
 
 _ALWAYS = nullcontext()
 
@@ -165,11 +166,7 @@ class SqliteLog(LogReader):
             repack(db, "bodies", positions)
 
     def size_bytes(self) -> int:
-        path, size = self.database.path, 0
-        for file in path.parent.glob(f"{path.name}*"):
-            with suppress(FileNotFoundError):
-                size += file.stat().st_size
-        return size
+        return size_of_files(self.database.path.parent, f"{self.database.path.name}*")
 
     def close(self) -> None:
         self.database.close()

@@ -70,9 +70,9 @@ def testimony_of(receipts: object, trust: object, without_receipts: object, open
     """Check a caller's arguments, and read the files that they name. A store at a URL stays open in `opened`."""
     if not isinstance(trust, list | tuple) or not all(isinstance(key, str) for key in trust):
         raise Invalid("trust must be a list of public keys, each as a receipt's .key gives it.")
-    check_flag(without_receipts, "without_receipts")
+    may_be_untold = check_flag(without_receipts, "without_receipts")
     given = receipts if isinstance(receipts, Iterable) and not isinstance(receipts, str) else [receipts]
-    return Testimony([found for one in given for found in _witnesses(one, opened)], trust, without_receipts)
+    return Testimony([found for one in given for found in _witnesses(one, opened)], trust, may_be_untold)
 
 
 def _witnesses(given: object, opened: ExitStack) -> Sequence[Witness]:

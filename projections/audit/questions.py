@@ -1,7 +1,10 @@
-"""The SQL that the reports run on the envelopes. Each query takes one tenant's id, and returns ids and no names."""
+"""The SQL that the reports run on the envelopes. Each query is about one tenant, and returns ids and no names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mnemolog.domain.access import Access
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -24,6 +27,17 @@ SELECT position, epoch_us(recorded_at), stream, partition, actor, "grant", cause
     facts ->> 'reason', facts ->> 'purpose', facts ->> 'classification',
     CASE type WHEN 'access.refused' THEN [facts ->> 'item'] ELSE coalesce(items, []) END
 FROM calls LEFT JOIN returned USING (position) ORDER BY position
+"""
+_DAILY_COUNTS = """
+SELECT (epoch_us(recorded_at) - $since) // 86400000000 AS day,
+    CASE WHEN type = 'items.read' THEN 'reads' WHEN type = 'access.refused' THEN 'refusals'
+         WHEN type = 'run.started' THEN 'runs' WHEN type = 'erasure.started' THEN 'erasures'
+         WHEN split_part(type, '.', 1) IN ('message', 'record', 'link', 'artifact', 'episode', 'proposal') THEN 'writes'
+    END AS kind, count(*)
+FROM envelopes
+WHERE tenant = $tenant AND epoch_us(recorded_at) >= $since
+    AND ($whole OR partition IN (SELECT unnest($partitions::VARCHAR[])))
+GROUP BY ALL
 """
 
 
@@ -103,6 +117,13 @@ def read_by_runs(db: "DuckDBPyConnection", tenant: str) -> list[tuple[str, int, 
 def extent(db: "DuckDBPyConnection", tenant: str, period: Period) -> Extent:
     sql = f"SELECT count(*), min(position), max(position) FROM envelopes WHERE tenant = $tenant AND {_PERIOD}"
     return Extent(*db.execute(sql, {"tenant": tenant, **period._asdict()}).fetchall()[0])
+
+
+def daily_counts(db: "DuckDBPyConnection", access: Access, since: int) -> Counter[tuple[int, str]]:
+    """Count the events of each kind on each day, numbered from `since`, within the reach of a grant."""
+    own = [partition for partition in access.partitions if not access.is_above_its_grant(partition)]
+    values = {"since": since, "tenant": access.place.tenant, "whole": access.is_tenant_wide, "partitions": own}
+    return Counter({(day, kind): count for day, kind, count in db.execute(_DAILY_COUNTS, values).fetchall()})
 
 
 def _positions(db: "DuckDBPyConnection", condition: str, tenant: str, **values: Any) -> list[int]:

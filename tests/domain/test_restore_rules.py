@@ -2,13 +2,12 @@
 
 import pytest
 
-from mnemolog.domain.governance import epochs, losses, restored_changes, suspension
+from mnemolog.domain.governance import epochs, restored_changes, suspension
 from mnemolog.domain.governance.control import ControlMoved
-from mnemolog.domain.governance.epochs import LogRestored
+from mnemolog.domain.governance.epochs import LogRestored, LossAccepted
 from mnemolog.domain.governance.grants import GrantIssued, GrantRevoked, GrantSuspended, Secret
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
 from mnemolog.domain.governance.later_names import bind_again, bindings_of
-from mnemolog.domain.governance.losses import LossAccepted
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.names import Address, find_place
 from mnemolog.domain.receipts import ItemsRead
@@ -45,8 +44,9 @@ def test_a_restore_begins_an_epoch_past_any_that_another_copy_has_reached(scene)
 
 
 def test_losses_and_restores_share_one_count_of_epochs(scene):
-    [restored] = scene.given(lambda batch, _: epochs.begin(batch, "nothing"))
-    assert scene.when(lambda batch, _: losses.accept(batch, 99)) == [LossAccepted(2, restored.envelope.position, 99)]
+    scene.given(lambda batch, _: epochs.begin(batch, "nothing"))
+    end = len(scene.streams.events)
+    assert scene.when(lambda batch, _: epochs.accept_loss(batch, 99)) == [LossAccepted(2, end, 99)]
 
 
 def test_only_a_grant_that_the_backup_has_is_revoked_again(scene):

@@ -13,7 +13,7 @@ from mnemolog.domain.times import to_datetime
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.audit.sql import open_envelopes
-from mnemolog.projections.audit.activity import daily_counts
+from mnemolog.projections.audit.questions import daily_counts
 
 MOST_DAYS = 3660
 _DAY_MICROS = 86_400_000_000

@@ -1,6 +1,6 @@
 """An event's body as plain JSON, whatever its kind."""
 
-import base64
+from base64 import b64encode
 from functools import lru_cache
 from typing import Any
 
@@ -32,8 +32,8 @@ class Contents:
     def of(self, event: Event) -> tuple[dict[str, Any] | None, str | None]:
         """Return an event's content, or else why it is withheld.
 
-        What the content holds in an encoded form is repeated under `decoded`.
-        `unreadable` is true if some of that could not be decoded.
+        What the content holds in an encoded form is repeated under `decoded`. The key `unreadable` is true if some of
+        that could not be decoded.
         """
         if withheld := self._inquiry.withheld(event):
             return None, withheld
@@ -47,10 +47,7 @@ class Contents:
             if isinstance(envelope.facts, ArtifactRegistered):
                 body.pop("text", None)
                 data = self._bytes(event)
-                body |= {
-                    "size": envelope.facts.size,
-                    "base64": None if data is None else base64.b64encode(data).decode(),
-                }
+                body |= {"size": envelope.facts.size, "base64": None if data is None else b64encode(data).decode()}
                 decoded += _file_text(data or b"", body.get("media_type", ""), allowance)
         except Erased:
             return None, "erased"

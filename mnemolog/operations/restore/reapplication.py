@@ -27,6 +27,24 @@ from mnemolog.operations.restore.restated_threads import RestatedThreads
 from mnemolog.operations.retention import enforcement
 from mnemolog.replay.loop import Progress
 
+_HOLD_NOT_PLACED = (
+    "Hold {} was not placed again, because all that it names is newer than the backup. "
+    "Place a new hold once that user, tenant or item is back."
+)
+_POLICY_NOT_SET = (
+    "The policy of tenant {} was not set again, because the tenant is newer than the backup and a "
+    "receipt doesn't hold its name. Set the policy before the tenant is used."
+)
+_OVERDUE = (
+    "Items that are already past their ttl, retention or contract ({:,}) will be destroyed when the store "
+    "is first used, even if their time was extended after the backup. To keep them, make your first call "
+    "store.hold(tenant=..., everything=True, reason=...). apply_retention(dry_run=True) lists them."
+)
+_THREAD_EMPTIED = (
+    "The LangGraph thread in session {} has lost all its state but its chat. The backup is from before the "
+    "thread was converted, so a receipt can't tell which value was erased. A surviving store in receipts= can."
+)
+
 
 class Reapplied(NamedTuple):
     """The fields mean what they do in `Restored`."""
@@ -70,14 +88,11 @@ def reapply(engine: Engine, key: str | None, later: LaterHistory, progress: Prog
     revoked, held, released, policies, suspended = (_streams_with(engine, start, kind) for kind in kinds)
     if suspended:
         logs.warning("tokens_suspended", count=len(suspended))
-    warnings = (
-        *warnings_about(later, len(suspended)),
-        *filter(None, [key_warning]),
-        *_about_unapplied(unapplied),
-        *_about_overdue(len(enforcement.awaiting_a_sweep(engine))),
-        *map(_emptied, sorted(threads.emptied)),
-    )
-    return Reapplied(tuple(erased), revoked, held, released, policies, suspended, warnings)
+    warnings = [*warnings_about(later, len(suspended)), *filter(None, [key_warning]), *_about_unapplied(unapplied)]
+    if overdue := len(enforcement.awaiting_a_sweep(engine)):
+        warnings.append(_OVERDUE.format(overdue))
+    warnings += map(_THREAD_EMPTIED.format, sorted(threads.emptied))
+    return Reapplied(tuple(erased), revoked, held, released, policies, suspended, tuple(warnings))
 
 
 def warnings_about(later: LaterHistory, suspended: int) -> list[str]:
@@ -95,38 +110,11 @@ def warnings_about(later: LaterHistory, suspended: int) -> list[str]:
     return warnings
 
 
-def _emptied(session: str) -> str:
-    return (
-        f"The LangGraph thread in session {session} has lost all its state but its chat. The backup is from before the "
-        "thread was converted, so a receipt can't tell which value was erased. A surviving store in receipts= can."
-    )
-
-
 def _about_unapplied(changes: list[GovernanceReceipt]) -> list[str]:
     released = {receipt.id for receipt in changes if receipt.change == "release"}
     holds = [receipt.id for receipt in changes if receipt.change == "hold" and receipt.id not in released]
     tenants = dict.fromkeys(receipt.tenant_id for receipt in changes if receipt.change == "policy")
-    return [
-        *(
-            f"Hold {hold} was not placed again, because all that it names is newer than the backup. "
-            "Place a new hold once that user, tenant or item is back."
-            for hold in holds
-        ),
-        *(
-            f"The policy of tenant {tenant} was not set again, because the tenant is newer than the backup and a "
-            "receipt doesn't hold its name. Set the policy before the tenant is used."
-            for tenant in tenants
-        ),
-    ]
-
-
-def _about_overdue(count: int) -> list[str]:
-    warning = (
-        f"Items that are already past their ttl, retention or contract ({count:,}) will be destroyed when the store "
-        "is first used, even if their time was extended after the backup. To keep them, make your first call "
-        "store.hold(tenant=..., everything=True, reason=...). apply_retention(dry_run=True) lists them."
-    )
-    return [warning] if count else []
+    return [*map(_HOLD_NOT_PLACED.format, holds), *map(_POLICY_NOT_SET.format, tenants)]
 
 
 def _bind_names(engine: Engine, later: LaterHistory) -> None:

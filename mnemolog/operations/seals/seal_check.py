@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.event_log import Problem
 from mnemolog.domain.events import Envelope, Event
-from mnemolog.domain.governance.epochs import LogRestored
+from mnemolog.domain.governance.epochs import LogRestored, LossAccepted
 from mnemolog.domain.governance.erasures import BodiesPurged
-from mnemolog.domain.governance.losses import LossAccepted
 from mnemolog.domain.governance.seals import KeySet, LogSealed
 from mnemolog.domain.merkle import Frontier, peak_ranges
 from mnemolog.engine.engine import Engine
@@ -25,7 +24,7 @@ _MOST_PROBLEMS = 20
 
 
 class SealCheck:
-    """Is shown the log's events in order. It goes by those alone, since a damaged log may answer nothing else."""
+    """Checks seals against the events that it is shown in order. It reads nothing itself, as the log may be damaged."""
 
     def __init__(self, engine: Engine, against: Seal | None, key: str | None) -> None:
         self.erased = 0
@@ -73,7 +72,7 @@ class SealCheck:
                     self._root = notes.to_base64(self._tree.root())
 
     def conclude(self, end: int) -> tuple[list[Problem], list[str]]:
-        """The problems, and what this check can't show."""
+        """Return the problems, and the caveats about what this check can't show."""
         self.is_broken = bool(self._problems)
         self._check_own_key()
         if self._against is None:
@@ -82,7 +81,7 @@ class SealCheck:
         return self._problems[:_MOST_PROBLEMS] + faults, [*self._limits(self._against, end), *self._caveats]
 
     def _check_own_key(self) -> None:
-        """Any 32 bytes are a key, so one that is damaged may only look like another."""
+        """Any 32 bytes make a valid key, so a damaged key may show only as one that the log doesn't name."""
         keys = self._engine.keys
         try:
             if keys.existing() and self._chain and not keys.holds(self._chain[-1].key):
@@ -129,7 +128,11 @@ class SealCheck:
             yield f"The first {seal.size:,} events are not those that were sealed.{self._why(seal)}"
 
     def _trusted(self) -> list[str]:
-        """Whoever can write the log can name any key in it, so the log is believed only as far as the store's key."""
+        """Return the keys that may have signed the given seal.
+
+        Whoever can write the log can name any key in it. So a key that comes after the store's own is believed only if
+        the key before it signed the handover.
+        """
         anchor, named = self._key or self._engine.keys.existing(), [link.key for link in self._chain]
         if anchor is None:
             return named
@@ -137,6 +140,7 @@ class SealCheck:
         return earlier + signers.heirs(self._log_id, anchor, self._chain)
 
     def _why(self, seal: Seal) -> str:
+        """Return a sentence about a restore or an accepted loss that explains why the log differs, if there is one."""
         for epoch, kept in self._restores:
             if epoch > seal.epoch and kept < seal.size:
                 return (

@@ -2,6 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
+
+from apsw import Connection
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
@@ -58,7 +61,7 @@ def _reached(handle: Handle, targets: tuple[str, ...]) -> set[int]:
     while wanted:
         stream = wanted.pop()
         positions.update(event.envelope.position for event in read_stream(log, stream))
-        for link in _links(handle, stream):
+        for link in handle.derived.lineage.query(partial(_links, stream=stream)):
             if link.relation in _CONTAINED and link.stream not in seen:
                 seen.add(link.stream)
                 wanted.append(link.stream)
@@ -67,12 +70,8 @@ def _reached(handle: Handle, targets: tuple[str, ...]) -> set[int]:
     return positions
 
 
-def _links(handle: Handle, stream: str) -> list[Link]:
-    return handle.derived.lineage.query(
-        lambda db: (
-            links_to(db, stream, Relation.RUN, Relation.ABOUT) + links_to(db, stream, Relation.TRACE, Relation.TRACE)
-        )
-    )
+def _links(db: Connection, stream: str) -> list[Link]:
+    return links_to(db, stream, Relation.RUN, Relation.ABOUT) + links_to(db, stream, Relation.TRACE, Relation.TRACE)
 
 
 def _caused_by(log: Log, run: str) -> set[int]:

@@ -1,9 +1,5 @@
 """A store's status, and the verdict on its integrity. Neither appends anything."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
-
 from msgspec import Struct
 
 from mnemolog.domain.errors import Corrupt, Invalid
@@ -14,6 +10,7 @@ from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
+from mnemolog.infrastructure.store_folder import size_of_files
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.seals.notes import Seal, as_seal, check_key
 from mnemolog.operations.seals.seal_check import SealCheck
@@ -70,26 +67,23 @@ def status(handle: Handle, /) -> Status:
 
     It also tells of any failure to destroy overdue content. It appends nothing.
     """
-    with handle.engine.log.current():
-        return _status(handle.engine)
-
-
-def _status(engine: Engine) -> Status:
-    log, derived = engine.log, engine.derived
-    # Counting what lacks a vector catches the views up, so their positions are taken first.
-    found = [(view.name, view.position(), derived.folder.glob(f"{view.file.path.name}*")) for view in derived.views]
-    found.append((AUDIT, derived.audit.position(), (derived.folder / AUDIT).glob("*")))
-    end, embedding = log.end().position, derived.embedding
-    views = tuple(ViewStatus(name, position, end - position, _size(files)) for name, position, files in found)
+    engine, log, derived = handle.engine, handle.engine.log, handle.engine.derived
+    with log.current():
+        # Counting what lacks a vector catches the views up, so their positions are taken first.
+        found = [(view.name, view.position(), f"{view.file.path.name}*") for view in derived.views]
+        found.append((AUDIT, derived.audit.position(), f"{AUDIT}/*"))
+        end, embedding = log.end().position, derived.embedding
+        views = [ViewStatus(name, at, end - at, size_of_files(derived.folder, files)) for name, at, files in found]
+        missing = embedding.missing() + embedding.rejected() if embedding else None
     return Status(
         path=str(engine.folder),
         log_id=log.id,
         format=FORMAT_VERSION,
         position=end,
         size_bytes=log.size_bytes(),
-        views=views,
+        views=tuple(views),
         embedder=embedding.embedder.name if embedding else None,
-        missing_vectors=embedding.missing() + embedding.rejected() if embedding else None,
+        missing_vectors=missing,
         sweep_error=engine.expiry.error,
     )
 
@@ -178,11 +172,3 @@ def _stray_blobs(engine: Engine) -> list[Problem]:
         return []
     first, advice = "/".join(min(strays)), "A crash left them, or someone put them there. store.tidy() deletes them."
     return [Problem(None, f"No artifact names {len(strays):,} of the files in blobs/, such as {first}. {advice}")]
-
-
-def _size(files: Iterable[Path]) -> int:
-    size = 0
-    for file in files:
-        with suppress(FileNotFoundError):  # a WAL file goes when its last connection closes
-            size += file.stat().st_size
-    return size

@@ -8,7 +8,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Conflict, Corrupt, NotFound
 from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Mark
-from mnemolog.domain.governance import losses, suspension
+from mnemolog.domain.governance import epochs, suspension
 from mnemolog.domain.governance.grants import GrantSuspended
 from mnemolog.domain.times import Clock
 from mnemolog.engine.node_wiring import is_postgres, open_after_loss
@@ -74,7 +74,7 @@ def _accept(log: EventLog, position: int, *, is_marked: bool) -> AcceptedLoss:
     issued = suspension.live_grants(log, log.now())
 
     def command(batch: Batch) -> None:
-        losses.accept(batch, position)
+        epochs.accept_loss(batch, position)
         suspension.suspend(batch, issued)
 
     # The event comes first, so that a crash can't leave the loss forgotten and unrecorded.
