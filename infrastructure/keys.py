@@ -1,7 +1,7 @@
 """The store's Ed25519 signing key. It is made on first use, or supplied by the operator, and never enters the log."""
 
 import base64
-import codecs
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -138,9 +138,7 @@ def read_pem(path: Path, named_by: str) -> bytes:
     try:
         with path.open("rb") as file:
             pem = file.read(_MOST_PEM_BYTES)
-        if pem.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            pem = pem.decode("utf-16", "replace").encode()
-        _parse(pem := pem.removeprefix(codecs.BOM_UTF8))
+        _parse(pem := pem.decode(json.detect_encoding(pem), "replace").encode())  # PowerShell saves text as UTF-16
     except OSError as error:
         # The value is not quoted: by mistake it may be the key itself.
         raise Invalid(f"The file that {named_by} names can't be read ({error.strerror}). Give a key's path.") from None

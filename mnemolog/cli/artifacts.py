@@ -14,7 +14,7 @@ from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
 from mnemolog.cli.folders import output_file
 from mnemolog.cli.options import name_option, parse_name
-from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.parameters import Style, offers, prints
 from mnemolog.cli.records import LABELS
 from mnemolog.cli.tables import Table
 from mnemolog.cli.text import moment, visible
@@ -24,16 +24,13 @@ commands = Commands("artifacts", "Files that runs produce.", example="artifacts 
 
 
 @commands.add("list", example="artifacts list --user ada --run r1")
-@offers("artifacts.list", "--run --session --limit --after")
-def list_(call: CommandCall, **given: Any) -> None:
+@prints("artifacts.list", "--run --session --limit --after")
+def list_(call: CommandCall, found: list[mnemolog.Artifact]) -> None:
     """List artifacts, in the order written."""
-    with call.memory() as memory:
-        found = memory.artifacts.list(**given)
     rows = [(a.name, a.version, decimal(a.size), a.media_type, a.run, moment(a.recorded_at), a.id) for a in found]
     call.print_list(
-        found,
         Table(("artifact", "version", "size", "type", "run", "recorded", "id"), rows),
-        call.nothing("artifacts", memory),
+        call.nothing("artifacts"),
     )
 
 

@@ -58,6 +58,7 @@ class CommandCall:
         self.embedder = options.embedder or os.environ.get("MNEMOLOG_EMBEDDER") or None
         self.keywords_only = (self.embedder or "").lower() == NO_EMBEDDER
         self._context = context
+        self._searched = ""
 
     def using(self, **options: Any) -> "CommandCall":
         """Return the same call with some options changed."""
@@ -85,7 +86,9 @@ class CommandCall:
                 raise
 
     def scope(self, store: mnemolog.Store) -> mnemolog.Memory:
-        return store.memory(**self.options.names(), all_users=self.options.all_users)
+        memory = store.memory(**self.options.names(), all_users=self.options.all_users)
+        self._searched = str(memory)
+        return memory
 
     def whole_store(self) -> "CommandCall":
         """Refuse a scope, since someone who gives --tenant must not be handed every tenant's data. Use no embedder."""
@@ -93,16 +96,15 @@ class CommandCall:
             raise typer.BadParameter("this command acts on the whole store. Leave it out.", param_hint=f"--{named[0]}")
         return self.using(embedder=NO_EMBEDDER)
 
-    def nothing(self, what: str, memory: mnemolog.Memory) -> str:
+    def nothing(self, what: str) -> str:
         """Describe an empty answer. Its cause is most often a wrong scope, so this says which was searched."""
-        return f"No {what} in {memory}. {self._hint()}".strip()
+        return f"No {what} in {self._searched}. {self._hint()}".strip()
 
-    def found_nothing(self, what: str, memory: mnemolog.Memory) -> None:
-        self.out.remark(self.nothing(what, memory))
+    def found_nothing(self, what: str) -> None:
+        self.out.remark(self.nothing(what))
 
-    def print_list(self, found: object, table: Table, if_empty: str) -> None:
-        """Print a list as JSON or as a table, and make a remark if it is empty."""
-        self.out.data(found)
+    def print_list(self, table: Table, if_empty: str) -> None:
+        """Print a table, or else a remark that it is empty."""
         if table.rows:
             print_table(self.out, table)
         else:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import mnemolog
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.parameters import Style, offers, prints
 from mnemolog.cli.records import LISTED_CHARACTERS, WIDE_SCOPE
 from mnemolog.cli.search import try_sync
 from mnemolog.cli.tables import Table
@@ -35,7 +36,7 @@ def context(call: CommandCall, **given: Any) -> None:
         call.out.say("\n".join(filter(None, [text_of(message["content"]), *calls])), indent=2)
     call.out.say(f"\n{built.tokens:,} of {given['budget']:,} tokens. Receipt {built.receipt or 'none'}", "dim")
     if not built.items:
-        call.found_nothing("memory for this prompt", memory)
+        call.found_nothing("memory for this prompt")
 
 
 @commands.add("pin", example='pin profile "Ada is vegetarian" --user ada')
@@ -59,9 +60,8 @@ def unpin(call: CommandCall, name: str, **given: Any) -> None:
 
 
 @commands.add("pins", example="pins --user ada")
-def pins(call: CommandCall) -> None:
+@prints("memory.pins")
+def pins(call: CommandCall, found: list[mnemolog.Record]) -> None:
     """List the pinned blocks."""
-    with call.memory() as memory:
-        found = memory.pins()
     rows = [(block.key, block.scope, clipped(block.text or "", LISTED_CHARACTERS)) for block in found]
-    call.print_list(found, Table(("name", "scope", "text"), rows), call.nothing("pinned blocks", memory))
+    call.print_list(Table(("name", "scope", "text"), rows), call.nothing("pinned blocks"))

@@ -87,7 +87,8 @@ def _require_one(call: CommandCall, given: dict[str, Any]) -> None:
 def _show(call: CommandCall, found: list[Contract]) -> None:
     rows = [(c.kind or "", c.category or "", _kept(c), c.reset_on or "") for c in found]
     table = Table(("kind", "category", "kept", "resets on"), rows)
-    call.print_list(found, table, f"Agent {call.options.agent!r} has no contracts in this project.")
+    call.out.data(found)
+    call.print_list(table, f"Agent {call.options.agent!r} has no contracts in this project.")
 
 
 def _kept(contract: Contract) -> str:

@@ -9,7 +9,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import NO_EMBEDDER, CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import PATH, Style, offers
+from mnemolog.cli.parameters import PATH, Style, offers, prints
 from mnemolog.cli.records import LABELS
 from mnemolog.cli.tables import Table
 from mnemolog.cli.text import counted, moment, visible
@@ -29,26 +29,20 @@ def import_(call: CommandCall, no_embed: NoEmbed = False, **given: Any) -> None:
 
 
 @commands.add("list", example="documents list --prefix handbook/")
-@offers("documents.list", "--prefix", prefix=Style(metavar="TEXT"))
-def list_(call: CommandCall, **given: Any) -> None:
+@prints("documents.list", "--prefix", prefix=Style(metavar="TEXT"))
+def list_(call: CommandCall, found: list[mnemolog.Document]) -> None:
     """List documents, by name."""
-    with call.memory() as memory:
-        found = memory.documents.list(**given)
     rows = [(d.name, d.chunks, d.scope, d.classification, moment(d.changed_at), d.id) for d in found]
     call.print_list(
-        found,
         Table(("document", "chunks", "scope", "classification", "changed", "id"), rows),
-        call.nothing("documents", memory),
+        call.nothing("documents"),
     )
 
 
 @commands.add("show", example="documents show handbook/refunds.md")
-@offers("documents.chunks", "NAME")
-def show(call: CommandCall, **given: Any) -> None:
+@prints("documents.chunks", "NAME")
+def show(call: CommandCall, chunks: list[mnemolog.Chunk]) -> None:
     """Show a document's chunks, with their lines."""
-    with call.memory() as memory:
-        chunks = memory.documents.chunks(**given)
-    call.out.data(chunks)
     for chunk in chunks:
         call.out.say(f"Lines {chunk.lines[0]}-{chunk.lines[1]}  {chunk.record.id}", "cyan")
         call.out.say(chunk.record.text or "", indent=3)

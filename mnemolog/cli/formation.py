@@ -65,7 +65,7 @@ def summarize(call: CommandCall, session: str, **given: Any) -> None:
         summary = memory.summarize(session, model=chat, **given)
     call.out.data(summary)
     if summary is None:
-        call.found_nothing(f"messages of session {session!r}", memory)
+        call.found_nothing(f"messages of session {session!r}")
     else:
         call.out.say(summary.text or "")
 
@@ -107,4 +107,4 @@ def _form(call: CommandCall, work: Callable[[mnemolog.Memory], Formed]) -> None:
     if formed.skipped:
         call.out.say(f"{counted(formed.skipped, 'fact')} needed no change.")
     elif not rows:
-        call.found_nothing("new facts", memory)
+        call.found_nothing("new facts")

@@ -12,7 +12,9 @@ from typing import Annotated, Any, Literal, TypedDict, Union, get_args, get_orig
 import typer
 
 from mnemolog.cli import options
+from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Command, with_parameters
+from mnemolog.engine import pipeline
 from mnemolog.engine.docstrings import docstring_of
 from mnemolog.engine.table import OPERATIONS
 
@@ -32,6 +34,7 @@ class Style(TypedDict, total=False):
     max: int
 
 
+_OUR_KEYS = ("type", "required", "convert")
 FREE_TEXT = Style(parser=None, metavar="TEXT")
 """Text that may be empty, which a name may not."""
 PATH = Style(type=Path)
@@ -108,6 +111,31 @@ def offers(source: str | Callable[..., Any], usage: str, /, **styles: Style) -> 
     return decorate
 
 
+def prints(name: str, usage: str = "", /, *, create: bool = False, **styles: Style) -> Callable[[Command], Command]:
+    """Make a command that only calls an operation in the scope given. The decorated function prints its result.
+
+    Under --json the result is printed as it is. `create` lets the command make the store, and the rest is as
+    in `offers`.
+    """
+    operation = OPERATIONS[name]
+
+    def decorate(printer: Command) -> Command:
+        _, result = inspect.signature(printer).parameters.values()
+        if result.annotation != inspect.signature(operation.function).return_annotation:  # mypy can't see this
+            raise TypeError(f"{name} does not return {result.annotation}, which {printer.__name__} expects.")
+
+        def command(call: CommandCall, **given: Any) -> None:
+            with call.memory(create=create) as memory:
+                found = pipeline.run(memory.transport, operation.bind(**given))
+            call.out.data(found)
+            printer(call, found)
+
+        command.__doc__ = printer.__doc__
+        return offers(name, usage, **styles)(command)
+
+    return decorate
+
+
 def _style_of(annotation: Any) -> Style:
     """Choose how to take a type. One that no text can stand for gets no `type`, so its command must give one."""
     members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
@@ -133,9 +161,7 @@ def _typer_parameter(declared: inspect.Parameter, spelling: str, style: Style) -
         raise TypeError(f"The command line can't read {declared}. Give it a Style with a type.")
     kind, default = style["type"], declared.default
     is_required = style.get("required", default is declared.empty)
-    settings: dict[str, Any] = {
-        key: value for key, value in style.items() if key not in ("type", "required", "convert")
-    }
+    settings: dict[str, Any] = {key: value for key, value in style.items() if key not in _OUR_KEYS}
     if isinstance(default, timedelta):
         settings["help"] += f" Default: {options.format_duration(default)}."
     if not spelling.startswith("-"):

@@ -11,7 +11,7 @@ from mnemolog.cli import formation, records
 from mnemolog.cli.backups import keep_maintaining
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import offers
+from mnemolog.cli.parameters import offers, prints
 from mnemolog.cli.tables import Table, print_fields
 from mnemolog.cli.text import counted
 from mnemolog.operations.patterns.results import Pattern
@@ -37,24 +37,22 @@ def learn(
             jobs: list[Any] = [learning_job(memory, model=chat)]
             keep_maintaining(call, store, jobs, {"learning": every})
         else:
-            _print(call, memory, memory.patterns.learn(model=chat, idempotency_key=given.get("idempotency_key")))
+            found = memory.patterns.learn(model=chat, idempotency_key=given.get("idempotency_key"))
+            call.out.data(found)
+            _print(call, found)
 
 
 @commands.add("list", example="patterns list --user ada --kind error")
-@offers("patterns.list", "--kind --task-type --limit")
-def list_patterns(call: CommandCall, **given: Any) -> None:
+@prints("patterns.list", "--kind --task-type --limit")
+def list_patterns(call: CommandCall, found: list[mnemolog.Pattern]) -> None:
     """List patterns, best supported first."""
-    with call.memory() as memory:
-        _print(call, memory, memory.patterns.list(**given))
+    _print(call, found)
 
 
 @commands.add("show", example=f"patterns show {_ID} --user ada")
-@offers("patterns.get", "ID")
-def show(call: CommandCall, **given: Any) -> None:
+@prints("patterns.get", "ID")
+def show(call: CommandCall, found: mnemolog.Pattern) -> None:
     """Show a pattern, its strategy and the episodes behind it."""
-    with call.memory() as memory:
-        found = memory.patterns.get(**given)
-    call.out.data(found)
     fields = {
         "pattern": found.text,
         "strategy": found.strategy,
@@ -66,11 +64,9 @@ def show(call: CommandCall, **given: Any) -> None:
 
 
 @commands.add("promote", example=f"patterns promote {_ID} --scope project --user ada")
-@offers("patterns.promote", "ID --scope --idempotency-key")
-def promote(call: CommandCall, **given: Any) -> None:
+@prints("patterns.promote", "ID --scope --idempotency-key")
+def promote(call: CommandCall, record: mnemolog.Record) -> None:
     """Copy a pattern to a wider scope."""
-    with call.memory() as memory:
-        record = memory.patterns.promote(**given)
     records.report(call, "Promoted", record)
 
 
@@ -95,10 +91,10 @@ def prune(call: CommandCall, dry_run: bool, every: formation.Every = None, **giv
     )
 
 
-def _print(call: CommandCall, memory: mnemolog.Memory, found: list[Pattern]) -> None:
+def _print(call: CommandCall, found: list[Pattern]) -> None:
     rows = [(p.id, p.support, p.episode_count, _percent(p.failure_rate), _percent(p.base_rate), p.text) for p in found]
     table = Table(("id", "support", "episodes", "fail", "base", "pattern"), rows)
-    call.print_list(found, table, call.nothing("patterns", memory))
+    call.print_list(table, call.nothing("patterns"))
 
 
 def _percent(rate: float | None) -> str:

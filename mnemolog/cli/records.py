@@ -9,10 +9,8 @@ import typer
 import mnemolog
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.options import (
-    name_option,
-)
-from mnemolog.cli.parameters import FREE_TEXT, Style, offers
+from mnemolog.cli.options import name_option
+from mnemolog.cli.parameters import FREE_TEXT, Style, offers, prints
 from mnemolog.cli.tables import Table, print_fields, print_table
 from mnemolog.cli.text import clipped
 from mnemolog.domain.results import Similar
@@ -30,13 +28,11 @@ WIDE_SCOPE = Style(type=Literal["user", "agent", "project", "global"])
 
 
 @commands.add("list", example="records list --user ada --where topic=travel")
-@offers("memory.records", "--where --scope --min-trust --valid-at --known-at --limit --after")
-def list_(call: CommandCall, **given: Any) -> None:
+@prints("memory.records", "--where --scope --min-trust --valid-at --known-at --limit --after")
+def list_(call: CommandCall, found: list[mnemolog.Record]) -> None:
     """List current records, in the order written."""
-    with call.memory() as memory:
-        found = memory.records(**given)
     rows = [(r.id, r.scope, r.user, r.key, clipped(r.text or "", LISTED_CHARACTERS)) for r in found]
-    call.print_list(found, Table(("id", "scope", "user", "key", "text"), rows), call.nothing("records", memory))
+    call.print_list(Table(("id", "scope", "user", "key", "text"), rows), call.nothing("records"))
 
 
 @commands.add("get", example="records get --key city --user ada")
@@ -61,12 +57,9 @@ def get(call: CommandCall, **given: Any) -> None:
 
 
 @commands.add("history", example="records history 5f0c9a3e7b1d2c4a6e8f0b1d --user ada")
-@offers("memory.history", "ID --known-at")
-def history(call: CommandCall, **given: Any) -> None:
+@prints("memory.history", "ID --known-at")
+def history(call: CommandCall, found: list[mnemolog.Record]) -> None:
     """Show every version of a record, with its time, actor and cause."""
-    with call.memory() as memory:
-        found = memory.history(**given)
-    call.out.data(found)
     rows = [(r.version, r.change, r.recorded_at, r.actor, r.text or _cause(r)) for r in found]
     print_table(call.out, Table(("version", "change", "recorded", "actor", "text"), rows))
 
@@ -81,35 +74,30 @@ def remember(
     """Write a record, or the next version of its key."""
     with call.memory(create=True) as memory:
         record = (memory.session(session) if session else memory).remember(**given)
+    call.out.data(record)
     report(call, "Remembered", record)
     if record.similar:
         print_table(call.out, similar_table(record.similar))
 
 
 @commands.add("revise", example='records revise 5f0c9a3e7b1d2c4a6e8f0b1d "Ada lives in Porto" --user ada')
-@offers("memory.revise", f"ID TEXT {_FIELDS}")
-def revise(call: CommandCall, **given: Any) -> None:
+@prints("memory.revise", f"ID TEXT {_FIELDS}")
+def revise(call: CommandCall, record: mnemolog.Record) -> None:
     """Write a record's next version, keeping what isn't given."""
-    with call.memory() as memory:
-        record = memory.revise(**given)
     report(call, "Revised", record)
 
 
 @commands.add("forget", example="records forget 5f0c9a3e7b1d2c4a6e8f0b1d --user ada")
-@offers("memory.forget", "ID --because --reason --expected-version --idempotency-key", reason=FREE_TEXT)
-def forget(call: CommandCall, **given: Any) -> None:
+@prints("memory.forget", "ID --because --reason --expected-version --idempotency-key", reason=FREE_TEXT)
+def forget(call: CommandCall, record: mnemolog.Record) -> None:
     """Retract a record. Its history stays."""
-    with call.memory() as memory:
-        record = memory.forget(**given)
     report(call, "Forgot", record)
 
 
 @commands.add("promote", example="records promote 5f0c9a3e7b1d2c4a6e8f0b1d --scope project --user ada")
-@offers("memory.promote", f"ID --scope --text --key {LABELS} --ttl --idempotency-key", text=FREE_TEXT)
-def promote(call: CommandCall, **given: Any) -> None:
+@prints("memory.promote", f"ID --scope --text --key {LABELS} --ttl --idempotency-key", text=FREE_TEXT)
+def promote(call: CommandCall, record: mnemolog.Record) -> None:
     """Make a record of a message, or copy one to a wider scope."""
-    with call.memory() as memory:
-        record = memory.promote(**given)
     report(call, "Promoted to", record)
 
 
@@ -125,7 +113,6 @@ def _cause(entry: mnemolog.Record) -> str | None:
 
 
 def report(call: CommandCall, verb: str, record: mnemolog.Record) -> None:
-    call.out.data(record)
     if record.change == "proposed":
         call.out.say(f"Proposed as {record.id} ({record.scope} scope). It waits for `mnemolog reviews approve`.")
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import mnemolog
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import offers
+from mnemolog.cli.parameters import offers, prints
 from mnemolog.cli.tables import print_fields
 from mnemolog.operations.refinements.results import Refinement, TrialEvidence
 
@@ -16,23 +16,18 @@ _ID = "5f0c9a3e7b1d2c4a6e8f0b1d"
 
 
 @commands.add("propose", example='refinements propose "Check the date first." --task-type booking')
-@offers(
+@prints(
     "refinements.propose", "TEXT|PATTERN:source --text --task-type --domain --scope --max-episodes --idempotency-key"
 )
-def propose(call: CommandCall, **given: Any) -> None:
+def propose(call: CommandCall, made: mnemolog.Refinement) -> None:
     """Put an instruction on trial."""
-    with call.memory() as memory:
-        made = memory.refinements.propose(**given)
-    _show(call, made)
+    _print(call, made)
 
 
 @commands.add("assign", example="refinements assign --task-type booking --json")
-@offers("refinements.assign", "--task-type --domain --idempotency-key")
-def assign(call: CommandCall, **given: Any) -> None:
+@prints("refinements.assign", "--task-type --domain --idempotency-key")
+def assign(call: CommandCall, drawn: mnemolog.Assignment) -> None:
     """Draw one task's instructions. Prints the assignment's id, for its episode, and then the instructions."""
-    with call.memory() as memory:
-        drawn = memory.refinements.assign(**given)
-    call.out.data(drawn)
     for line in (drawn.id, *drawn.instructions):
         call.out.say(line)
 
@@ -44,72 +39,58 @@ def list_(call: CommandCall, **given: Any) -> None:
     with call.memory() as memory:
         memory.refinements.review()
         found = memory.refinements.list(**given)
-    _show_all(call, memory, found)
+    call.out.data(found)
+    _show_all(call, found)
 
 
 @commands.add("history", example=f"refinements history {_ID}")
-@offers("refinements.history", "ID")
-def history(call: CommandCall, **given: Any) -> None:
+@prints("refinements.history", "ID")
+def history(call: CommandCall, found: list[mnemolog.Refinement]) -> None:
     """Show each change of status, with the evidence at that moment."""
-    with call.memory() as memory:
-        found = memory.refinements.history(**given)
-    _show_all(call, memory, found)
+    _show_all(call, found)
 
 
 @commands.add("instructions", example="refinements instructions --domain airline --task-type booking")
-@offers("memory.instructions", "--task-type --domain --known-at")
-def instructions(call: CommandCall, **given: Any) -> None:
+@prints("memory.instructions", "--task-type --domain --known-at")
+def instructions(call: CommandCall, found: list[str]) -> None:
     """Print what has been adopted for such a task."""
-    with call.memory() as memory:
-        found = memory.instructions(**given)
-    call.out.data(found)
     if not found:
-        call.found_nothing("instructions for such a task", memory)
+        call.found_nothing("instructions for such a task")
     for text in found:
         call.out.say(text)
 
 
 @commands.add("adopt", example=f"refinements adopt {_ID} --actor lead")
-@offers("refinements.adopt", "ID --idempotency-key")
-def adopt(call: CommandCall, **given: Any) -> None:
+@prints("refinements.adopt", "ID --idempotency-key")
+def adopt(call: CommandCall, made: mnemolog.Refinement) -> None:
     """Adopt a refinement by hand, as untested."""
-    with call.memory() as memory:
-        _show(call, memory.refinements.adopt(**given))
+    _print(call, made)
 
 
 @commands.add("approve", example=f"refinements approve {_ID} --actor lead")
-@offers("refinements.approve", "ID --idempotency-key")
-def approve(call: CommandCall, **given: Any) -> None:
+@prints("refinements.approve", "ID --idempotency-key")
+def approve(call: CommandCall, made: mnemolog.Refinement) -> None:
     """Adopt a refinement that is awaiting approval."""
-    with call.memory() as memory:
-        _show(call, memory.refinements.approve(**given))
+    _print(call, made)
 
 
 @commands.add("withdraw", example=f"refinements withdraw {_ID} --actor lead")
-@offers("refinements.withdraw", "ID --idempotency-key")
-def withdraw(call: CommandCall, **given: Any) -> None:
+@prints("refinements.withdraw", "ID --idempotency-key")
+def withdraw(call: CommandCall, made: mnemolog.Refinement) -> None:
     """End a trial, refuse an approval, or take an adopted refinement back."""
-    with call.memory() as memory:
-        _show(call, memory.refinements.withdraw(**given))
+    _print(call, made)
 
 
 @commands.add("apply", example=f"refinements apply {_ID} --domain rail --trial")
-@offers("refinements.apply", "ID --domain --trial --idempotency-key")
-def apply(call: CommandCall, **given: Any) -> None:
+@prints("refinements.apply", "ID --domain --trial --idempotency-key")
+def apply(call: CommandCall, made: mnemolog.Refinement) -> None:
     """Carry an adopted refinement to another domain."""
-    with call.memory() as memory:
-        _show(call, memory.refinements.apply(**given))
+    _print(call, made)
 
 
-def _show(call: CommandCall, refinement: Refinement) -> None:
-    call.out.data(refinement)
-    _print(call, refinement)
-
-
-def _show_all(call: CommandCall, memory: mnemolog.Memory, found: Sequence[Refinement]) -> None:
+def _show_all(call: CommandCall, found: Sequence[Refinement]) -> None:
     if not found:
-        call.found_nothing("refinements", memory)
-    call.out.data(found)
+        call.found_nothing("refinements")
     for number, refinement in enumerate(found):
         if number:
             call.out.say()

@@ -1,8 +1,6 @@
 """`mnemolog audit person` and the other reports. Each command is made from its entry in the registry."""
 
-import inspect
 import os
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,23 +8,20 @@ import typer
 
 import mnemolog
 from mnemolog.cli.call import NO_EMBEDDER, CommandCall
-from mnemolog.cli.commands import Command, Commands, with_parameters
+from mnemolog.cli.commands import Command, Commands
 from mnemolog.cli.folders import output_file
-from mnemolog.cli.options import name_option, time_option
+from mnemolog.cli.parameters import Style, offers
 from mnemolog.cli.tables import Table, as_csv, print_fields, print_table
 from mnemolog.cli.text import counted, json_document
-from mnemolog.domain.labels import Classification
 from mnemolog.operations.reports.registry import REPORTS
-from mnemolog.operations.reports.report import Definition, Parameter, Report
+from mnemolog.operations.reports.report import Definition, Report
 
 Format = Literal["table", "json", "csv", "parquet"]
 _SCOPE = ("user", "project", "agent")  # options of every command
 _SEAL_BYTES = 2**16
 _SUFFIXES: dict[str, Format] = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
-_OUTPUT = {
-    "format": Annotated[Format | None, typer.Option(help="Default: by the name of --output, or else a table.")],
-    "output": Annotated[Path | None, typer.Option(metavar="FILE", help="Write to this new file.")],
-}
+_Format = Annotated[Format | None, typer.Option(help="Default: by the name of --output, or else a table.")]
+_Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Write to this new file.")]
 _EXAMPLES = {
     "person": "--user ada",
     "export": "--user ada --output ada.json",
@@ -42,9 +37,9 @@ commands = Commands()
 
 
 def _command(definition: Definition) -> Command:
-    def command(call: CommandCall, *, format: Format | None, output: Path | None, **given: Any) -> None:
+    def command(call: CommandCall, format: _Format = None, output: _Output = None, **given: Any) -> None:
         chosen = _format(call, format, output)
-        arguments = _scope(call, definition) | _values(definition, given)
+        arguments = _scope(call, definition) | given
         with call.using(embedder=NO_EMBEDDER).store() as store:
             if output and os.path.lexists(output):
                 raise mnemolog.Conflict(f"{output} exists. Choose another --output.")
@@ -53,26 +48,12 @@ def _command(definition: Definition) -> Command:
         if report.summary.get("ok") is False:
             raise typer.Exit(1)
 
-    own = [(p.name, _annotation(p), p.required) for p in definition.parameters if p.name not in _SCOPE]
-    declared = [("call", CommandCall, True), *own, *((name, kind, False) for name, kind in _OUTPUT.items())]
-    keyword, no_default = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
     scope = [f"--{p.name}: {p.help}" for p in definition.parameters if p.name in _SCOPE]
     command.__doc__ = "\n\n".join([definition.question, *scope])
-    return with_parameters(
-        command,
-        [inspect.Parameter(n, keyword, annotation=a, default=no_default if must else None) for n, a, must in declared],
-    )
-
-
-def _annotation(parameter: Parameter) -> Any:
-    if parameter.required:
-        return Annotated[str, typer.Argument(metavar=parameter.name.upper(), help=parameter.help)]
-    return {
-        "name": Annotated[str | None, name_option(parameter.help, parameter.name.upper())],
-        "time": Annotated[datetime | None, time_option(parameter.help)],
-        "classification": Annotated[Classification | None, typer.Option(help=parameter.help)],
-        "seal": Annotated[Path | None, typer.Option(metavar="FILE", help=parameter.help)],
-    }[parameter.type]
+    own = [p for p in definition.parameters if p.name not in _SCOPE]
+    usage = " ".join(p.name.upper() if p.required else f"--{p.name}" for p in own)
+    seal = Style(type=Path, convert=_seal, parser=None, metavar="FILE", help="A seal that was kept elsewhere.")
+    return offers(f"reports.{definition.name}", usage, against=seal)(command)
 
 
 def _scope(call: CommandCall, definition: Definition) -> dict[str, Any]:
@@ -85,12 +66,7 @@ def _scope(call: CommandCall, definition: Definition) -> dict[str, Any]:
     return {key: name for key, name in names.items() if key in ("tenant", "actor", *_SCOPE)}
 
 
-def _values(definition: Definition, given: dict[str, Any]) -> dict[str, Any]:
-    seals = {parameter.name for parameter in definition.parameters if parameter.type == "seal"}
-    return {name: _seal(value) if name in seals else value for name, value in given.items() if value is not None}
-
-
-def _seal(path: Path) -> bytes:
+def _seal(path: Path, flag: str) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(_SEAL_BYTES)

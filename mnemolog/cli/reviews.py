@@ -25,7 +25,7 @@ def list_(call: CommandCall, status: Any, **given: Any) -> None:
         found = memory.proposals(status=None if status == "any" else status, **given)
     call.out.data(found)
     if not found:
-        call.found_nothing("proposals" if status == "any" else f"{status} proposals", memory)
+        call.found_nothing("proposals" if status == "any" else f"{status} proposals")
     for number, proposal in enumerate(found):
         if number:
             call.out.say()

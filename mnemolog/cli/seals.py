@@ -22,6 +22,7 @@ evidence = Commands("evidence", "Bundles of events that verify without the store
 
 Key = Annotated[str | None, name_option("A public key that was kept elsewhere. Default: the store's own.", "BASE64")]
 Later = Annotated[Path | None, typer.Option("--seal", metavar="FILE", help="Default: a fresh seal.")]
+Checked = Annotated[Path, typer.Argument(metavar="FILE", help="The file to check.")]
 _PEM_BYTES = 2**16
 
 
@@ -42,8 +43,9 @@ def seals(call: CommandCall) -> None:
     with call.store() as store:
         found = store.seals()
     rows = [(one.size, one.epoch, one.sealed_at and moment(one.sealed_at), one.root) for one in found]
+    call.out.data(found)
     call.print_list(
-        found, Table(("events", "epoch", "sealed", "root"), rows), "The log has never been sealed. Run `mnemolog seal`."
+        Table(("events", "epoch", "sealed", "root"), rows), "The log has never been sealed. Run `mnemolog seal`."
     )
 
 
@@ -96,7 +98,7 @@ def consistency(
 
 
 @proofs.add("verify", example="proofs verify proof.json")
-def verify_proof(call: CommandCall, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
+def verify_proof(call: CommandCall, file: Checked, key: Key = None) -> None:
     """Check a proof. With --key, no store is needed."""
     trusted = [key] if key else _own_keys(call)
     proof = read_proof(file)
@@ -123,7 +125,7 @@ def create(call: CommandCall, path: Path, **given: Any) -> None:
 
 
 @evidence.add("verify", example="evidence verify r1.jsonl")
-def verify_bundle(call: CommandCall, file: Annotated[Path, typer.Argument(metavar="FILE")], key: Key = None) -> None:
+def verify_bundle(call: CommandCall, file: Checked, key: Key = None) -> None:
     """Check a bundle. With --key, no store is needed."""
     for trusted in [key] if key else _own_keys(call):
         if verdict := verify_evidence(file, trusted):

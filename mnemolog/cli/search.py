@@ -10,7 +10,7 @@ import typer
 import mnemolog
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.parameters import Style, offers, prints
 from mnemolog.cli.tables import print_fields
 from mnemolog.cli.terminal import Terminal
 from mnemolog.cli.text import as_text, clipped, moment, visible
@@ -49,18 +49,15 @@ def search(
         print_hits(call.out, hits, explain=explain)
         call.out.say(f"\nReceipt {hits.receipt}", "dim")
     elif min_score := given["min_score"]:
-        call.found_nothing(f"hits that score {min_score:g} or more", memory)
+        call.found_nothing(f"hits that score {min_score:g} or more")
     else:
-        call.found_nothing("hits that pass the filters" if given.keys() - _NO_FILTERS else "hits", memory)
+        call.found_nothing("hits that pass the filters" if given.keys() - _NO_FILTERS else "hits")
 
 
 @commands.add("receipt", example="receipt 5f0c9a3e7b1d2c4a6e8f0b1d --user ada")
-@offers("memory.receipt", "ID")
-def receipt(call: CommandCall, **given: Any) -> None:
+@prints("memory.receipt", "ID")
+def receipt(call: CommandCall, found: mnemolog.Receipt) -> None:
     """Show what a read returned, and to whom."""
-    with call.memory() as memory:
-        found = memory.receipt(**given)
-    call.out.data(found)
     print_fields(call.out, {**msgspec.structs.asdict(found), "items": " ".join(found.items) or "none"})
 
 

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+import mnemolog
 from mnemolog.cli.call import CommandCall
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import offers
+from mnemolog.cli.parameters import offers, prints
 from mnemolog.cli.tables import Table
 from mnemolog.cli.text import moment, visible
 
@@ -14,15 +15,11 @@ commands = Commands("sessions", "List conversations, and read one.", example="se
 
 
 @commands.add("list", example="sessions list --all-users")
-@offers("memory.sessions", "--limit --after")
-def list_(call: CommandCall, **given: Any) -> None:
+@prints("memory.sessions", "--limit --after")
+def list_(call: CommandCall, found: list[mnemolog.SessionInfo]) -> None:
     """List sessions, oldest first."""
-    with call.memory() as memory:
-        found = memory.sessions(**given)
     rows = [(s.name, s.user, s.messages, s.started_at.date(), "ended" if s.ended_at else "open", s.id) for s in found]
-    call.print_list(
-        found, Table(("session", "user", "messages", "recorded", "state", "id"), rows), call.nothing("sessions", memory)
-    )
+    call.print_list(Table(("session", "user", "messages", "recorded", "state", "id"), rows), call.nothing("sessions"))
 
 
 @commands.add("show", example="sessions show s1 --user ada --last 20")

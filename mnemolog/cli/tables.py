@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -55,11 +56,8 @@ def print_table(out: Terminal, table: Table, *, indent: int = 0) -> None:
         return
     lines = [[_cell(value) for value in row] for row in (table.columns, *table.rows)]
     *leading, last = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
-    if (
-        out.width
-        and table.rows
-        and indent + sum(leading) + _GAP * len(leading) + min(last, _NARROWEST_WRAP) > out.width
-    ):
+    room = (out.width or sys.maxsize) - indent - sum(leading) - _GAP * len(leading)
+    if table.rows and room < min(last, _NARROWEST_WRAP):
         for number, row in enumerate(table.objects()):
             if number:
                 out.say()

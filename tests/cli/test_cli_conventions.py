@@ -32,6 +32,10 @@ def test_every_command_is_documented(name):
     assert any(f"| `mnemolog {name}{end}" in DOCS for end in " `")
 
 
+def test_every_argument_and_option_has_help():
+    assert [(name, one.name) for name, command in COMMANDS.items() for one in command.params if not one.help] == []
+
+
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - CREATORS - ONLY_PARSED))
 def test_a_commands_example_is_a_right_call_and_creates_no_store(cli, name):
     example = shlex.split(COMMANDS[name].epilog.partition("mnemolog ")[2])

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mnemolog.cli.commands import Commands
-from mnemolog.cli.parameters import offers
+from mnemolog.cli.parameters import offers, prints
 from mnemolog.engine.table import OPERATIONS
 
 
@@ -77,3 +77,11 @@ def test_a_value_that_does_not_fit_its_type_is_a_wrong_call(wrong):
 def test_a_parameter_that_no_text_can_stand_for_is_not_offered_by_mistake():
     with pytest.raises(TypeError, match="can't read then"):
         offers(toy, "--then")
+
+
+def test_a_printer_must_expect_what_its_operation_returns():
+    def printer(call, found: str):
+        call.out.say(found)
+
+    with pytest.raises(TypeError, match=r"memory\.pins does not return"):
+        prints("memory.pins")(printer)

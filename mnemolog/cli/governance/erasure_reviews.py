@@ -20,8 +20,9 @@ def to_review(call: CommandCall, reference: str) -> None:
     with call.store() as store:
         found = store.to_review(reference, **scope)
     rows = [(f.id, f.kind, f.doubt, f.project, f.user or f.agent, f.run or f.session, f.excerpt) for f in found]
+    call.out.data(found)
     call.print_list(
-        found, Table(("id", "kind", "doubt", "project", "owner", "in", "excerpt"), rows), "Nothing is left to review."
+        Table(("id", "kind", "doubt", "project", "owner", "in", "excerpt"), rows), "Nothing is left to review."
     )
 
 

@@ -54,8 +54,8 @@ def erasures(call: CommandCall, reason: str | None = None) -> None:
         (e.id, e.selector, e.finished_at or "unfinished", sum(map(len, e.kept.values())), e.reason, _tally(e.counts))
         for e in found
     ]
+    call.out.data(found)
     call.print_list(
-        found,
         Table(("id", "of", "finished", "held", "reason", "erased"), rows),
         "No such erasure." if reason else "No erasures.",
     )
@@ -73,8 +73,8 @@ def find(
     with call.memory() as memory:
         found = memory.find(terms if phrases else " ".join(terms), **given)
     rows = [(f.id, f.kind, f.project, f.user or f.agent, f.run or f.session, f.excerpt) for f in found]
+    call.out.data(found)
     call.print_list(
-        found,
         Table(("id", "kind", "project", "owner", "in", "excerpt"), rows),
         f"Nothing holds all of these terms in {_scope(call)}.",
     )

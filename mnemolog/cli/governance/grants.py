@@ -52,7 +52,8 @@ def grants(call: CommandCall) -> None:
         for g, state in zip(found, states, strict=True)
     ]
     columns = ("id", "active", "project", "user", "holder", "clearance", "expires", "rights")
-    call.print_list(found, Table(columns, rows), f"No grants in tenant {scope.get('tenant', 'default')!r}.")
+    call.out.data(found)
+    call.print_list(Table(columns, rows), f"No grants in tenant {scope.get('tenant', 'default')!r}.")
 
 
 @commands.add("revoke", example='revoke 5f0c6e1d2a9b4c7d8e3f1a20 --reason "left the team"')

@@ -31,9 +31,8 @@ def holds(call: CommandCall) -> None:
     with call.store() as store:
         found = store.holds(**scope)
     rows = [_row(hold) for hold in found]
-    call.print_list(
-        found, Table(("id", "tenant", "on", "by", "placed", "released", "kept", "reason"), rows), "No holds."
-    )
+    call.out.data(found)
+    call.print_list(Table(("id", "tenant", "on", "by", "placed", "released", "kept", "reason"), rows), "No holds.")
 
 
 @commands.add("release", example='release 5f0c6e1d2a9b4c7d8e3f1a20 --reason "settled"')

@@ -32,7 +32,8 @@ def receipts(call: CommandCall) -> None:
     if not all(change.signature for change in changes):
         _warn_unsigned(call)
     table = Table(("at", "of", "id", "reason"), sorted(rows, key=lambda row: row[0]))
-    call.print_list([*erasures, *changes], table, "No receipts.")
+    call.out.data([*erasures, *changes])
+    call.print_list(table, "No receipts.")
 
 
 @contextmanager

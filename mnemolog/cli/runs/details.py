@@ -1,12 +1,13 @@
 """`mnemolog runs list`, `show` and `diff`"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import typer
 
+import mnemolog
 from mnemolog.cli.call import CommandCall
-from mnemolog.cli.parameters import Style, offers
+from mnemolog.cli.parameters import Style, offers, prints
 from mnemolog.cli.runs.group import commands, point
 from mnemolog.cli.runs.output import cost, print_run, print_steps
 from mnemolog.cli.tables import Table, print_fields
@@ -17,18 +18,15 @@ _COLOURS = {"changed": "yellow", "removed": "red", "added": "green"}
 
 
 @commands.add("list", example="runs list --status failed --user ada")
-@offers("runs.list", "--status --outcome --tag --session --parent --limit --after")
-def list_(call: CommandCall, **given: Any) -> None:
+@prints("runs.list", "--status --outcome --tag --session --parent --limit --after")
+def list_(call: CommandCall, found: list[mnemolog.RunInfo]) -> None:
     """List runs, oldest first."""
-    with call.memory() as memory:
-        found = memory.runs.list(**given)
     rows = [
         (r.name, r.user, r.status, r.outcome, r.totals.steps, cost(r.totals.cost), r.started_at, r.id) for r in found
     ]
     call.print_list(
-        found,
         Table(("run", "user", "status", "outcome", "steps", "cost", "started", "id"), rows),
-        call.nothing("runs", memory),
+        call.nothing("runs"),
     )
 
 
@@ -60,12 +58,9 @@ def show(
 
 
 @commands.add("diff", example="runs diff r1 r2")
-@offers("runs.diff", "A B")
-def diff(call: CommandCall, **given: Any) -> None:
+@prints("runs.diff", "A B")
+def diff(call: CommandCall, found: mnemolog.RunDiff) -> None:
     """Show how two runs' steps differ."""
-    with call.memory() as memory:
-        found = memory.runs.diff(**given)
-    call.out.data(found)
     for field in ("status", "outcome"):
         if (old := getattr(found.a, field)) != (new := getattr(found.b, field)):
             call.out.say(f"{field}: {old or 'none'} -> {new or 'none'}")
