@@ -149,7 +149,7 @@ class Joiner:
     def text(self, version: int) -> bytes:
         if version not in self._texts:
             parts: list[bytes] = []
-            wanted = self._parts(version, 0, 2**62)
+            wanted = [piece.encode() if isinstance(piece, str) else piece for piece in self._pieces_of(version)[::-1]]
             while wanted:
                 part = wanted.pop()
                 if isinstance(part, bytes):

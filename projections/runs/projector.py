@@ -1,6 +1,8 @@
 """Folds runs and their journals into the runs and steps tables."""
 
 from collections.abc import Callable
+from itertools import groupby
+from typing import Any
 
 import apsw
 import msgspec
@@ -11,10 +13,18 @@ from mnemolog.domain.events import Event, Facts
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.runs import lifecycle
-from mnemolog.domain.runs.steps import StepEvent, StepFinished, StepRetried, StepStarted
+from mnemolog.domain.runs.steps import StepFinished, StepRetried, StepStarted
 from mnemolog.projections.runs import rows
 
-Fold = Callable[[apsw.Connection, Event], None]
+_STEP_EVENTS = (StepStarted, StepRetried, StepFinished)
+_START_STEP = """INSERT INTO steps (run, number, parent, kind, name, started_at, started_version, journal)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+_RETRY_STEP = "UPDATE steps SET attempts = attempts + 1 WHERE run = ? AND number = ?"
+_FINISH_STEP = """UPDATE steps SET finished_version = ?, failed = ?, live = ?, duration_micros = ?, input_tokens = ?,
+output_tokens = ?, cost = ?, model = ?, error = ? WHERE run = ? AND number = ?"""
+_LABEL_RUN = """UPDATE runs SET level = max(level, ?2), purposes = iif(?3 = '', purposes, ?3)
+WHERE id = ?1 AND (level < ?2 OR ?3 != '')"""
+_NOTE_TEXT = "INSERT INTO texts VALUES (?, ?, ?, ?)"
 # For each type of event whose body is copied here, the statement that removes the copy once it is erased.
 _BLANKS = {
     lifecycle.RunStarted.TYPE: "UPDATE runs SET (name, objective, tags, metadata) = (NULL, NULL, NULL, NULL) "
@@ -32,7 +42,7 @@ def _start_run(db: apsw.Connection, event: Event) -> None:
     place = (e.position, e.stream, e.partition, facts.journal, LEVEL[facts.classification], e.version, facts.parent)
     row = (*place, facts.session, facts.cut is not None, e.actor, _when(event), facts.status, facts.waiting, *texts)
     columns = ", ".join(rows.RunRow._fields[: len(row)])
-    db.execute(f"INSERT INTO runs ({columns}) VALUES (?{', ?' * (len(row) - 1)})", row)
+    db.execute(f"INSERT INTO runs ({columns}, purposes) VALUES ({'?, ' * len(row)}?)", (*row, " ".join(facts.purposes)))
 
 
 def _move_run(db: apsw.Connection, event: Event) -> None:
@@ -54,37 +64,36 @@ def _set_outcome(db: apsw.Connection, event: Event) -> None:
     db.execute(sql, (e.facts.outcome, e.facts.score, _remark(event), e.stream))
 
 
-def _start_step(db: apsw.Connection, event: Event) -> None:
-    e, body = event.envelope, body_of(event)
-    db.execute(
-        """INSERT INTO steps (run, number, parent, kind, name, started_at, started_version, journal)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-        (e.cause, e.facts.step, e.facts.parent, e.facts.kind, body and body.name, _when(event), e.version, e.stream),
-    )
+def _started_row(event: Event) -> tuple[Any, ...]:
+    e, facts, body = event.envelope, event.envelope.facts, body_of(event)
+    return e.cause, facts.step, facts.parent, facts.kind, body and body.name, _when(event), e.version, e.stream
 
 
-def _retry_step(db: apsw.Connection, event: Event) -> None:
-    e = event.envelope
-    db.execute("UPDATE steps SET attempts = attempts + 1 WHERE run = ? AND number = ?", (e.cause, e.facts.step))
-
-
-def _finish_step(db: apsw.Connection, event: Event) -> None:
+def _finished_row(event: Event) -> tuple[Any, ...]:
     e, facts, body = event.envelope, event.envelope.facts, body_of(event)
     usage = (facts.duration_micros, facts.input_tokens, facts.output_tokens, facts.cost)
-    texts = (body.model, body.error) if body else (None, None)
-    db.execute(
-        """UPDATE steps SET finished_version = ?, failed = ?, live = ?, duration_micros = ?, input_tokens = ?,
-        output_tokens = ?, cost = ?, model = ?, error = ? WHERE run = ? AND number = ?""",
-        (e.version, facts.failed, facts.live, *usage, *texts, e.cause, facts.step),
-    )
+    return e.version, facts.failed, facts.live, *usage, body and body.model, body and body.error, e.cause, facts.step
+
+
+def _fold_steps(db: apsw.Connection, events: list[Event]) -> None:
+    """Fold journal events with one statement for each type. Each step starts before it is retried or finished."""
+    started, retried, finished = ([e for e in events if type(e.envelope.facts) is kind] for kind in _STEP_EVENTS)
+    db.executemany(_START_STEP, map(_started_row, started))
+    db.executemany(_RETRY_STEP, [(event.envelope.cause, event.envelope.facts.step) for event in retried])
+    db.executemany(_FINISH_STEP, map(_finished_row, finished))
+    envelopes = [event.envelope for event in events]
+    texts = [(e.position, e.facts.TYPE, e.cause, e.facts.step) for e in envelopes if e.facts.TYPE in _BLANKS]
+    db.executemany(_NOTE_TEXT, texts)
+    # A journal's labels only tighten, so those of its last event stand for all.
+    for run, facts in {e.cause: e.facts for e in envelopes}.items():
+        db.execute(_LABEL_RUN, (run, LEVEL[facts.classification], " ".join(facts.purposes)))
 
 
 def _note_text(db: apsw.Connection, event: Event) -> None:
     e = event.envelope
-    run, step = (e.cause, e.facts.step) if isinstance(e.facts, StepEvent) else (e.stream, 0)
     if isinstance(e.facts, lifecycle.OutcomeSet):
-        db.execute("DELETE FROM texts WHERE run = ? AND step = 0 AND type = ?", (run, e.facts.TYPE))
-    db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (e.position, e.facts.TYPE, run, step))
+        db.execute("DELETE FROM texts WHERE run = ? AND step = 0 AND type = ?", (e.stream, e.facts.TYPE))
+    db.execute(_NOTE_TEXT, (e.position, e.facts.TYPE, e.stream, 0))
 
 
 def _purge(db: apsw.Connection, event: Event) -> None:
@@ -107,7 +116,7 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-_FOLDS: dict[type[Facts], Fold] = {
+_FOLDS: dict[type[Facts], Callable[[apsw.Connection, Event], None]] = {
     lifecycle.RunStarted: _start_run,
     lifecycle.RunClaimed: _move_run,
     lifecycle.RunReleased: _move_run,
@@ -115,18 +124,16 @@ _FOLDS: dict[type[Facts], Fold] = {
     lifecycle.RunDecided: _move_run,
     lifecycle.RunEnded: _end_run,
     lifecycle.OutcomeSet: _set_outcome,
-    StepStarted: _start_step,
-    StepRetried: _retry_step,
-    StepFinished: _finish_step,
     BodiesPurged: _purge,
 }
+_TYPES = {*_FOLDS, *_STEP_EVENTS}
 
 
 class RunsProjector:
     name = "runs"
     version = "3"
     schema = rows.SCHEMA
-    skips = topics_other_than(_FOLDS)
+    skips = topics_other_than(_TYPES)
     content: tuple[str, ...] = (
         "SELECT * FROM runs ORDER BY position",
         "SELECT * FROM steps ORDER BY run, number",
@@ -134,19 +141,12 @@ class RunsProjector:
     )
 
     def apply(self, db: apsw.Connection, events: list[Event]) -> None:
-        levels: dict[str, int] = {}
-        purposes: dict[str, str] = {}  # A journal's purposes only narrow, so its last are those of the whole run.
-        for event in events:
-            facts = event.envelope.facts
-            if fold := _FOLDS.get(type(facts)):
-                fold(db, event)
-                if facts.TYPE in _BLANKS:
+        relevant = (event for event in events if type(event.envelope.facts) in _TYPES)
+        for are_steps, group in groupby(relevant, lambda event: type(event.envelope.facts) not in _FOLDS):
+            if are_steps:
+                _fold_steps(db, list(group))
+                continue
+            for event in group:
+                _FOLDS[type(event.envelope.facts)](db, event)
+                if event.envelope.facts.TYPE in _BLANKS:
                     _note_text(db, event)
-                if isinstance(facts, lifecycle.RunStarted | StepEvent) and facts.purposes:
-                    owner = event.envelope.cause if isinstance(facts, StepEvent) else event.envelope.stream
-                    purposes[owner] = " ".join(facts.purposes)
-                if isinstance(facts, StepEvent):
-                    run = event.envelope.cause
-                    levels[run] = max(levels.get(run, 0), LEVEL[facts.classification])
-        db.executemany("UPDATE runs SET level = ?2 WHERE id = ?1 AND level < ?2", levels.items())
-        db.executemany("UPDATE runs SET purposes = ?2 WHERE id = ?1", purposes.items())

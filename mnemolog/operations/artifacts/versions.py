@@ -103,7 +103,7 @@ def put(
         return _register(handle, staged, body, intake, labels, key)
 
 
-@operation("tandem.attach", "write", action="artifact", step="artifacts.put", identify=_identity, served=False)
+@operation("tandem.attach", "write", action=put.action, step=put.step, identify=_identity, served=False)
 def attach(handle: Handle, /, run: str, name: str, content: Content, idempotency_key: str) -> Artifact:
     """Store an artifact under a run that was imported whole, and so has no worker to put it.
 
