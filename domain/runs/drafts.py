@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemolog.domain.governance.control import Secrets
-from mnemolog.domain.runs.steps import Inputs, Result, StepEvent
+from mnemolog.domain.runs.pieces import Split
+from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, Result, StepEvent, Tally
 from mnemolog.domain.secrets import Screen
 
 
@@ -17,6 +18,12 @@ class EntryDraft(NamedTuple):
     body: Inputs | Result | None = None
     text: bytes = b""
     sources: tuple[str, ...] = ()
+
+    def entry(self, step: int, split: Split | None, tally: Tally) -> Entry:
+        """Make the entry, given the pieces of its value and the journal's count up to and including it."""
+        counted = {"tally": tally} if isinstance(self.facts, CheckpointTaken) else {}
+        body = replace(self.body, value=split.pieces) if self.body and split else None
+        return Entry(replace(self.facts, step=step, **counted), body, self.sources)
 
     def screened(self, policy: Secrets, what: str = "") -> "EntryDraft":
         """Apply the policy on secrets to the value and the error. A draft that holds none is returned as it is."""

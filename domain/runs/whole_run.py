@@ -62,9 +62,8 @@ class WholeRun:
         waiting = self._waiting_step() if run.status in WAITING else 0
         first = RunStarted(waiting=waiting, by_order=run.by_order, at=optional_micros(run.started_at, "started_at"))
         plan = Plan(body, 0, run.classification, run.subjects, purposes=run.purposes)
-        stream, first = start(
-            batch, access, plan, first if run.status in FINISHED else replace(first, status=run.status)
-        )
+        status = "running" if run.status in FINISHED else run.status
+        stream, first = start(batch, access, plan, replace(first, status=status))
         home = access.shared_home
         steps.append(batch, access, stream, home, first, self._entries)
         standing: Any = (first.classification, run.status, first.journal, None, waiting)
@@ -94,19 +93,15 @@ class WholeRun:
 
     def _lay_out(self, drafts: Iterable[EntryDraft]) -> None:
         sharer, tally = Sharer(), Tally()
-        for version, (facts, body, text, _) in enumerate(drafts, 1):
-            tally = tally.after(facts)
-            if isinstance(facts, steps.CheckpointTaken):
-                facts = replace(facts, tally=tally)
-            elif isinstance(facts, StepStarted):
-                self._unfinished[facts.step] = facts
-            elif isinstance(facts, StepFinished):
-                del self._unfinished[facts.step]
-            if body is not None:
-                split = sharer.split(text)
+        for version, draft in enumerate(drafts, 1):
+            tally, split = tally.after(draft.facts), sharer.split(draft.text) if draft.body else None
+            if split:
                 sharer.learn(split, version)
-                body = replace(body, value=split.pieces)
-            self._entries.append(Entry(facts, body))
+            if isinstance(draft.facts, StepStarted):
+                self._unfinished[draft.facts.step] = draft.facts
+            elif isinstance(draft.facts, StepFinished):
+                del self._unfinished[draft.facts.step]
+            self._entries.append(draft.entry(draft.facts.step, split, tally))
             stored = msgspec.json.encode(self._entries[-1])
             self._hash.update(stored)
             self.room_bytes -= len(stored)

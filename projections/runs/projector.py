@@ -126,7 +126,7 @@ _FOLDS: dict[type[Facts], Callable[[apsw.Connection, Event], None]] = {
     lifecycle.OutcomeSet: _set_outcome,
     BodiesPurged: _purge,
 }
-_TYPES = {*_FOLDS, *_STEP_EVENTS}
+_TYPES: set[type[Facts]] = {*_FOLDS, *_STEP_EVENTS}
 
 
 class RunsProjector:

@@ -45,6 +45,10 @@ def test_each_operation_records_and_demands_what_the_table_says(observed):
 
 def test_the_tour_calls_every_operation_that_is_a_step_or_that_governs(observed):
     needed = {entry.name for entry in OPERATIONS.values() if entry.effect in ("read", "write", "govern")}
+    # No class has this one. It is `artifacts.put` for an imported run, and must leave the same names in the log.
+    attach, put = OPERATIONS["tandem.attach"], OPERATIONS["artifacts.put"]
+    assert (attach.effect, attach.step, attach.action) == (put.effect, put.step, put.action)
+    needed.remove(attach.name)
     assert needed - {entry_of(name).name for name in observed} == set()
 
 

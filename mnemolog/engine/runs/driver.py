@@ -38,14 +38,7 @@ _POLL_SECONDS = 0.1
 
 
 class Halted(BaseException):
-    """Gets past an agent that catches every `Exception` and tries again. The run turns it back into its cause."""
-
-
-class NeverEnded(Exception):
-    """A replay has come to a step that never ended: the run was killed there, or the step was cancelled."""
-
-    def __init__(self, step: RecordedStep) -> None:
-        self.step = step
+    """It gets past an agent that catches every `Exception` and tries again. The run turns it back into its cause."""
 
 
 class Driver:
@@ -115,20 +108,23 @@ class Driver:
         """Give the run and a step the labels and the receipt of the memory call that the step made."""
         self.exposure.add(seen.classification, seen.purposes)
         level = strictest(step.ending.classification, seen.classification)
-        step.ending = replace(
-            step.ending, classification=level, purposes=narrowest(step.ending.purposes, seen.purposes)
-        )
+        purposes = narrowest(step.ending.purposes, seen.purposes)
+        step.ending = replace(step.ending, classification=level, purposes=purposes)
         step.receipts += (reference(seen.receipt, 1),) if seen.receipt else ()
 
-    def begin(self, step: StepState) -> None:
-        """Afterwards the step either has its `answer`, or must be run and then ended."""
+    def begin(self, step: StepState) -> RecordedStep | None:
+        """Begin a step. Afterwards it either has its `answer`, or must be run and then ended.
+
+        If a replay comes to a step that never ended, because the run was killed there or the step was cancelled, that
+        step is returned. The caller must then pass it to `diverge`.
+        """
         self._require_going(step)
         with self._halting(step):
             own, borrowed = self._match(step)
             if own is not None and own.finished is not None:
                 step.answer = Answer(self.recording.text(own.finished), own.finished.envelope.facts.raised)
             elif own is not None and self.lease is None:
-                raise NeverEnded(own)
+                return own
             elif own is not None:
                 self._resume(step, own)
             elif borrowed is not None and borrowed.answers:
@@ -137,6 +133,7 @@ class Driver:
                 # If a power cut loses the start of a step that may be retried, it is only run again, with the same key.
                 self._write(step, [], durable=step.in_doubt == "stop")
         step.began_nanos = time.perf_counter_ns()
+        return None
 
     def end(self, step: StepState, ending: EntryDraft) -> None:
         if step.is_halted and self._halt:
@@ -151,9 +148,9 @@ class Driver:
             decided = self._decision(step, "paused", 0, wait_seconds).envelope.reference
             self._settle(step, Answer(typed.text_of(typed.tagged(values.ITEM, decided), "A decision"), False))
 
-    def diverge(self, step: StepState, unfinished: NeverEnded) -> None:
+    def diverge(self, step: StepState, never_ended: RecordedStep) -> None:
         with self._halting(step):
-            raise Diverged(f"The recording of run {self.recording.name!r} has no end for {unfinished.step}.")
+            raise Diverged(f"The recording of run {self.recording.name!r} has no end for {never_ended}.")
 
     def close(self, error: BaseException | None) -> Error | None:
         """End the run as the code left it. Return the error to raise instead of the code's own ending, if any."""
@@ -256,8 +253,7 @@ class Driver:
         """Answer from the original run. The fork keeps a copy, so that it replays by itself, but no cost."""
         assert self.fork is not None and recorded.finished is not None
         text, was = self.fork.recording.text(recorded.finished), recorded.finished.envelope
-        facts = StepFinished(was.facts.classification, raised=was.facts.raised, failed=was.facts.failed, live=False)
-        facts = replace(facts, purposes=was.facts.purposes)
+        facts = replace(was.facts, live=False, duration_micros=None, input_tokens=None, output_tokens=None, cost=None)
         self.exposure.add_recorded(facts)
         ending = EntryDraft(facts, replace(body_of(recorded.finished), value=[]), text, (was.reference,))
         self._write(step, _with_checkpoint(step, ending), durable=False)

@@ -1,4 +1,4 @@
-"""A run's steps refer to the items that it read and wrote, so a hold on the run keeps those from expiry too."""
+"""A run's steps refer to the items that it read and wrote, so a legal hold on it keeps those from expiry too."""
 
 from collections import defaultdict
 from functools import cache, partial
@@ -16,7 +16,7 @@ from mnemolog.replay.views import View
 
 
 class HeldRuns:
-    """It remembers what it has looked up, so make a new one for each page of items."""
+    """Finds the legal holds that protect an item. It remembers what it looks up, so make one for each page."""
 
     def __init__(self, log: Log, lineage: View, holds: tuple[str, ...]) -> None:
         self._log = log
@@ -26,7 +26,7 @@ class HeldRuns:
         self._held_spans = cache(self._read_held_spans)
 
     def holds_on(self, envelope: Envelope[Any]) -> set[str]:
-        """The holds that cover an event itself or, if none does, a run that refers to it."""
+        """Return the holds that cover an event itself or, if none does, those that cover a run which refers to it."""
         if not self._protection:
             return set()
         return self._protection.holds_on(envelope) or self.holds_through_runs(envelope)

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 
-from msgspec.structs import replace
-
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.runs.drafts import EntryDraft
-from mnemolog.domain.runs.pieces import Sharer, Split
-from mnemolog.domain.runs.steps import CheckpointTaken, Entry, Inputs, ResendEntries, Result, StepStarted, Tally
+from mnemolog.domain.runs.pieces import Sharer
+from mnemolog.domain.runs.steps import ResendEntries, StepStarted, Tally
 from mnemolog.domain.secrets import lenient
 from mnemolog.engine.runs.run_store import LeasedRun
 from mnemolog.replay.runs.recording import Recording
@@ -44,10 +42,7 @@ class Journal:
                 entries, tally = [], self._tally
                 for draft, split in zip(drafts, splits, strict=True):
                     tally = tally.after(draft.facts)
-                    counted = {"tally": tally} if isinstance(draft.facts, CheckpointTaken) else {}
-                    entries.append(
-                        Entry(replace(draft.facts, step=number, **counted), _body(draft, split), draft.sources)
-                    )
+                    entries.append(draft.entry(number, split, tally))
                 try:
                     last = self._run.append(entries, durable)
                     break
@@ -60,7 +55,3 @@ class Journal:
                 if split is not None and number not in self._writes:
                     self._sharer.learn(split, version)
             return number
-
-
-def _body(draft: EntryDraft, split: Split | None) -> Inputs | Result | None:
-    return None if draft.body is None or split is None else replace(draft.body, value=split.pieces)

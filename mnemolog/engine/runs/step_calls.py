@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.steps import UserKind
 from mnemolog.engine.runs import frames, step_results
-from mnemolog.engine.runs.driver import Driver, NeverEnded
+from mnemolog.engine.runs.driver import Driver
 from mnemolog.engine.runs.step import Step
 from mnemolog.engine.runs.step_state import InDoubt, StepOptions, StepState, checked_options
 
@@ -31,24 +31,20 @@ def is_async(function: Any) -> bool:
 
 
 def begin(driver: Driver, step: StepState) -> StepState:
-    try:
-        driver.begin(step)
-    except NeverEnded as unfinished:
-        driver.diverge(step, unfinished)
+    if never_ended := driver.begin(step):
+        driver.diverge(step, never_ended)
     return step
 
 
 async def abegin(driver: Driver, step: StepState) -> StepState:
     import asyncio
 
-    try:
-        await asyncio.to_thread(driver.begin, step)
-    except NeverEnded as unfinished:
+    if never_ended := await asyncio.to_thread(driver.begin, step):
         # A timeout or a race may have cancelled it. Wait as long as it can have run, so that the same happens again.
-        began = unfinished.step.started.envelope.recorded_at
-        last = (driver.recording.last_event or unfinished.step.started).envelope.recorded_at
+        began = never_ended.started.envelope.recorded_at
+        last = (driver.recording.last_event or never_ended.started).envelope.recorded_at
         await asyncio.sleep((last - began) / 1e6 + _GRACE_SECONDS)
-        driver.diverge(step, unfinished)
+        driver.diverge(step, never_ended)
     return step
 
 

@@ -143,8 +143,8 @@ def step_info(row: StepRow) -> StepInfo:
     )
 
 
-def checkpoint_info(row: StepRow) -> Checkpoint:
-    return Checkpoint(row.name, row.number, to_datetime(row.started_at))
+def checkpoint_of(step: StepInfo) -> Checkpoint:
+    return Checkpoint(step.name, step.number, step.started_at)
 
 
 def run_info(handle: Handle, access: Access, summary: Summary) -> RunInfo:

@@ -19,7 +19,7 @@ from mnemolog.engine.runs.recordings import recording_of
 from mnemolog.engine.runs.run_store import StoredRun
 from mnemolog.engine.table import operation
 from mnemolog.operations.board.state import reading_of
-from mnemolog.operations.runs.info import RunDiff, RunInfo, RunState, checkpoint_info, run_info, step_info
+from mnemolog.operations.runs.info import RunDiff, RunInfo, RunState, checkpoint_of, run_info, step_info
 from mnemolog.projections.runs import queries
 from mnemolog.projections.runs.rows import StepRow
 from mnemolog.replay.runs.comparison import compare
@@ -71,7 +71,7 @@ def state(handle: Handle, /, name: str, at: int | str | None = None) -> RunState
         with history.projected(position) as db:
             summary, steps = queries.require_run(db, access, history.run.id, name), queries.steps(db, history.run.id)
         last = next((step for step in reversed(steps) if step.kind == "checkpoint"), None)
-        checkpoint, saved = (checkpoint_info(last), _state_in(history.run, last)) if last else (None, None)
+        checkpoint, saved = (checkpoint_of(step_info(last)), _state_in(history.run, last)) if last else (None, None)
         run, board = run_info(handle, access, summary), reading_of(handle, access, history.run.id, position, now)
         answer = RunState(run, position, list(map(step_info, steps)), checkpoint, saved, board.answer)
         level = strictest(history.classification, board.classification)

@@ -1,8 +1,7 @@
 """The reads of `mem.runs` that the live view answers."""
 
-from collections.abc import Callable
-from functools import cache, partial
-from typing import TypeVar, get_args
+from functools import cache
+from typing import get_args
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -25,9 +24,6 @@ from mnemolog.operations.runs.info import Checkpoint, RunInfo, StepDetail, StepI
 from mnemolog.projections.runs import queries
 from mnemolog.projections.runs.queries import RunFilter, Summary
 from mnemolog.projections.runs.rows import StepRow
-
-T = TypeVar("T")
-_Present = Callable[[list[StepRow]], list[T]]
 
 
 @operation("runs.list", "read", action="runs")
@@ -112,7 +108,7 @@ def steps(
         values: Whether to include inputs and results. Each step that is not erased is then a `StepDetail`.
     """
     most, last = optional_count(limit, "limit"), optional_count(getattr(after, "number", after), "after") or 0
-    return _read_steps(handle, name, partial(_details, handle, name) if values else _infos, last, most)
+    return _read_steps(handle, name, last, most, values=values)
 
 
 @operation("runs.step", "read", action="steps")
@@ -127,8 +123,7 @@ def step(handle: Handle, /, name: str, number: int) -> StepDetail:
         NotFound: This handle can see no such run, or the run has no such step.
         Erased: The step has been erased.
     """
-    before = check_count(number, "A step's number", 1) - 1
-    found = _read_steps(handle, name, partial(_details, handle, name), before, 1)
+    found = _read_steps(handle, name, check_count(number, "A step's number", 1) - 1, 1, values=True)
     if not found:
         raise NotFound(f"Run {name!r} has no step {number}. List its steps to see their numbers.")
     if not isinstance(found[0], StepDetail):
@@ -143,27 +138,23 @@ def checkpoints(handle: Handle, /, name: str) -> list[Checkpoint]:
     Args:
         name: The name or id of the run.
     """
-    return _read_steps(handle, name, lambda rows: list(map(info.checkpoint_info, rows)), 0, None, "checkpoint")
+    return list(map(info.checkpoint_of, _read_steps(handle, name, 0, None, kind="checkpoint")))
 
 
 def _read_steps(
-    handle: Handle, name: str, present: _Present[T], after: int, limit: int | None, kind: str | None = None
-) -> list[T]:
+    handle: Handle, name: str, after: int, limit: int | None, *, kind: str | None = None, values: bool = False
+) -> list[StepInfo]:
     check_name(name, "A run's name")
 
-    def query(access: Access) -> Reading[list[T]]:
+    def query(access: Access) -> Reading[list[StepInfo]]:
         run = lifecycle.find(handle.log, access, name).stream
         summary, rows = handle.derived.runs.query(
             lambda db: (queries.require_run(db, access, run, name), queries.steps(db, run, after, limit, kind))
         )
-        level = CLASSIFICATIONS[summary.row.level]
-        return Reading(present(rows), spans=_step_spans(rows), classification=level)
+        answer = _details(handle, name, rows) if values else list(map(step_info, rows))
+        return Reading(answer, spans=_step_spans(rows), classification=CLASSIFICATIONS[summary.row.level])
 
     return handle.read(query)[0]
-
-
-def _infos(rows: list[StepRow]) -> list[StepInfo]:
-    return list(map(step_info, rows))
 
 
 def _details(handle: Handle, name: str, rows: list[StepRow]) -> list[StepInfo]:
