@@ -149,6 +149,8 @@ def test_each_keyed_write_gives_its_first_result_and_writes_nothing(kept, old):
     assert changes_in(old) == before
 
     unused = {name for name, entry in OPERATIONS.items() if "idempotency_key" in entry.parameters}
+    # No class has these: they are the routes of `runs.add` and `add_all`, and `artifacts.put` for an imported run.
+    unused -= {"worker.add", "worker.add_all", "tandem.attach"}
     writes, found = frozenset(unused), []
     for first, repeated, today in zip(keyed["answers"], keyed["repeated"], answers, strict=True):
         if (name := first["call"]) not in writes:
