@@ -93,11 +93,11 @@ class Access(Struct, frozen=True):
 
     def clears(self, classification: Classification) -> bool:
         """Whether this handle may see what has this classification."""
-        return LEVEL[classification] <= LEVEL[self.clearance]
+        return is_cleared(classification, self.clearance)
 
     def serves(self, label: Collection[str]) -> bool:
         """Whether this handle may see what is labelled with these purposes."""
-        return not label or (own := self.purposes) is None or any(purpose in label for purpose in own)
+        return not label or is_served(label, self.purposes)
 
     def is_above_its_grant(self, partition: str, scope: Scope | None = None) -> bool:
         """Whether a write to this partition would reach people or agents that the grant is not for.
@@ -169,6 +169,16 @@ class Access(Struct, frozen=True):
         return NotFound(f"No {what} {repr(item_id)[:80]} in {self.address.describe()}. Check the id and the scope.")
 
 
+def is_cleared(classification: Classification, clearance: Classification) -> bool:
+    """Whether someone with this clearance may see what has this classification."""
+    return LEVEL[classification] <= LEVEL[clearance]
+
+
+def is_served(label: Collection[str], purposes: Collection[str] | None) -> bool:
+    """Whether someone who acts for these purposes, or for any if None, may see what has this label."""
+    return not label or purposes is None or any(purpose in label for purpose in purposes)
+
+
 def to_read(streams: Streams, address: Address, now: int, clock: int, known: Access | None = None) -> Access:
     if renewed := _renewed(streams, known, now, clock):
         return renewed
@@ -203,7 +213,7 @@ def _renewed(streams: Streams, known: Access | None, now: int, clock: int) -> Ac
     """Names, grants and policy change only with the control stream. Which users exist can change at any time."""
     if known is None or known.address.all_users or streams.version(known.place.tenant) != known.control_version:
         return None
-    return None if _has_expired(known.terms, now) else replace(known, now=now, clock=clock)
+    return None if known.terms.has_expired(now) else replace(known, now=now, clock=clock)
 
 
 def _access(
@@ -219,12 +229,8 @@ def _access(
 
 def _terms(streams: Streams, address: Address, place: Place, now: int) -> GrantIssued:
     terms = grants.in_force(streams, address.grant)
-    if terms is None or _has_expired(terms, now):
+    if terms is None or terms.has_expired(now):
         raise Refusal(dead_token(), "token")
     if not grants.covers(terms, address, place):
         raise Refusal(Denied(f"This token does not cover {address.describe()}, or not for this purpose."), "right")
     return terms
-
-
-def _has_expired(terms: GrantIssued, now: int) -> bool:
-    return terms.expires_at is not None and terms.expires_at <= now

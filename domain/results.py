@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 
 from msgspec import Struct
 
-from mnemolog.domain.governance.proposals import Action, Status
+from mnemolog.domain.governance.proposals import ProposedChange, Status
 from mnemolog.domain.labels import Classification, Scope, Trust
 from mnemolog.domain.runs.classes import recorded_as
 
@@ -110,7 +110,7 @@ class Neighbour(Struct, frozen=True):
 class Proposal(Record, frozen=True):
     """A write that waits, or waited, for review. Its `id` is not a record's, and its `change` is "proposed"."""
 
-    action: Action
+    action: ProposedChange
     status: Status
     record: str | None
     """The id of the record that it would revise or retract; once approved, of the one that was written."""

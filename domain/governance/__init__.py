@@ -1,1 +1,1 @@
-"""Grants, policy, holds and erasure."""
+"""The events and rules of grants, policy, legal holds, erasure, retention and seals."""

@@ -1,4 +1,4 @@
-"""Who wrote an item that lies outside their own partition. Erasure, holds and the access export all ask this."""
+"""Who wrote an item that lies outside their own partition. Erasure, legal holds and the export of a person ask this."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _SHAREABLE = ("record.", "proposal.", "link.", "board.", "task.", "episode.")
 
 
 def note_users(batch: Batch, access: Access) -> None:
-    """Record whose handle made each shared write. The actor doesn't tell: it may be the user's agent."""
+    """Record whose handle made each shared write. The actor doesn't say, since it may be the user's agent."""
     place = access.place
     shared, user = (place.agent, place.project, place.tenant), "" if access.address.on_behalf else place.person
     for index, draft in enumerate(batch.drafts):
@@ -29,9 +29,12 @@ def note_users(batch: Batch, access: Access) -> None:
 
 
 def writers_of(envelope: Envelope[Any]) -> set[str]:
-    """The ids of an item's or a query's actor, and of the user whose handle wrote it. A step is only its run's."""
+    """Return the ids of an item's or a query's actor, and of the user whose handle wrote it.
+
+    A step has no writer, because it belongs only to its run.
+    """
     facts = envelope.facts
-    if isinstance(facts, KeyUsed):  # any other key goes with the content that it covers
+    if isinstance(facts, KeyUsed):  # a key that covers content goes with that content instead
         return {envelope.actor} if envelope.actor and not facts.spans else set()
     if not envelope.body_hash or not isinstance(facts, Labelled | ItemsRead) or facts.TYPE.startswith("step."):
         return set()
@@ -39,7 +42,7 @@ def writers_of(envelope: Envelope[Any]) -> set[str]:
 
 
 def speaker_of(event: Event) -> str | None:
-    """The `name` of a person's message. In a tool's message, that field names the tool."""
+    """Return the `name` of a message that a person said. In a tool's message, that field names the tool instead."""
     if is_speech(event):
         name: str | None = body_of(event).name
         return name

@@ -1,7 +1,7 @@
 """A tenant's control stream. Whatever changes what the gate would decide adds an event to it.
 
-Every command and every receipt checks its version under the write lock. Each event repeats the policy, so the head is
-all that anyone reads.
+Every command and every read receipt checks its version under the write lock. Each event repeats the policy, so nobody
+has to read more than the last one.
 """
 
 from typing import Literal
@@ -32,6 +32,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
 
 @recorded_as("Rules")
 class Rules(Struct, frozen=True, omit_defaults=True):
+    """A tenant's policy, as the log records it."""
+
     promotion_needs_approval: bool = False
     secrets: Secrets = "allow"
     retention: tuple[Rule, ...] = ()
@@ -58,7 +60,7 @@ class PolicySet(ControlEvent, frozen=True):
 
 
 class ControlMoved(ControlEvent, frozen=True):
-    """Its batch revokes a grant, places or releases a hold, or is part of an erasure."""
+    """It marks a batch that revokes a grant, places or releases a legal hold, or is part of an erasure."""
 
     TYPE = "control.moved"
 
@@ -69,7 +71,14 @@ def rules_of(streams: Streams, tenant: str) -> Rules:
 
 
 def move(batch: Batch, origin: Origin) -> None:
+    """Advance the control stream, so that every call that was decided before this batch checks itself again."""
     batch.add(origin, origin.tenant, origin.tenant, ControlMoved(rules_of(batch.streams, origin.tenant)))
+
+
+def change_standing(batch: Batch, origin: Origin, stream: str, facts: Facts, reason: str | None) -> None:
+    """Add an event that ends or restores a grant or a legal hold, and make the change count at once."""
+    batch.add(origin, origin.tenant, stream, facts, reason_payload(reason))
+    move(batch, origin)
 
 
 def set_rules(batch: Batch, origin: Origin, rules: Rules, reason: str | None) -> None:

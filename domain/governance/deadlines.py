@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import Literal, NamedTuple
 
-from mnemolog.domain.access import Access
+from mnemolog.domain.access import Access, is_cleared, is_served
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.governance import retention
 from mnemolog.domain.governance.control import RetainedKind
 from mnemolog.domain.governance.erasures import events_of
 from mnemolog.domain.governance.retention import Category
-from mnemolog.domain.labels import CLASSIFICATIONS, LEVEL, Scope
+from mnemolog.domain.labels import CLASSIFICATIONS, Scope
 from mnemolog.domain.learning import contracts
 from mnemolog.domain.learning.contracts import RECORD_KINDS, Clause, ContractsTriggered, Kind
 from mnemolog.domain.ports import Streams
@@ -109,7 +109,7 @@ class Deadlines:
     def takes(self, reset: Reset, age: Age) -> bool:
         """Whether a reset destroys an item. It takes only what was there before it, and what its caller could see."""
         facts = reset.facts
-        if age.last > reset.position or age.level > LEVEL[facts.clearance]:
+        if age.last > reset.position or not is_cleared(age.category.classification, facts.clearance):
             return False
         if (age.kind, age.scope) == ("record", "project") and not facts.project_records:
             return False
@@ -117,8 +117,7 @@ class Deadlines:
         if not governing or governing[0] not in self._fired(reset):
             return False
         events = () if facts.purposes is None else events_of(self._streams, age.item)
-        labels = (getattr(event.envelope.facts, "purposes", ()) for event in events)
-        return all(not label or not set(label).isdisjoint(facts.purposes or ()) for label in labels)
+        return all(is_served(getattr(event.envelope.facts, "purposes", ()), facts.purposes) for event in events)
 
     def _fired(self, reset: Reset) -> list[Clause]:
         clauses = self._clauses(reset.facts.contracts, reset.facts.version)

@@ -1,7 +1,7 @@
 """An erasure is a stream: a fence around its targets, lists of what was purged, and its completion.
 
-A list and its purge are one transaction. The log's own stream says which erasures are open, so that a fence is one read
-away, and whoever opens the store can finish what a crash left.
+A list and its purge are one transaction. The log's own stream says which erasures are open, so that a command finds the
+fences with one read, and whoever opens the store can finish what a crash left.
 """
 
 from collections import Counter
@@ -23,21 +23,27 @@ from mnemolog.domain.values import encode
 
 Selector = Literal["user", "session", "run", "items", "tenant", "retention", "pruning"]
 Doubt = Literal["read", "run", "wrote", "named", "outside", "missed", "unreadable", "unattributed"]
-"""Why an item is listed to review. Its writer had `read` erased text; an erased `run` wrote it; the person `wrote` it,
-but for or with someone else; they are `named` in it; or it would have gone, but lies `outside` the erasure's project;
-or it would go today, but an erasure of format 1 `missed` it; or it is an `unreadable` value, encrypted or
-compressed, in a place where a copy was looked for; or an agent wrote it in format 1, `unattributed` to any user.
+"""Why an item is left to review.
+
+- `read`: its writer had read erased text.
+- `run`: an erased run wrote it.
+- `wrote`: the person wrote it, but for or with someone else.
+- `named`: it names the person.
+- `outside`: it would have gone, but lies outside the erasure's project.
+- `missed`: it would go today, but an erasure of format 1 missed it.
+- `unreadable`: it is encrypted or compressed, and lies where a copy was looked for.
+- `unattributed`: an agent wrote it in format 1, which doesn't say for which user.
 """
-_KINDS = {
-    "message.appended": "message", "session.started": "session", "items.read": "query", "name.bound": "name",
-    "key.used": "key", "run.started": "run", "step.started": "step", "artifact.registered": "artifact",
-    "record.forgotten": "reason", "episode.evaluated": "evaluation",
-}  # fmt: skip
-_UNLISTED = ("query", "name", "key", "reason")
+_KINDS = {"items.read": "query", "record.forgotten": "reason", "episode.evaluated": "evaluation"}
+# Any other event that counts takes its kind from its family, which is the part of its type before the dot.
+_COUNTED = ("message.appended", "session.started", "name.bound", "key.used")
+_COUNTED_IN_RUNS = ("run.started", "step.started", "artifact.registered")  # no other event of their families counts
+_ALWAYS_COUNTED = {*_KINDS, *_COUNTED, *_COUNTED_IN_RUNS}
+_UNLISTED = ("query", "name", "key", "reason")  # an erasure receipt counts these kinds, but doesn't list their ids
 
 
 class ErasureRequest(Struct, frozen=True, omit_defaults=True):
-    """What an erasure keeps for good of the request for it."""
+    """The part of a request that its erasure keeps for good."""
 
     reason: str | None = None
     name_check: str = ""  # shows whether a name is that of the erased user, without holding the name
@@ -47,8 +53,8 @@ class ErasureStarted(Facts, frozen=True):
     TYPE = "erasure.started"
     BODY = ErasureRequest
     selector: Selector
-    targets: tuple[str, ...]  # streams, and single events
-    holds: tuple[str, ...] = ()  # those in force now. One placed later comes too late for this erasure.
+    targets: tuple[str, ...]  # the ids of streams, and the references of single events
+    holds: tuple[str, ...] = ()  # the legal holds in force now. One that is placed later doesn't stop this erasure.
     project: str = ""  # if set, nothing outside this project is destroyed but the targets themselves
     resumes: str = ""  # the erasure that a hold blocked, and that this one completes
 
@@ -58,7 +64,7 @@ class ErasureStarted(Facts, frozen=True):
 
     @property
     def taken_alone(self) -> frozenset[str]:
-        """The events that go without the rest of their streams. Only retention targets a record's versions."""
+        """The targets that go without the rest of their streams. Only retention targets single versions of a record."""
         return frozenset(target for target in self.targets if "." in target and self.selector == "retention")
 
 
@@ -108,7 +114,7 @@ class ItemsKept(Facts, frozen=True):
 
 
 class ErasuresOpen(Facts, frozen=True):
-    """In the log's own stream."""
+    """The erasures that have started and not finished. It is in the log's own stream."""
 
     TYPE = "log.erasures"
     open: tuple[str, ...] = ()
@@ -120,6 +126,7 @@ def open_erasures(streams: Streams) -> tuple[str, ...]:
 
 
 def fenced(streams: Streams, tenant: str) -> frozenset[str]:
+    """Return the ids that no write may touch or cite, because an open erasure of the tenant has them as targets."""
     started = (event.envelope for erasure in open_erasures(streams) if (event := streams.event(erasure, 1)))
     requests = (envelope.facts for envelope in started if envelope.tenant == tenant and envelope.facts.follows_lineage)
     # A person who is erased from one project can still be written about in the others.
@@ -129,6 +136,7 @@ def fenced(streams: Streams, tenant: str) -> frozenset[str]:
 def fence(
     batch: Batch, origin: Origin, erasure: str, facts: ErasureStarted, reason: str | None, name_check: str = ""
 ) -> None:
+    """Start an erasure, and add it to the open ones."""
     payload = encode(ErasureRequest(reason, name_check), "The reason") if reason is not None or name_check else None
     batch.add(origin, origin.tenant, batch.start(erasure), facts, payload)
     started = (draft.stream for draft in batch.drafts if isinstance(draft.facts, ErasureStarted))
@@ -141,7 +149,7 @@ def keep(batch: Batch, origin: Origin, facts: ItemsKept, reason: str) -> None:
 
 
 def name_check(tenant: str, name: str) -> str:
-    """A slow hash of a name, salted with its tenant's id. Only someone who has the name can confirm it."""
+    """Make a slow hash of a name, salted with its tenant's id. Only someone who has the name can confirm it."""
     return scrypt(name.encode(), salt=tenant.encode(), n=2**12, r=8, p=1, dklen=8).hex()
 
 
@@ -206,6 +214,7 @@ def _not_yet_counted(streams: Streams, erasure: str, purged: list[Event]) -> lis
 
 
 def finish(batch: Batch, started: Envelope[Any], facts: ErasureFinished) -> None:
+    """Record an erasure's signed completion, unless another process has already done so."""
     if started.stream in (still_open := open_erasures(batch.streams)):
         batch.add(origin_of(started), started.partition, started.stream, facts)
         batch.add(Origin(""), "", batch.streams.id, ErasuresOpen(tuple(e for e in still_open if e != started.stream)))
@@ -213,21 +222,22 @@ def finish(batch: Batch, started: Envelope[Any], facts: ErasureFinished) -> None
 
 
 def origin_of(started: Envelope[Any]) -> Origin:
-    """By id: looking the actor's name up would bind it again, if they are the one being erased."""
+    """Act as whoever asked, by id. Looking their name up would bind it again if they are the one being erased."""
     return Origin(started.tenant, started.actor, started.grant)
 
 
 def kind_of(envelope: Envelope[Any]) -> str | None:
-    """What an event counts as in a receipt. None if it is only a part of something that is counted."""
+    """Return what an event counts as in an erasure receipt, or None if it is only a part of something that counts."""
     family = envelope.facts.TYPE.partition(".")[0]
-    if envelope.facts.TYPE in _KINDS:
-        return _KINDS[envelope.facts.TYPE]
+    if envelope.facts.TYPE in _ALWAYS_COUNTED:
+        return _KINDS.get(envelope.facts.TYPE, family)
     # Any version stands for its record, since the first may have expired and gone already.
     starts_an_item = envelope.version == 1 or envelope.facts.ALONE or isinstance(envelope.facts, RecordWritten)
     return family if starts_an_item and family not in ("run", "step", "artifact") else None
 
 
 def item_of(envelope: Envelope[Any]) -> str:
+    """Return the id of the item that an event is, or is a version of."""
     return envelope.reference if envelope.facts.ALONE else envelope.stream
 
 
@@ -240,7 +250,10 @@ def events_of(streams: Streams, item: str) -> Iterator[Event]:
 def tally(
     envelopes: Iterable[Envelope[Any]], alone: frozenset[str] = frozenset()
 ) -> tuple[dict[str, int], tuple[str, ...]]:
-    """A record's version that is in `alone` is listed by its own reference, because the record itself stays."""
+    """Count the events by kind and list their items, for an erasure receipt.
+
+    A record's version that is in `alone` is listed by its own reference, because the record itself stays.
+    """
     counted: list[tuple[str, str]] = []
     records: set[str] = set()
     for envelope in envelopes:
@@ -254,7 +267,7 @@ def tally(
 
 
 def ranges_of(positions: Iterable[int]) -> tuple[tuple[int, int], ...]:
-    """`positions` are in order."""
+    """Return the first and last of each run of consecutive positions. `positions` must be in order."""
     ranges: list[tuple[int, int]] = []
     for position in positions:
         if ranges and ranges[-1][1] == position - 1:

@@ -30,11 +30,11 @@ class GrantIssued(Facts, frozen=True):
     BODY = Secret
     rights: tuple[Right, ...]
     clearance: Classification
-    project: str = ""  # empty: the whole tenant
+    project: str = ""  # empty for the whole tenant
     person: str = ""
     agent: str = ""
     holder: str = ""  # the actor of all that is done under it
-    purposes: tuple[str, ...] = ()  # empty: any
+    purposes: tuple[str, ...] = ()  # empty for any purpose
     expires_at: int | None = None
 
     def binds(self, partition: str, body: Secret) -> Name:
@@ -73,7 +73,7 @@ def token_hash(token: str) -> str:
 
 
 def line_of(streams: Streams, grant: str) -> list[str]:
-    """A grant, the one that issued it, and so on."""
+    """Return the ids of a grant, of the one under which it was issued, and so on."""
     line = []
     while grant and (issued := streams.event(grant, 1)):
         line.append(grant)
@@ -82,13 +82,16 @@ def line_of(streams: Streams, grant: str) -> list[str]:
 
 
 def standing_of(streams: Streams, grant: str) -> Standing:
-    """What the grant's own stream says. Expiry, erasure and the grants that it came from are not considered."""
+    """Return what the grant's own stream says, without regard to expiry, erasure or the grants that it came from."""
     head = streams.head(grant) if streams.version(grant) > 1 else None
     return _STANDINGS.get(type(head.envelope.facts), "good") if head else "good"
 
 
 def in_force(streams: Streams, grant: str) -> GrantIssued | None:
-    """A grant's terms, unless it or one that it came from is revoked, suspended or erased. The caller judges expiry."""
+    """Return a grant's terms, unless it or one that it came from has been revoked, suspended or erased.
+
+    The caller must check whether it has expired.
+    """
     line = [streams.event(link, 1) for link in line_of(streams, grant)]
     if not line or any(
         e is None or e.payload is None or standing_of(streams, e.envelope.stream) != "good" for e in line
@@ -98,7 +101,7 @@ def in_force(streams: Streams, grant: str) -> GrantIssued | None:
 
 
 def covers(terms: GrantIssued, address: Address, place: Place) -> bool:
-    """Naming a user or an agent that the grant doesn't name is looking across users."""
+    """Whether a grant allows an address. Naming a user or an agent that it doesn't name takes `all_users`."""
     anyone = "all_users" in terms.rights
     own_user = place.person == terms.person and bool(address.user) == bool(terms.person)
     own_agent = place.agent == terms.agent and bool(address.agent) == bool(terms.agent)

@@ -16,9 +16,9 @@ from mnemolog.domain.ids import split_reference
 from mnemolog.domain.secrets import Screen, lenient
 from mnemolog.domain.values import encode
 
-# Events that hold nobody's memory: neither a fence nor a grant's scope applies to them.
+# These events hold nobody's memory, so neither a fence nor a grant's scope applies to them.
 _GOVERNANCE = ("name.", "key.", "items.", "control.", "policy.", "grant.", "hold.", "erasure.", "log.")
-# Bodies that are identifiers, by which things are found again; and steps, which are screened before they are split.
+# These bodies are identifiers, by which things are found again. Steps are screened earlier, before they are split.
 _UNSCREENED = ("name.", "key.", "session.", "erasure.", "log.", "step.")
 _NEVER_REFUSED = (*_GOVERNANCE, "run.ended")
 
@@ -56,7 +56,7 @@ def screened_body(payload: bytes, policy: Secrets, what: str) -> bytes:
 
 
 def _has_expired(cited: Envelope[Any], now: int) -> bool:
-    """A task has an expiry too, but it is that of a claim on it."""
+    """Only records and proposals expire. A task's expiry is that of a claim on it."""
     return cited.facts.TYPE.startswith(("record.", "proposal.")) and timeline.has_expired(cited, now)
 
 

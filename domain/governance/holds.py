@@ -25,7 +25,7 @@ from mnemolog.domain.values import encode
 
 
 class HoldBody(Struct, frozen=True):
-    id: str  # its own: the name index is how a tenant's holds are listed
+    id: str  # the hold's own id, since a tenant's holds are listed through the name index
     reason: str
 
 
@@ -60,8 +60,7 @@ def release(batch: Batch, access: Access, hold: str, reason: str | None) -> None
         raise Refusal(access.not_found(hold, "hold"), "not_found")
     if batch.version(hold) > 1:
         raise Conflict(f"Hold {hold} has already been released.")
-    batch.add(access.origin, access.place.tenant, hold, HoldReleased(), control.reason_payload(reason))
-    control.move(batch, access.origin)
+    control.change_standing(batch, access.origin, hold, HoldReleased(), reason)
 
 
 def in_force(streams: Streams, tenant: str) -> tuple[str, ...]:
@@ -69,7 +68,7 @@ def in_force(streams: Streams, tenant: str) -> tuple[str, ...]:
 
 
 class Protection:
-    """Says which of some holds keep an event."""
+    """Says which of some legal holds cover an event."""
 
     def __init__(self, streams: Streams, holds: Iterable[str]) -> None:
         self._first = cache(lambda stream: streams.event(stream, 1))
@@ -124,6 +123,7 @@ class Protection:
         return first.envelope.facts.kind if first and isinstance(first.envelope.facts, NameBound) else None
 
     def _belongs_to(self, envelope: Envelope[Any]) -> set[str]:
+        """Return the ids of all that an event lies in or is about. A hold on any of them covers the event."""
         facts = envelope.facts
         run = envelope.cause if facts.TYPE.startswith(("step.", "artifact.", "record.")) else getattr(facts, "run", "")
         run = facts.parent if isinstance(facts, RunStarted) else run
@@ -136,7 +136,10 @@ class Protection:
 
 
 def _widened(streams: Streams, target: str) -> Iterator[str]:
-    """A step may be stored as references to earlier ones, and a fork's first steps are its original's."""
+    """Yield what must be held for a target to stay whole.
+
+    A step may be stored as references to earlier steps, so it needs its run. A fork's first steps are its original's.
+    """
     stream, version = parse_reference(target)
     event = streams.event(stream, version or 1)
     if event and event.envelope.facts.TYPE.startswith("step."):

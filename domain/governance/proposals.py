@@ -1,6 +1,6 @@
 """Writes that wait for a second actor. A proposal is one stream: the write as it was decided, and then its review.
 
-It lives in the partition that it would write to, and cites what the write cites, so erasure finds it.
+It lives in the partition that it would write to, and cites what the write cites, so that erasure finds it.
 """
 
 from typing import Any, Literal
@@ -18,6 +18,7 @@ from mnemolog.domain.governance.grants import line_of
 from mnemolog.domain.ids import new_id, reference, split_reference
 from mnemolog.domain.labels import Labelled, Scope, Trusted
 from mnemolog.domain.ports import Streams
+from mnemolog.domain.record_events import RecordEvent
 from mnemolog.domain.records import (
     Form,
     RecordBody,
@@ -29,24 +30,33 @@ from mnemolog.domain.records import (
 )
 from mnemolog.domain.values import encode
 
-Action = Literal["write", "promote", "revise", "retract", "restore"]
+ProposedChange = Literal["write", "promote", "revise", "retract", "restore"]
 Status = Literal["pending", "approved", "rejected"]
+# The fields that pass from a record's event to its proposal, and back to the event that an approval writes.
+_LABELS = ("classification", "scope", "session", "purposes", "trust", "loosened")
+_OF_VERSIONS = ("valid_from", "valid_until", "expires_at", "form", "importance", "supersedes")
+_CARRIED = (*_LABELS, *_OF_VERSIONS, "restores", "undoes", "because")
+_ACTIONS: dict[type[RecordEvent], ProposedChange] = {
+    RecordPromoted: "promote",
+    RecordForgotten: "retract",
+    RecordRestored: "restore",
+}
 
 
 class ProposalBody(RecordBody, frozen=True):
-    reason: str | None = None  # of a retraction
+    reason: str | None = None  # why the record should be retracted
 
 
 class ProposalMade(Trusted, frozen=True):
     TYPE = "proposal.made"
     BODY = ProposalBody
-    action: Action = "write"
+    action: ProposedChange = "write"
     scope: Scope = "user"
     session: str = ""
-    valid_from: int | None = None  # None: when it is approved
+    valid_from: int | None = None  # None stands for the time of approval
     valid_until: int | None = None
     expires_at: int | None = None
-    record: str = ""  # the one to revise or retract
+    record: str = ""  # the record to revise, restore or retract
     expected_version: int | None = None
     form: Form | None = None
     importance: float = 0.5
@@ -73,7 +83,7 @@ EVENT_TYPES: tuple[type[Facts], ...] = (ProposalMade, ProposalReviewed)
 
 
 def submit(batch: Batch, access: Access, write: Write) -> None:
-    """Make a write, unless the policy holds it for review. What a fork keeps to itself reaches nobody."""
+    """Make a write, unless the policy holds it for review. A fork's private write needs none: it reaches nobody."""
     if write.promotes and access.rules.promotion_needs_approval and not access.layers:
         propose(batch, access, write)
     else:
@@ -82,20 +92,10 @@ def submit(batch: Batch, access: Access, write: Write) -> None:
 
 def propose(batch: Batch, access: Access, write: Write) -> None:
     was, record = write.facts, write.record
-    action: Action = "promote" if isinstance(was, RecordPromoted) else "revise" if record else "write"
-    times = (was.valid_from, was.valid_until, was.expires_at) if isinstance(was, RecordWritten) else (None, None, None)
+    action = _ACTIONS.get(type(was), "revise" if record else "write")
     # A change to a record is reviewed against the version that it was made from.
     expected = batch.version(record) if record else write.expected_version
-    facts = ProposalMade(
-        was.classification, "retract" if isinstance(was, RecordForgotten) else action, was.scope, was.session, *times,
-        record, expected, purposes=was.purposes, trust=was.trust, loosened=was.loosened,
-    )  # fmt: skip
-    if isinstance(was, RecordWritten):
-        facts = replace(facts, form=was.form, importance=was.importance, supersedes=was.supersedes)
-    if isinstance(was, RecordRestored):
-        facts = replace(facts, action="restore", restores=was.restores, undoes=was.undoes)
-    elif isinstance(was, RecordForgotten):
-        facts = replace(facts, because=was.because)
+    facts = ProposalMade(action=action, record=record, expected_version=expected, **_carried(was, ProposalMade))
     changed = [reference(record, facts.restores or batch.version(record))] if record else []
     sources = tuple(dict.fromkeys((*write.sources, *changed)))
     payload = encode(replace(ProposalBody(*astuple(write.body)), reason=write.reason), "The record")
@@ -156,23 +156,19 @@ def _write_of(batch: Batch, made: Event) -> Write:
         raise Conflict(f"Record {was.record} has changed since this was proposed. Reject it, and make a new one.")
     said = body_of(made)
     body = RecordBody(said.text, said.key, said.metadata, said.triple, said.entities)
-    retraction = RecordForgotten(was.classification, was.scope, was.session, was.because)
-    write = Write(envelope.partition, retraction, body, overrules=True, reason=said.reason)
+    kind = next((kind for kind, action in _ACTIONS.items() if action == was.action), RecordWritten)
+    write = Write(envelope.partition, kind(**_carried(was, kind)), body, overrules=True, reason=said.reason)
     if was.action != "retract":
         # Retention may have taken a source while the proposal waited. The proposal still says what it was.
         others = (source for source in envelope.sources if split_reference(source)[0] != was.record)
         kept = timeline.still_citable(batch, others)
-        write = replace(write, facts=_version_of(was), subjects=envelope.subjects, sources=(envelope.reference, *kept))
-    labelled = replace(write.facts, purposes=was.purposes, trust=was.trust, loosened=was.loosened)
-    return replace(write, facts=labelled, record=was.record, expected_version=was.expected_version)
+        write = replace(write, subjects=envelope.subjects, sources=(envelope.reference, *kept))
+    return replace(write, record=was.record, expected_version=was.expected_version)
 
 
-def _version_of(was: ProposalMade) -> RecordWritten:
-    fields = (was.classification, was.scope, was.session, was.valid_from, was.valid_until, was.expires_at)
-    facts = RecordPromoted(*fields) if was.action == "promote" else RecordWritten(*fields)
-    if was.action == "restore":
-        facts = RecordRestored(*fields, restores=was.restores, undoes=was.undoes)
-    return replace(facts, form=was.form, importance=was.importance, supersedes=was.supersedes)
+def _carried(facts: Facts, into: type[Facts]) -> dict[str, Any]:
+    shared = set(facts.__struct_fields__).intersection(into.__struct_fields__, _CARRIED)
+    return {name: getattr(facts, name) for name in shared}
 
 
 def _has_expired(facts: ProposalMade, now: int) -> bool:

@@ -1,4 +1,4 @@
-"""How long an item is kept."""
+"""How long a tenant's policy keeps each category of item."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -29,9 +29,10 @@ class Category(Struct, frozen=True):
 
 
 def keep_micros(rules: Rules, item: Category, agreed: int | Literal["forever"] | None = None) -> int | None:
-    """None means for ever. The rule that names the most decides, and among equals the shortest.
+    """Return how long an item is kept, or None for ever.
 
-    What an agent's contract has `agreed` takes that rule's place, but never outlasts one that names a classification.
+    The rule that names the most conditions decides, and among equals the shortest. What an agent's contract has
+    `agreed` takes that rule's place, but never outlasts a rule that names a classification.
     """
     binding = (rule for rule in rules.retention if agreed is None or rule.classification)
     matching = [(-len(named), rule.keep_micros) for rule in binding if (named := _met(rule, item)) is not None]
@@ -48,13 +49,13 @@ def end_of_lifetime(rules: Rules, recorded_at: int, expires_at: int) -> int:
 
 
 def bounded(rules: Rules, *periods: int | Literal["forever"] | None) -> int | None:
-    """The shortest of some periods, moved to lie between the floor and the ceiling."""
+    """Return the shortest of some periods, moved to lie between the floor and the ceiling."""
     limits = [period for period in (*periods, rules.ceiling_micros) if isinstance(period, int)]
     return max(min(limits), rules.floor_micros or 0) if limits else None
 
 
 def limited(rules: Rules) -> Iterator[tuple[Category, int]]:
-    """Each category that is not kept for ever, with how long it is."""
+    """Yield each category that is not kept for ever, with how long it is kept."""
     for kind in KINDS:
         for scope, classification in product(SCOPES_OF[kind], CLASSIFICATIONS):
             category = Category(kind, scope, classification)
@@ -63,6 +64,6 @@ def limited(rules: Rules) -> Iterator[tuple[Category, int]]:
 
 
 def _met(rule: Rule, item: Category) -> list[str] | None:
-    """The conditions that a rule names, if the item meets them all."""
+    """Return the conditions that a rule names, if the item meets them all."""
     named = [field for field in Category.__struct_fields__ if getattr(rule, field) is not None]
     return named if all(getattr(rule, field) == getattr(item, field) for field in named) else None

@@ -14,7 +14,7 @@ _EVENTS_BEFORE_A_MOVE = 2
 
 
 def purges_since(streams: Streams, tenant: str, control_version: int) -> list[BodiesPurged] | None:
-    """What retention has purged since a version of the control stream. None if anything else has moved the stream."""
+    """Return what retention has purged since a version of the control stream, or None if anything else moved it."""
     if not 0 <= streams.version(tenant) - control_version <= _MOST_MOVES:
         return None
     purges = []
@@ -30,7 +30,7 @@ def purges_since(streams: Streams, tenant: str, control_version: int) -> list[Bo
 
 
 def _cause_of(streams: Streams, move: Envelope[Any]) -> Envelope[Any] | None:
-    """The event of its own batch that a move follows. An erasure may put the list of open erasures between them."""
+    """Find the event that a move follows in its own batch. The list of open erasures may lie between the two."""
     lists = streams.between(max(move.position - 1 - _EVENTS_BEFORE_A_MOVE, 0), move.position - 1)
     before: list[Envelope[Any]] = [event.envelope for events in lists for event in events]
     for earlier in before[::-1]:

@@ -1,4 +1,4 @@
-"""From what a caller selects for an erasure or a hold, to ids."""
+"""Resolving what a caller selects for an erasure or a legal hold to ids, and checking that they may select it."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from mnemolog.domain.sessions import SessionStarted, session_name
 
 
 class Selection(Struct, frozen=True):
-    """With a session or a run, `user` says whose it is."""
+    """What a caller has selected, by name. With a session or a run, `user` says whose it is."""
 
     selector: Selector
     user: str | None = None
@@ -28,7 +28,7 @@ class Selection(Struct, frozen=True):
 
 
 def project_limit(streams: Streams, access: Access, selection: Selection) -> str:
-    """The project outside which an erasure may destroy nothing, or the empty string if there is none."""
+    """Return the project outside which an erasure may destroy nothing, or the empty string if there is none."""
     if access.terms.project or selection.selector != "user" or not access.address.project:
         return access.terms.project
     if streams.version(access.place.tenant) and not streams.version(access.place.project):
@@ -37,7 +37,7 @@ def project_limit(streams: Streams, access: Access, selection: Selection) -> str
 
 
 def resolve(streams: Streams, access: Access, selection: Selection, project: str = "") -> tuple[str, ...]:
-    """With a `project`, a user stands for their partition of that project alone."""
+    """Return the ids of the targets. With a `project`, a user stands for their partition of that project alone."""
     # A command binds its tenant's name before it runs, so the id alone doesn't show that there was one.
     if not streams.version(access.place.tenant):
         raise NotFound(f"There is no tenant {access.address.tenant!r}. Nothing was changed.")

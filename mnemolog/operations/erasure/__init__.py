@@ -1,1 +1,1 @@
-"""Working out what an erasure must take."""
+"""Erasing, reviewing what an erasure left, and finding what to erase. Start with `eraser.py`."""

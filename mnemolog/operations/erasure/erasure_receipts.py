@@ -88,35 +88,29 @@ class Erasure(Struct, frozen=True):
 
 
 def receipt_of(streams: Streams, erasure: str) -> Erasure:
-    first, *rest = read_stream(streams, erasure)
-    started, body = first.envelope, body_of(first)
-    counts: Counter[str] = Counter()
-    items: dict[str, None] = {}
-    receipt = Erasure(
+    """Build an erasure's receipt from its stream. It has no signature until the erasure has finished."""
+    events = list(read_stream(streams, erasure))
+    started, request, last = events[0].envelope, body_of(events[0]), events[-1].envelope
+    stages = [event.envelope.facts for event in events]
+    purges = [stage for stage in stages if isinstance(stage, BodiesPurged)]
+    swept = next((stage for stage in reversed(stages) if isinstance(stage, ErasureSwept)), ErasureSwept())
+    finished = last.facts if isinstance(last.facts, ErasureFinished) else None
+    return Erasure(
         erasure,
         streams.id,
         started.tenant,
-        body and body.reason,
-        started.facts.selector,
-        started.facts.targets,
-        to_datetime(started.recorded_at),
-        {},
-        (),
-        {},
+        reason=request and request.reason,
+        selector=started.facts.selector,
+        targets=started.facts.targets,
+        requested_at=to_datetime(started.recorded_at),
+        counts=dict(sorted(sum((Counter(purge.counts) for purge in purges), Counter[str]()).items())),
+        items=tuple(dict.fromkeys(item for purge in purges for item in purge.items)),
+        kept={kept.hold: kept.items for kept in swept.kept},
+        finished_at=to_datetime(last.recorded_at) if finished else None,
+        key=finished.key if finished else None,
+        signature=finished.signature if finished else None,
+        to_review=tuple(entry.item for entry in swept.to_review),
         project_id=started.facts.project or None,
-        actor_id=started.actor or None,
+        actor_id=None if finished and not finished.signs_actor else started.actor or None,
         resumes=started.facts.resumes or None,
     )
-    for envelope in (event.envelope for event in rest):
-        facts = envelope.facts
-        if isinstance(facts, BodiesPurged):
-            counts.update(facts.counts)
-            items.update(dict.fromkeys(facts.items))
-        elif isinstance(facts, ErasureSwept):
-            receipt = replace(receipt, kept={kept.hold: kept.items for kept in facts.kept})
-            receipt = replace(receipt, to_review=tuple(entry.item for entry in facts.to_review))
-        elif isinstance(facts, ErasureFinished):
-            ended = to_datetime(envelope.recorded_at)
-            receipt = replace(receipt, finished_at=ended, key=facts.key, signature=facts.signature)
-            receipt = receipt if facts.signs_actor else replace(receipt, actor_id=None)
-    return replace(receipt, counts=dict(sorted(counts.items())), items=tuple(items))

@@ -22,7 +22,7 @@ class Excerpts:
         self._journal = lru_cache(_OPEN_JOURNALS)(lambda stream: Recording("", stream, read_stream(streams, stream)))
 
     def of(self, events: Sequence[Event]) -> Match | None:
-        """`events` are an item's versions, of which the newest are shown first, or the start of a step."""
+        """Make an excerpt from the start of a step, or from an item's versions, of which the newest is shown first."""
         if not events:
             return None
         if isinstance(events[0].envelope.facts, StepEvent):

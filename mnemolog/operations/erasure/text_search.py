@@ -38,6 +38,13 @@ from mnemolog.operations.sessions import old_threads
 
 FIND = Action("find", ("erase", "read"), sweep="tenant")
 _KINDS = {"items.read": "query", "board.noted": "note"}
+_UNREADABLE_THREADS = (
+    "find could not look inside the LangGraph threads with the session ids {}. The first release stored them through "
+    "an encrypting or custom serializer. Check them with that, or erase them."
+)
+_UNREADABLE_ITEMS = (
+    "find could not read all of the items {}, which hold {}. They may hold the terms too. Check them, or erase them."
+)
 
 
 class Found(Struct, frozen=True):
@@ -77,20 +84,7 @@ def find(
     wanted, handle = SearchTerms(_checked(terms), whole_words), acting(handle, tenant)
 
     def query(access: Access) -> Reading[list[Found]]:
-        found: dict[str, Match] = {}
-        if access.place.tenant:
-            visible = partial(is_visible, access)
-            threads = old_threads.survey(handle.log, visible)
-            _warn_of_unreadable(threads.unreadable)
-            reader = TextReader()
-            for match in matches(handle.log, wanted, visible, partial(_chunks, handle.engine), reader):
-                if match.events[0].position not in threads.duplicates:
-                    found.setdefault(item_of(match.events[0]), match)
-            unread = (each for at, each in reader.unreadable.items() if at not in threads.duplicates)
-            _warn_of_unread(
-                [item for item in dict.fromkeys(map(partial(_id_of, handle.log), unread)) if item not in found]
-            )
-        ordered = sorted(found.values(), key=lambda match: match.events[0].position)
+        ordered = _search(handle, access, wanted) if access.place.tenant else []
         answer = [found_item(handle, handle.present(access), match) for match in ordered]
         spans = spans_of((envelope.stream, envelope.version) for match in ordered for envelope in match.events)
         return Reading(answer, spans=spans, classification=strictest("public", *(f.classification for f in answer)))
@@ -98,26 +92,24 @@ def find(
     return handle.read(query)[0]
 
 
-def _warn_of_unreadable(sessions: list[str]) -> None:
-    if sessions:
-        warnings.warn(
-            f"find could not look inside the LangGraph threads with the session ids {', '.join(sessions)}. The first "
-            "release stored them through an encrypting or custom serializer. Check them with that, or erase them.",
-            stacklevel=1,
-        )
-
-
-def _warn_of_unread(items: list[str]) -> None:
-    if items:
-        warnings.warn(
-            f"find could not read all of the items {', '.join(items)}, which hold {WHY_UNREADABLE}. They may hold the "
-            "terms too. Check them, or erase them.",
-            stacklevel=1,
-        )
+def _search(handle: Handle, access: Access, terms: SearchTerms) -> list[Match]:
+    """Return the first match in each item, oldest first, and warn of whatever could not be searched."""
+    visible, reader = partial(is_visible, access), TextReader()
+    threads = old_threads.survey(handle.log, visible)
+    if threads.unreadable:
+        warnings.warn(_UNREADABLE_THREADS.format(", ".join(threads.unreadable)), stacklevel=1)
+    found: dict[str, Match] = {}
+    for match in matches(handle.log, terms, visible, partial(_chunks, handle.engine), reader):
+        if match.events[0].position not in threads.duplicates:
+            found.setdefault(item_of(match.events[0]), match)
+    unread = (_id_of(handle.log, each) for at, each in reader.unreadable.items() if at not in threads.duplicates)
+    if missed := [item for item in dict.fromkeys(unread) if item not in found]:
+        warnings.warn(_UNREADABLE_ITEMS.format(", ".join(missed), WHY_UNREADABLE), stacklevel=1)
+    return sorted(found.values(), key=lambda match: match.events[0].position)
 
 
 def _id_of(streams: Streams, envelope: Envelope[Any]) -> str:
-    """A step goes by the id of its start."""
+    """Return the id of an event's item. A step is listed by the id of its start."""
     if isinstance(envelope.facts, StepEvent):
         journal = (event.envelope for event in read_stream(streams, envelope.stream))
         envelope = next(each for each in journal if each.facts.step == envelope.facts.step)
@@ -135,7 +127,7 @@ def _checked(terms: object) -> tuple[str, ...]:
 
 
 def is_visible(access: Access, envelope: Envelope[Any]) -> bool:
-    """A handle that names no project, user or agent stands for the whole tenant, if its grant does."""
+    """Whether a search may show an event. A handle that names no project sees the whole tenant, if its grant does."""
     whole = access.is_tenant_wide and not access.address.project
     return (
         envelope.tenant == access.place.tenant
@@ -164,15 +156,13 @@ def found_item(handle: Handle, present: Presenter, match: Match) -> Found:
     is_whole = facts.ALONE or ((first := handle.log.event(envelope.stream, 1)) and first.payload is not None)
     is_whole = is_whole or has_a_version(handle.log, envelope.stream)  # a record's first version can expire alone
     project, user, agent = (present.name(owners.get(role, "")) for role in ("project", "member", "agent"))
-    return Found(
-        item_of(envelope) if is_whole else envelope.reference, kind, project, user, agent, present.name(session),
-        present.name(run), facts.step if kind == "step" else None, _classification(match.events[-1]),
-        to_datetime(envelope.recorded_at), match.excerpt,
-    )  # fmt: skip
+    where = (project, user, agent, present.name(session), present.name(run), facts.step if kind == "step" else None)
+    item, level = item_of(envelope) if is_whole else envelope.reference, _classification(match.events[-1])
+    return Found(item, kind, *where, level, to_datetime(envelope.recorded_at), match.excerpt)
 
 
 def _owners(streams: Streams, partition: str) -> dict[str, str]:
-    """A partition and those above it, by their kinds. A fork's is a run, which lives in one of them."""
+    """Return a partition and those above it, by their kinds. A fork's partition is its run, which lies in another."""
     owners: dict[str, str] = {}
     while partition and (first := streams.event(partition, 1)):
         if isinstance(facts := first.envelope.facts, NameBound):

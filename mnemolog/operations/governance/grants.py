@@ -212,9 +212,8 @@ def list_grants(handle: Handle, /, *, tenant: Name = OMITTED) -> list[Grant]:
     handle = acting(handle, tenant)
 
     def query(access: Access) -> Reading[list[Grant]]:
-        own = access.place.tenant
-        issued = linked_events(handle.engine, own, Relation.GRANT)
-        seen = (e for e in issued if grant_commands.may_see(access, own, grants.line_of(handle.log, e.envelope.stream)))
+        issued = linked_events(handle.engine, access.place.tenant, Relation.GRANT)
+        seen = (event for event in issued if grant_commands.may_see(handle.log, access, event.envelope))
         return Reading([_presented(handle, access, event) for event in seen])
 
     return handle.read(query)[0]

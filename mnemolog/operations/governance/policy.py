@@ -17,7 +17,7 @@ from mnemolog.domain.governance.control import PolicySet, RetainedKind, Rule, Ru
 from mnemolog.domain.governance.retention import KINDS, SCOPES_OF
 from mnemolog.domain.labels import CLASSIFICATIONS, SCOPES, Classification, Scope
 from mnemolog.domain.times import duration_micros
-from mnemolog.domain.values import check_choice
+from mnemolog.domain.values import check_choice, check_flag
 from mnemolog.engine.arguments import OMITTED, Omitted
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.shared_shapes import RETENTION_RULES
@@ -139,12 +139,6 @@ def _changes(given: Mapping[str, object]) -> dict[str, Any]:
     return changes
 
 
-def _flag(value: object, what: str) -> bool:
-    if not isinstance(value, bool):
-        raise Invalid(f"{what} must be True or False.")
-    return value
-
-
 def _period(value: object, what: str) -> int:
     micros = duration_micros(value, what)
     limits.enforce(what, timedelta(microseconds=micros).days, _LONGEST_DAYS, "days", "Leave it out for no limit.")
@@ -180,8 +174,8 @@ def _rule(entry: object, what: str) -> Rule:
 
 # For each argument of `set_policy`, its field of `Rules` and its check.
 _FIELDS: dict[str, tuple[str, Callable[[object, str], object]]] = {
-    "promotion_needs_approval": ("promotion_needs_approval", _flag),
-    "refinement_needs_approval": ("refinement_needs_approval", _flag),
+    "promotion_needs_approval": ("promotion_needs_approval", check_flag),
+    "refinement_needs_approval": ("refinement_needs_approval", check_flag),
     "secrets": ("secrets", lambda value, what: check_choice(value, what, get_args(Secrets))),
     "retention": ("retention", _rules),
     "floor": ("floor_micros", _bound),
