@@ -7,11 +7,10 @@ from datetime import timedelta
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.learning.contracts import KINDS, Clause, Keep
+from mnemolog.domain.learning.contracts import KINDS, Clause, Keep, require_few
 from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice, check_name, check_text
 
-MOST_CONTRACTS = 200
 TOML_CHARACTERS = 2**18
 _LONGEST_DAYS = 365_000
 _LINE_CHARACTERS = 4096  # tomllib's time grows with the square of a dotted key's length
@@ -50,10 +49,6 @@ def clauses(given: object) -> tuple[Clause, ...]:
         if found.setdefault(one.covers, one) is not one:
             raise Invalid(f"There are two contracts for {one.describe()}. Keep one of them.")
     return tuple(found.values())
-
-
-def require_few(count: int) -> None:
-    limits.enforce("The agent", count, MOST_CONTRACTS, "contracts", "Use broader categories.")
 
 
 def from_toml(text: object) -> tuple[Clause, ...]:

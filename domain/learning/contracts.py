@@ -11,10 +11,11 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from mnemolog.domain import limits
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.errors import Denied, Invalid
+from mnemolog.domain.errors import Denied, Invalid, NotFound
 from mnemolog.domain.events import Event, Facts, Name
 from mnemolog.domain.governance import control
 from mnemolog.domain.governance.control import Rules
@@ -26,6 +27,7 @@ from mnemolog.domain.values import encode
 
 Kind = Literal["message", "record", "artifact", "run", Form]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+MOST_CONTRACTS = 200
 RECORD_KINDS: tuple[Kind, ...] = ("record", *get_args(Form))
 Keep = int | Literal["forever"] | None  # in microseconds; with None, a broader contract or the tenant decides
 
@@ -117,12 +119,30 @@ def governing(clauses: Iterable[Clause], kind: str, category: str | None) -> lis
     return sorted(matching, key=lambda clause: clause.category is None)
 
 
+def require_few(count: int) -> None:
+    limits.enforce("The agent", count, MOST_CONTRACTS, "contracts", "Use broader categories.")
+
+
+def put(batch: Batch, access: Access, new: Clause, reason: str | None) -> None:
+    """Add a contract, or put it in the place of the one that covers the same."""
+    was = clauses_in(latest(batch.streams, access))
+    settle(batch, access, tuple({clause.covers: clause for clause in (*was, new)}.values()), reason)
+
+
+def drop(batch: Batch, access: Access, gone: Clause, reason: str | None) -> None:
+    was = clauses_in(latest(batch.streams, access))
+    if all(clause.covers != gone.covers for clause in was):
+        raise NotFound(f"The agent has no contract for {gone.describe()}. List its contracts to see them.")
+    settle(batch, access, tuple(clause for clause in was if clause.covers != gone.covers), reason)
+
+
 def settle(batch: Batch, access: Access, clauses: tuple[Clause, ...], reason: str | None) -> None:
     """Make these the agent's contracts.
 
     Only new and changed ones must lie within the tenant's bounds, which may have moved since the others were made.
     """
     last = latest(batch.streams, access)
+    require_few(len(clauses))
     _require_own(access)
     if access.origin.grant and access.terms.person:
         raise _denied("Contracts cover all of an agent's users, and this token is for one. Use the agent's own token.")

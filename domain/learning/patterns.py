@@ -11,6 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mnemolog.domain import records
+from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
 from mnemolog.domain.ids import split_reference
@@ -152,6 +154,12 @@ def support_of(streams: Streams, pattern: str) -> SupportCounted | None:
             return None
     counted: SupportCounted = head.envelope.facts
     return counted
+
+
+def plan_promote(batch: Batch, access: Access, id: str, change: records.Change) -> records.Write:
+    if getattr(access.require(batch.streams, id, "pattern").envelope.facts, "form", None) != "pattern":
+        raise access.not_found(id, "pattern")
+    return records.plan_promote(batch, access, id, change)
 
 
 def record(batch: Batch, origin: Origin, partition: str, events: Iterable[SupportCounted]) -> None:

@@ -5,8 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from mnemolog.domain import records
-from mnemolog.domain.errors import Conflict
+from mnemolog.domain.errors import Conflict, NotFound
 from mnemolog.domain.learning import contracts, episodes, pattern_updates, refinement_decisions, refinements
+from mnemolog.domain.learning.contracts import Clause
 from mnemolog.domain.learning.episodes import EpisodeEvaluated, EpisodeRecorded, EvaluationBody
 from mnemolog.domain.learning.findings import Case
 from mnemolog.domain.learning.pattern_updates import Miner
@@ -109,7 +110,7 @@ def test_only_a_recent_recall_spares_an_episode(action, days_ago, spared):
 
 def test_an_agents_contract_spares_its_episodes_until_its_period_ends():
     scene = Scenario(project="shop", agent="helper")
-    scene.given(contracts.settle, (contracts.Clause("episode", None, 2 * DAY),), None)
+    scene.given(contracts.settle, (Clause("episode", None, 2 * DAY),), None)
     old = [failure(scene), failure(scene)]
     assert plan_for(scene).choose(old, DAY, lambda episode: []) == []
     scene.now += 2 * DAY
@@ -135,3 +136,14 @@ def test_words_that_have_had_their_trial_get_no_second_one():
     ended = scene.given_event(rejected, refinements.trial_stream(refinement)).envelope
     with pytest.raises(Conflict, match=f"as {refinement}, and is rejected"):
         scene.when(refinement_decisions.propose, plan, ended)
+
+
+def test_a_contract_takes_the_place_of_the_one_for_the_same_kind_and_repeating_it_writes_nothing():
+    scene = Scenario(project="shop", agent="helper")
+    scene.given(contracts.settle, (Clause("message", None, DAY), Clause(None, "drafts", reset_on="done")), None)
+    longer = Clause("message", None, "forever")
+    changed, _ = scene.when(contracts.put, longer, None)  # the second event moves the tenant's control stream
+    assert changed.terms == (contracts.Term("message", "forever", False), contracts.Term(None, None, True))
+    assert scene.when(contracts.put, longer, None) == []
+    with pytest.raises(NotFound, match="no contract for kind 'episode'"):
+        scene.when(contracts.drop, Clause("episode", None), None)

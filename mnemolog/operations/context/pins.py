@@ -5,9 +5,8 @@ from datetime import timedelta
 
 from mnemolog.domain import records
 from mnemolog.domain.access import Access
-from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import NotFound
 from mnemolog.domain.labels import Classification, Scope
+from mnemolog.domain.prompts.pins import plan_unpin
 from mnemolog.domain.results import Record
 from mnemolog.domain.values import check_choice, check_name
 from mnemolog.engine import arguments
@@ -89,7 +88,7 @@ def unpin(handle: Handle, /, name: str, *, scope: Scope | None = None, idempoten
         NotFound: No block of this name is pinned at this scope.
     """
     inputs = (check_name(name, "A block's name"), _scope(scope))
-    return write_record(handle, _plan_unpin, inputs, idempotency_key)
+    return write_record(handle, plan_unpin, inputs, idempotency_key)
 
 
 @operation("memory.pins", "read", action="records")
@@ -101,15 +100,6 @@ def pins(handle: Handle, /) -> list[Record]:
         return Reading(list(map(handle.present(access).record, found)), found)
 
     return handle.read(query)[0]
-
-
-def _plan_unpin(batch: Batch, access: Access, name: str, scope: Scope | None) -> records.Write:
-    scope = scope or access.default_scope
-    block = batch.lookup(records.key_name(access.partition_for(scope), name, "block"))
-    head = batch.head(block) if block else None
-    if head is None or isinstance(head.envelope.facts, records.RecordForgotten):
-        raise NotFound(f"No block {name!r} is pinned at {scope} scope in {access.address.describe()}. Check its scope.")
-    return records.plan_forget(batch, access, block, None)
 
 
 def _scope(scope: object) -> Scope | None:

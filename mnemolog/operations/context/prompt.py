@@ -118,9 +118,8 @@ def choose(handle: Handle, /, request: Request, given: Given, counter: Counter) 
     """Choose what goes into a prompt. A run records the choice, as references, and the prompt is laid out from that."""
 
     def query(access: Access) -> Reading[tuple[Material, int]]:
-        material, tokens = fit(
-            gather(handle, access, request), request, Layout(given, request.query, best_passage), counter
-        )
+        layout = Layout(given, request.query, best_passage)
+        material, tokens = fit(gather(handle, access, request), request, layout, counter)
         return _reading_of((material, tokens), material.contents(), material.references(), request)
 
     (material, tokens), receipt = handle.read(query)

@@ -9,12 +9,10 @@ from msgspec.structs import astuple
 
 from mnemolog.domain.access import Access
 from mnemolog.domain.actions import Action
-from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import NotFound
 from mnemolog.domain.governance.control import Rules
 from mnemolog.domain.governance.retention import bounded
 from mnemolog.domain.learning import clause_checks, contracts
-from mnemolog.domain.learning.contracts import Clause, ContractsSet, ContractsTriggered, Keep, Kind
+from mnemolog.domain.learning.contracts import Clause, ContractsSet, ContractsTriggered, Keep, Kind, settle
 from mnemolog.domain.values import check_name
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.shared_shapes import PERIOD, RETENTION_RULES, period_from_sent
@@ -24,7 +22,6 @@ from mnemolog.operations.governance.arguments import optional_reason
 from mnemolog.operations.retention.enforcement import apply_trigger
 
 Period = timedelta | Literal["forever"] | None
-_Clauses = tuple[Clause, ...]
 _CHANGE = Action("contract", sweep="none")
 
 
@@ -119,11 +116,7 @@ def set_contract(
         Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
     """
     new = clause_checks.clause(kind, category, keep, reset_on)
-
-    def change(was: _Clauses) -> _Clauses:
-        return tuple({clause.covers: clause for clause in (*was, new)}.values())
-
-    return _change(handle, change, ("set", new), reason, idempotency_key)
+    return _change(handle, contracts.put, "set", new, reason, idempotency_key)
 
 
 @operation("contracts.remove", "write", action=_CHANGE)
@@ -151,14 +144,7 @@ def remove(
     Raises:
         NotFound: The agent has no such contract.
     """
-    gone = clause_checks.covered(kind, category)
-
-    def change(was: _Clauses) -> _Clauses:
-        if all(clause.covers != gone.covers for clause in was):
-            raise NotFound(f"The agent has no contract for {gone.describe()}. List its contracts to see them.")
-        return tuple(clause for clause in was if clause.covers != gone.covers)
-
-    return _change(handle, change, ("remove", gone), reason, idempotency_key)
+    return _change(handle, contracts.drop, "remove", clause_checks.covered(kind, category), reason, idempotency_key)
 
 
 @operation("contracts.replace", "write", action=_CHANGE, shapes={"contracts": RETENTION_RULES})
@@ -184,8 +170,7 @@ def replace(
     Raises:
         Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
     """
-    new = clause_checks.clauses(contracts)
-    return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
+    return _change(handle, settle, "replace", clause_checks.clauses(contracts), reason, idempotency_key)
 
 
 @operation("contracts.load", "write", action=_CHANGE)
@@ -206,8 +191,7 @@ def load(
     Raises:
         Denied: A period is outside the tenant's floor and ceiling, or the token may not change this agent's contracts.
     """
-    new = clause_checks.from_toml(toml)
-    return _change(handle, lambda was: new, ("replace", new), reason, idempotency_key)
+    return _change(handle, settle, "replace", clause_checks.from_toml(toml), reason, idempotency_key)
 
 
 @operation("contracts.trigger", "write", action="reset", sweep="none")
@@ -235,16 +219,10 @@ def trigger(handle: Handle, /, name: str, *, idempotency_key: str | None = None)
 
 
 def _change(
-    handle: Handle, change: Callable[[_Clauses], _Clauses], inputs: object, reason: object, key: object
+    handle: Handle, decide: Callable[..., None], verb: str, given: object, reason: object, key: object
 ) -> list[Contract]:
     why = optional_reason(reason)
-
-    def decide(batch: Batch, access: Access) -> None:
-        new = change(contracts.clauses_in(contracts.latest(batch.streams, access)))
-        clause_checks.require_few(len(new))
-        contracts.settle(batch, access, new, why)
-
-    events, _ = handle.write(decide, key, (inputs, why))
+    events, _ = handle.write(lambda batch, access: decide(batch, access, given, why), key, ((verb, given), why))
     access = handle.admitted()
     written = next((event for event in events if isinstance(event.envelope.facts, ContractsSet)), None)
     return _presented(contracts.clauses_in(written or contracts.latest(handle.log, access)), access.rules)

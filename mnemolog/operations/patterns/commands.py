@@ -4,9 +4,8 @@ from datetime import timedelta
 from typing import Any
 
 from mnemolog.domain import records
-from mnemolog.domain.access import Access
-from mnemolog.domain.batch import Batch
 from mnemolog.domain.labels import SCOPES, Scope
+from mnemolog.domain.learning.patterns import plan_promote
 from mnemolog.domain.results import Record
 from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice, check_flag, check_name
@@ -65,7 +64,7 @@ def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency
         The copy or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
     """
     change = records.Change(scope=check_choice(scope, "scope", SCOPES))
-    return write_record(handle, _plan_promote, (check_name(id, "id"), change), idempotency_key)
+    return write_record(handle, plan_promote, (check_name(id, "id"), change), idempotency_key)
 
 
 @operation("patterns.prune", "write", action=PRUNE)
@@ -97,9 +96,3 @@ def prune(
         check_name(idempotency_key, "idempotency_key")
     ages = duration_micros(older_than, "older_than"), duration_micros(recalled_within, "recalled_within")
     return pruner.prune(handle.inspecting() if dry_run else handle, *ages, dry_run)
-
-
-def _plan_promote(batch: Batch, access: Access, id: str, change: records.Change) -> records.Write:
-    if getattr(access.require(batch.streams, id, "pattern").envelope.facts, "form", None) != "pattern":
-        raise access.not_found(id, "pattern")
-    return records.plan_promote(batch, access, id, change)

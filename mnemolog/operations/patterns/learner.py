@@ -5,6 +5,7 @@ again.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,13 +44,18 @@ class _Wording(Struct):
     strategy: str
 
 
+class Learned(NamedTuple):
+    miners: list[Miner]
+    changed: int  # how many patterns
+
+
 def learn_for_all(handle: Handle, model: Model | None, progress: Progress) -> int:
     """Learn for each user of a handle with `all_users`, and then for the handle's own scope."""
     others, changed = other_users(handle), 0
     for done, other in enumerate(others):
         progress("Learning", done, len(others))
-        changed += learn(other, model, publish=False)[1]
-    return changed + learn(handle, model, publish=may_publish(handle))[1]
+        changed += learn(other, model, publish=False).changed
+    return changed + learn(handle, model, publish=may_publish(handle)).changed
 
 
 def may_publish(handle: Handle) -> bool:
@@ -81,10 +87,8 @@ def mine(handle: Handle, access: Access, publish: bool) -> list[Miner]:
     return [*own, miner(members, True)] if publish and members else own
 
 
-def learn(
-    handle: Handle, model: Model | None = None, key: str | None = None, *, publish: bool
-) -> tuple[list[Miner], int]:
-    """Bring the patterns up to date. It returns what was mined, and how many patterns changed."""
+def learn(handle: Handle, model: Model | None = None, key: str | None = None, *, publish: bool) -> Learned:
+    """Bring the patterns up to date. With `publish`, that includes the project's, which are learned across users."""
     worded: dict[str, _Wording] = {}  # kept across attempts, so that the model is asked about each text only once
     for _ in range(ATTEMPTS):
         with suppress(Stale):
@@ -94,7 +98,7 @@ def learn(
 
 def _attempt(
     handle: Handle, model: Model | None, key: str | None, publish: bool, worded: dict[str, _Wording]
-) -> tuple[list[Miner], int]:
+) -> Learned:
     access = handle.admitted()
     if publish and access.rules.promotion_needs_approval:
         problem = "The policy wants approval for whatever is shared. Learn for each user, then use patterns.promote()."
@@ -109,7 +113,7 @@ def _attempt(
                 _reword(update, model, worded)
         commit = partial(pattern_updates.commit, control_version=access.control_version, updates=due)
         handle.write(commit, key, model and name_of(model))
-    return miners, len(due)
+    return Learned(miners, len(due))
 
 
 def _studied(handle: Handle, access: Access) -> Iterator[Studied]:

@@ -68,7 +68,7 @@ def _prune_partition(handle: Handle, older_than: int, recalled_within: int, dry_
     if dry_run:
         miners = learner.mine(handle, handle.under(learner.LEARN).admitted(), publish=False)
     else:
-        miners = learner.learn(handle, publish=False)[0]
+        miners = learner.learn(handle, publish=False).miners
     old = [one for mined in miners for one in old_enough(access, mined, older_than)]
     doomed = handle.derived.lineage.query(lambda db: plan.choose(old, recalled_within, partial(_receipts_of, db)))
     for start in range(0, len(doomed), _BATCH_EPISODES):
