@@ -46,7 +46,7 @@ class Relation(IntEnum):
 _FILED = {"run.started": Relation.RUN, "grant.issued": Relation.GRANT, "erasure.started": Relation.ERASURE}
 
 
-class Link(NamedTuple):
+class LineageLink(NamedTuple):
     """A link from one version of `stream` to the versions of `target` from `first` to `last`."""
 
     target: str
@@ -63,47 +63,47 @@ def started_as(streams: Streams, stream: str, kind: type[F]) -> Envelope[F] | No
     return first.envelope if first and isinstance(first.envelope.facts, kind) else None
 
 
-def links_of(envelope: Envelope[Any]) -> Iterator[Link]:
+def links_of(envelope: Envelope[Any]) -> Iterator[LineageLink]:
     facts, own = envelope.facts, (envelope.stream, envelope.version)
     trace = isinstance(facts, ItemsRead | AccessRefused | NameBound)
     if envelope.version == 1:
         relation = Relation.TRACE if trace else _relation_to_partition(envelope)
         yield from (
-            Link(parent, relation, *own) for parent in _parents(envelope) if parent not in ("", envelope.stream)
+            LineageLink(parent, relation, *own) for parent in _parents(envelope) if parent not in ("", envelope.stream)
         )
         if relation == Relation.ERASURE:
-            yield Link("", relation, *own)
+            yield LineageLink("", relation, *own)
     for person in envelope.subjects:
-        yield Link(person, Relation.TRACE if trace else Relation.ABOUT, *own)
+        yield LineageLink(person, Relation.TRACE if trace else Relation.ABOUT, *own)
     for source in envelope.sources:
         stream, version = split_reference(source)
-        yield Link(stream, Relation.SOURCE, *own, version, version)
+        yield LineageLink(stream, Relation.SOURCE, *own, version, version)
     if isinstance(facts, ItemsRead | KeyUsed):
         relation = Relation.READ if trace else Relation.KEY
-        yield from (Link(stream, relation, *own, first, last) for stream, first, last in facts.spans)
+        yield from (LineageLink(stream, relation, *own, first, last) for stream, first, last in facts.spans)
         if not trace and not facts.spans and envelope.cause:
-            yield Link(envelope.cause, Relation.KEY, *own, 1, 1)
+            yield LineageLink(envelope.cause, Relation.KEY, *own, 1, 1)
     elif facts.TYPE == "artifact.registered":
-        yield from (Link(maker, Relation.ABOUT, *own) for maker in (envelope.cause, facts.session) if maker)
+        yield from (LineageLink(maker, Relation.ABOUT, *own) for maker in (envelope.cause, facts.session) if maker)
     yield from _loose_links_of(envelope)
 
 
-def _loose_links_of(envelope: Envelope[Any]) -> Iterator[Link]:
+def _loose_links_of(envelope: Envelope[Any]) -> Iterator[LineageLink]:
     facts = envelope.facts
     for writer in writers_of(envelope):
-        yield Link(writer, Relation.AUTHOR, envelope.stream, 0)
+        yield LineageLink(writer, Relation.AUTHOR, envelope.stream, 0)
     if type(facts) is RecordWritten and facts.written_for is None and _is_shared_statement(envelope):
-        yield Link(envelope.actor, Relation.UNATTRIBUTED, envelope.stream, envelope.version)
+        yield LineageLink(envelope.actor, Relation.UNATTRIBUTED, envelope.stream, envelope.version)
     if isinstance(facts, ItemsKept):
-        yield from (Link(erasure, Relation.OUTPUT, envelope.stream, 1) for erasure in facts.erasures)
+        yield from (LineageLink(erasure, Relation.OUTPUT, envelope.stream, 1) for erasure in facts.erasures)
     elif isinstance(facts, ImportStarted) or (envelope.body_hash and isinstance(facts, RunEvent)):
         # The messages of an import and the steps of an added run are reached through their first event.
         if envelope.cause not in ("", envelope.stream):
-            yield Link(envelope.cause, Relation.OUTPUT, envelope.stream, envelope.version)
+            yield LineageLink(envelope.cause, Relation.OUTPUT, envelope.stream, envelope.version)
     elif envelope.body_hash and isinstance(facts, Labelled) and not facts.TYPE.startswith("step."):
         run = "" if getattr(facts, "imported", False) else envelope.cause
         for reader in filter(None, (run, getattr(facts, "receipt", ""))):
-            yield Link(reader, Relation.OUTPUT, envelope.stream, envelope.version)
+            yield LineageLink(reader, Relation.OUTPUT, envelope.stream, envelope.version)
 
 
 def _is_shared_statement(envelope: Envelope[RecordWritten]) -> bool:

@@ -6,13 +6,13 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import holds, targets
 from mnemolog.domain.governance.erasures import ErasureStarted
-from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.ports import Streams
 
 _SHORTEST_NAME = 3  # a shorter name would be taken out of ordinary references
 
 
-def facts_for(streams: Streams, access: Access, chosen: Selection) -> ErasureStarted:
+def facts_for(streams: Streams, access: Access, chosen: TargetChoice) -> ErasureStarted:
     """Resolve what the caller selected to ids, and note the legal holds that are in force now."""
     address = access.address
     if chosen.selector == "tenant" and (address.project or address.user or address.agent) and not access.origin.grant:
@@ -25,7 +25,7 @@ def facts_for(streams: Streams, access: Access, chosen: Selection) -> ErasureSta
     return ErasureStarted(chosen.selector, found, holds.in_force(streams, access.place.tenant), project)
 
 
-def without_name(reason: str | None, chosen: Selection) -> str | None:
+def without_name(reason: str | None, chosen: TargetChoice) -> str | None:
     """Take the erased user's name out of the reason, which is kept for good."""
     if reason is None or chosen.selector != "user" or len(chosen.user or "") < _SHORTEST_NAME:
         return reason

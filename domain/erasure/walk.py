@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from mnemolog.domain.erasure.lineage import Link, Relation, links_of, started_as
+from mnemolog.domain.erasure.lineage import LineageLink, Relation, links_of, started_as
 from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.ids import parse_reference, split_reference
@@ -43,7 +43,7 @@ class LineageWalk:
         """What is still to be visited: a stream and one of its versions, or None for the whole stream."""
         self.targets = {stream for stream, _ in self.wanted}
         # These three are caches, which `absorb` keeps true.
-        self._dependents: dict[str, dict[int, list[Link]]] = {}
+        self._dependents: dict[str, dict[int, list[LineageLink]]] = {}
         self._steps: dict[str, dict[int, list[int]]] = {}
         self._keys: dict[str, list[Envelope[Any]]] = {}
 
@@ -106,7 +106,7 @@ class LineageWalk:
             if link.first <= envelope.version <= link.last:
                 self._follow(link, envelope.version)
 
-    def _follow(self, link: Link, version: int | None) -> None:
+    def _follow(self, link: LineageLink, version: int | None) -> None:
         """`version` is the version of the link's target that is being erased, or None if the whole target is."""
         if link.relation in _NOT_FOLLOWED:
             return
@@ -125,7 +125,7 @@ class LineageWalk:
         taken = self._reach.versions.get(step.stream)
         return taken is not None and not taken.isdisjoint(self._step_versions(step))
 
-    def _is_from_a_write_step(self, link: Link) -> bool:
+    def _is_from_a_write_step(self, link: LineageLink) -> bool:
         """Whether the link is from the step that recorded the target's write, whose inputs are a copy of it."""
         event = self._log.event(link.stream, link.version) if link.relation == Relation.SOURCE else None
         return bool(event and isinstance(event.envelope.facts, StepEvent) and self._start_of_write(event.envelope))

@@ -45,7 +45,7 @@ class HoldReleased(Facts, frozen=True):
     BODY = Reason
 
 
-def place(batch: Batch, access: Access, selection: targets.Selection, reason: str) -> None:
+def place(batch: Batch, access: Access, selection: targets.TargetChoice, reason: str) -> None:
     chosen = targets.resolve(batch.streams, access, selection)
     held = tuple(dict.fromkeys(needed for target in chosen for needed in _widened(batch.streams, target)))
     hold, people = batch.start(new_id()), held[:1] if selection.selector == "user" else ()
@@ -67,7 +67,7 @@ def in_force(streams: Streams, tenant: str) -> tuple[str, ...]:
     return tuple(sorted(hold for hold in streams.named(tenant, "hold").values() if streams.version(hold) == 1))
 
 
-class Protection:
+class HoldCoverage:
     """Says which of some legal holds cover an event."""
 
     def __init__(self, streams: Streams, holds: Iterable[str]) -> None:

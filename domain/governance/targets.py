@@ -18,7 +18,7 @@ from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.sessions import SessionStarted, session_name
 
 
-class Selection(Struct, frozen=True):
+class TargetChoice(Struct, frozen=True):
     """What a caller has selected, by name. With a session or a run, `user` says whose it is."""
 
     selector: Selector
@@ -27,7 +27,7 @@ class Selection(Struct, frozen=True):
     items: tuple[str, ...] = ()
 
 
-def project_limit(streams: Streams, access: Access, selection: Selection) -> str:
+def project_limit(streams: Streams, access: Access, selection: TargetChoice) -> str:
     """Return the project outside which an erasure may destroy nothing, or the empty string if there is none."""
     if access.terms.project or selection.selector != "user" or not access.address.project:
         return access.terms.project
@@ -36,7 +36,7 @@ def project_limit(streams: Streams, access: Access, selection: Selection) -> str
     return access.place.project
 
 
-def resolve(streams: Streams, access: Access, selection: Selection, project: str = "") -> tuple[str, ...]:
+def resolve(streams: Streams, access: Access, selection: TargetChoice, project: str = "") -> tuple[str, ...]:
     """Return the ids of the targets. With a `project`, a user stands for their partition of that project alone."""
     # A command binds its tenant's name before it runs, so the id alone doesn't show that there was one.
     if not streams.version(access.place.tenant):

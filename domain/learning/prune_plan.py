@@ -34,7 +34,7 @@ class PrunePlan:
         """`seen` is where the log ended before the episodes were read."""
         self._streams, self._access, self._seen = streams, access, seen
         self.holds = holds.in_force(streams, access.place.tenant)
-        self._protection = holds.Protection(streams, self.holds)
+        self._protection = holds.HoldCoverage(streams, self.holds)
         self._contracts = contracts.in_force(streams, access.place.tenant)
         self._clauses = {agent: contracts.clauses_in(streams.event(*at)) for agent, at in self._contracts.items()}
         self._touched: set[str] = set()

@@ -2,7 +2,7 @@
 
 import apsw
 
-from mnemolog.domain.erasure.lineage import Link, Relation, links_of
+from mnemolog.domain.erasure.lineage import LineageLink, Relation, links_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.sessions import MessageAppended
 
@@ -24,7 +24,7 @@ class LineageProjector:
     receipts: tuple[str, ...] = (f"SELECT * FROM links WHERE relation IN {_READING} ORDER BY 1, 2, 3, 4, 5, 6",)
 
     def apply(self, db: apsw.Connection, events: list[Event]) -> None:
-        links: list[Link] = []
+        links: list[LineageLink] = []
         authors: set[tuple[str, str]] = set()
         for envelope in (event.envelope for event in events):
             facts = envelope.facts
@@ -33,11 +33,11 @@ class LineageProjector:
                 links += links_of(envelope)
             elif envelope.actor:
                 authors.add((envelope.actor, envelope.stream))
-        links += (Link(actor, Relation.AUTHOR, session, 0) for actor, session in authors)
+        links += (LineageLink(actor, Relation.AUTHOR, session, 0) for actor, session in authors)
         db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
 
 
-def links_to(db: apsw.Connection, target: str, first: Relation, last: Relation) -> list[Link]:
+def links_to(db: apsw.Connection, target: str, first: Relation, last: Relation) -> list[LineageLink]:
     """Return the links to a stream whose relation lies between `first` and `last`, both included."""
     sql = "SELECT * FROM links WHERE target = ? AND relation BETWEEN ? AND ?"
-    return list(map(Link._make, db.execute(sql, (target, int(first), int(last)))))
+    return list(map(LineageLink._make, db.execute(sql, (target, int(first), int(last)))))

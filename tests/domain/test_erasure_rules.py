@@ -18,7 +18,7 @@ from mnemolog.domain.governance.erasures import (
     ToReview,
 )
 from mnemolog.domain.governance.holds import HoldPlaced, HoldReleased
-from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.messages import MessageBody, new_message
 from mnemolog.domain.receipts import ItemsRead
@@ -40,7 +40,7 @@ def given_a_record(scene, text="Likes tea", **options):
 
 
 def chosen(*items):
-    return Selection("items", items=tuple(item.stream for item in items))
+    return TargetChoice("items", items=tuple(item.stream for item in items))
 
 
 def fence(batch, access, selection):
@@ -76,7 +76,7 @@ def test_nothing_may_cite_the_target_of_an_open_erasure(scene):
 def test_a_handle_that_names_a_user_cannot_erase_the_whole_tenant(scene):
     given_a_record(scene)
     with pytest.raises(Invalid, match="whole tenant"):
-        scene.when(fence, Selection("tenant"))
+        scene.when(fence, TargetChoice("tenant"))
 
 
 def test_retention_starts_purges_and_ends_its_sweep_in_one_batch(scene):
@@ -149,6 +149,6 @@ def test_an_erasure_for_one_project_leaves_what_lies_in_another_to_review(scene)
 
 
 def test_the_reason_that_is_kept_loses_the_erased_name_but_no_longer_word():
-    assert requests.without_name("ada's request, via canada", Selection("user", "ada")) == (
+    assert requests.without_name("ada's request, via canada", TargetChoice("user", "ada")) == (
         "[erased]'s request, via canada"
     )

@@ -9,6 +9,7 @@ import pytest
 
 import mnemolog
 from mnemolog.cli import main
+from mnemolog.engine.table import OPERATIONS
 from mnemolog.operations.erasure import text_search
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention import expiry, sweeps
@@ -304,3 +305,19 @@ def test_a_sweep_restarts_a_read_only_if_it_takes_what_was_read(store, mem, cloc
 
     monkeypatch.setattr(text_search, "matches", overtaken)
     assert (len(mem.find(term)), len(calls)) == (found, attempts)
+
+
+def test_only_these_actions_depart_from_the_default_sweep():
+    """An action that sweeps too little serves overdue content. One that sweeps too much destroys it before a hold."""
+    grants, holds = "authorize grant revoke reinstate grants", "hold holds governance_receipts"
+    terms, erasing = "policy set_policy contract contracts reset", "erase erasures keep retention"
+    expected = {
+        **dict.fromkeys(f"{grants} {holds} {terms} {erasing}".split(), "none"),
+        **dict.fromkeys(("find", "report", "evidence"), "tenant"),
+        **dict.fromkeys(("history", "feed"), "expired"),
+        "append": "background",
+        "release": "next_call",
+    }
+    declared = {(entry.action.name, entry.action.sweep) for entry in OPERATIONS.values()}
+    assert declared == {(name, expected.get(name, "overdue")) for name, _ in declared}
+    assert declared >= set(expected.items())

@@ -6,7 +6,7 @@ from typing import Any
 
 from mnemolog.domain.erasure.lineage import Relation
 from mnemolog.domain.events import Envelope
-from mnemolog.domain.governance.holds import Protection
+from mnemolog.domain.governance.holds import HoldCoverage
 from mnemolog.domain.ports import Log
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
@@ -21,7 +21,7 @@ class HeldRuns:
     def __init__(self, log: Log, lineage: View, holds: tuple[str, ...]) -> None:
         self._log = log
         self._lineage = lineage
-        self._protection = Protection(log, holds)
+        self._protection = HoldCoverage(log, holds)
         self.holds_on_run = cache(self._read_holds_on_run)
         self._held_spans = cache(self._read_held_spans)
 

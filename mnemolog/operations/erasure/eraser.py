@@ -21,7 +21,7 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.erasure import requests
 from mnemolog.domain.erasure.closure import Closure
-from mnemolog.domain.erasure.lineage import Link, Relation
+from mnemolog.domain.erasure.lineage import LineageLink, Relation
 from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.errors import Conflict, Error, NotFound, Unavailable
 from mnemolog.domain.events import Envelope, Event
@@ -32,7 +32,7 @@ from mnemolog.domain.governance.erasures import (
     ErasureStarted,
     events_at,
 )
-from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.ids import new_id, parse_reference
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.receipts import Stale
@@ -63,7 +63,7 @@ class Eraser:
         self._log = engine.log
 
     def erase(
-        self, handle: Handle, chosen: Selection, request: ErasureRequest, key: str | None, wait_seconds: float
+        self, handle: Handle, chosen: TargetChoice, request: ErasureRequest, key: str | None, wait_seconds: float
     ) -> Erasure:
         """Run the whole protocol for a caller's request, under their idempotency key if they gave one."""
         with self.working_on(erasure := new_id()):
@@ -103,7 +103,9 @@ class Eraser:
 
     # 1. Fence
 
-    def _fence(self, handle: Handle, erasure: str, chosen: Selection, request: ErasureRequest, key: str | None) -> str:
+    def _fence(
+        self, handle: Handle, erasure: str, chosen: TargetChoice, request: ErasureRequest, key: str | None
+    ) -> str:
         """Start the erasure and return its id, or that of the erasure which the idempotency key started earlier."""
 
         def decide(batch: Batch, access: Access) -> None:
@@ -159,7 +161,7 @@ class Eraser:
         derived, position = self._engine.derived, self._log.end().position
         derived.lineage.query(lambda db: None)  # catch the view up now, because `peek` must not under the write lock
 
-        def index(target: str, first: Relation, last: Relation) -> list[Link]:
+        def index(target: str, first: Relation, last: Relation) -> list[LineageLink]:
             return derived.lineage.peek(lambda db: links_to(db, target, first, last), position)
 
         def search(name: str, partitions: Sequence[str]) -> Iterator[Event]:
@@ -246,9 +248,6 @@ class Eraser:
         purges = ((receipt, self._last_purge(receipt.id or "")) for receipt in receipts)
         return [replace(r, unconfirmed=tuple(m.name for m in members if m.scrubbed < last)) for r, last in purges]
 
-    def events_at(self, positions: Iterable[int]) -> Iterator[Event]:  # TRANSITIONAL
-        return events_at(self._log, positions)
-
     def _purged(self, erasure: str) -> list[int]:
         return [position for purge in erasures.purges_of(self._log, erasure) for position in purge.facts.positions()]
 
@@ -256,9 +255,9 @@ class Eraser:
         return max((purge.position for purge in erasures.purges_of(self._log, erasure)), default=0)
 
 
-def _require_same_targets(handle: Handle, chosen: Selection, earlier: ErasureStarted, key: str | None) -> None:
+def _require_same_targets(handle: Handle, chosen: TargetChoice, earlier: ErasureStarted, key: str | None) -> None:
     """The key doesn't cover the selection. If that still finds something else, the first call didn't erase it."""
-    for part in [Selection("items", items=(item,)) for item in chosen.items] or [chosen]:
+    for part in [TargetChoice("items", items=(item,)) for item in chosen.items] or [chosen]:
         with suppress(NotFound, Refusal):
             if targets.resolve(handle.log, handle.access(), part)[0] not in earlier.targets:
                 raise Conflict(f"idempotency_key {key!r} was already used for another erasure. Use a new key.")

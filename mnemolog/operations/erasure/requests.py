@@ -9,7 +9,7 @@ from mnemolog.domain.erasure import requests
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.governance import erasures
 from mnemolog.domain.governance.erasures import ErasureRequest
-from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.names import find_place
 from mnemolog.domain.times import duration_micros
 from mnemolog.engine.arguments import OMITTED, Omitted
@@ -121,7 +121,7 @@ def list_erasures(handle: Handle, /, reason: str | None = None, *, tenant: Name 
     return read_whole_tenant(acting(handle, tenant), lambda access: receipts(access.place.tenant))
 
 
-def _name_check(handle: Handle, chosen: Selection) -> str:
+def _name_check(handle: Handle, chosen: TargetChoice) -> str:
     """Hash the user's name. That is slow, so it is done before the write lock is taken."""
     tenant = find_place(handle.log, handle.address).tenant
     return erasures.name_check(tenant, chosen.user or "") if chosen.selector == "user" else ""
@@ -138,7 +138,7 @@ def _same_user(handle: Handle, request: ErasureRequest) -> str | None:
     return covering[-1] if covering and is_known else None
 
 
-def _unfinished(handle: Handle, chosen: Selection, reason: str | None) -> str | None:
+def _unfinished(handle: Handle, chosen: TargetChoice, reason: str | None) -> str | None:
     """Find an open erasure that this request repeats. Its targets have gone, but it may still have files to clear.
 
     Only the reference shows that it is the same. Without one, a mistyped name would get someone else's receipt.

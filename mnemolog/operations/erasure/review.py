@@ -93,7 +93,7 @@ def keep(
     def decide(batch: Batch, access: Access) -> None:
         targets.require_whole_tenant(access)
         for item in inputs[1]:
-            is_hidden = events_of(batch.streams, item) and not _visible_events(batch.streams, access, item)
+            is_hidden = stored_events(batch.streams, item) and not _visible_events(batch.streams, access, item)
             if item not in listed or is_hidden:
                 raise NotFound(f"{item[:80]!r} is not left to review by {reference!r}. Nothing was recorded.")
         concerned = dict.fromkeys(erasure for item in inputs[1] for erasure in listed[item])
@@ -127,21 +127,21 @@ def undecided(engine: Engine, started: Event) -> dict[str, Doubt]:
     if not (doubts := doubts_of(engine, started)):
         return {}
     kept = {item for event in decisions_on(engine, started.envelope.stream) for item in event.envelope.facts.items}
-    return {item: doubt for item, doubt in doubts.items() if item not in kept and events_of(engine.log, item)}
+    return {item: doubt for item, doubt in doubts.items() if item not in kept and stored_events(engine.log, item)}
 
 
-def events_of(streams: Streams, item: str) -> list[Event]:
+def stored_events(streams: Streams, item: str) -> list[Event]:
     """Return those of an item's events that still have their content."""
     return [event for event in erasures.events_of(streams, item) if event.payload is not None]
 
 
 def _was_stored_by(streams: Streams, item: str, position: int) -> bool:
-    return any(event.envelope.position < position for event in events_of(streams, item))
+    return any(event.envelope.position < position for event in stored_events(streams, item))
 
 
 def _visible_events(streams: Streams, access: Access, item: str) -> list[Event]:
     """Return an item's stored events if the caller may see them all. A review covers every project of the tenant."""
-    events = events_of(streams, item)
+    events = stored_events(streams, item)
     everywhere = replace(access, partitions=tuple(event.envelope.partition for event in events))
     return events if all(is_visible(everywhere, event.envelope) for event in events) else []
 

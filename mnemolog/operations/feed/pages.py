@@ -23,7 +23,7 @@ PAGE_BYTES = 4 * 2**20
 _WINDOW_EVENTS = 250
 
 
-@operation("memory.feed", "read", rights=("read",))
+@operation("memory.feed", "read", rights=("read",), sweep="expired")
 def feed(handle: Handle, /, *, after: int = 0, limit: int = 100) -> FeedPage:
     """Get the events after a position that this handle may see, oldest first.
 

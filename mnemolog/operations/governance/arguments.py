@@ -14,7 +14,7 @@ from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Denied, Invalid
 from mnemolog.domain.governance import targets
-from mnemolog.domain.governance.targets import Selection
+from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.names import name_of
 from mnemolog.domain.values import check_name, check_text
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
@@ -76,17 +76,17 @@ def attributed(handle: Handle) -> Handle:
     return handle.for_scope(replace(address, actor=f"login:{account}"))
 
 
-def selection(user: Name, session: Name, run: Name, items: Any, everything: object) -> Selection:
+def selection(user: Name, session: Name, run: Name, items: Any, everything: object) -> TargetChoice:
     """Check the selectors of an erasure or a legal hold.
 
     Only an explicit `everything=True` selects the whole tenant, so that an unset variable can never do that.
     """
     whose, chat, job = optional_name(user, "user"), optional_name(session, "session"), optional_name(run, "run")
-    chosen = [Selection("session", whose, chat)] if chat else []
-    chosen += [Selection("run", whose, job)] if job else []
-    chosen += [Selection("user", whose)] if whose and not chosen else []
-    chosen += [Selection("items", items=item_ids(items))] if items is not OMITTED else []
-    chosen += [Selection("tenant")] if everything is True else []
+    chosen = [TargetChoice("session", whose, chat)] if chat else []
+    chosen += [TargetChoice("run", whose, job)] if job else []
+    chosen += [TargetChoice("user", whose)] if whose and not chosen else []
+    chosen += [TargetChoice("items", items=item_ids(items))] if items is not OMITTED else []
+    chosen += [TargetChoice("tenant")] if everything is True else []
     if len(chosen) != 1:
         raise Invalid("Select exactly one of user=, session=, run=, items=, or everything=True for the whole tenant.")
     return chosen[0]

@@ -95,7 +95,7 @@ def list_records(
     return handle.read(query)[0]
 
 
-@operation("memory.history", "read")
+@operation("memory.history", "read", sweep="expired")
 def history(handle: Handle, /, id: str, *, known_at: datetime | None = None) -> list[Record]:
     """List every version and retirement of a record, oldest first, each with its time, actor and cause.
 

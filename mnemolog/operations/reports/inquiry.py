@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain.access import Access, Refusal, classification_of
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.erasure.lineage import Link, Relation
+from mnemolog.domain.erasure.lineage import LineageLink, Relation
 from mnemolog.domain.errors import NotFound
 from mnemolog.domain.events import Envelope, Event, Name
 from mnemolog.domain.governance import erasures, targets
@@ -93,7 +93,7 @@ class Inquiry:
         what = "user" if kind == "person" else kind
         raise NotFound(f"There is no {what} {name!r} in tenant {self.access.address.tenant!r}. Check the name.")
 
-    def links(self, streams: Iterable[str], relation: Relation) -> list[Link]:
+    def links(self, streams: Iterable[str], relation: Relation) -> list[LineageLink]:
         wanted = list(streams)
         return self.derived.lineage.query(
             lambda db: [link for target in wanted for link in links_to(db, target, relation, relation)]

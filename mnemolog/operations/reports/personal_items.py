@@ -8,7 +8,7 @@ from mnemolog.domain.governance.erasures import ErasureStarted, events_at
 from mnemolog.domain.receipts import ItemsRead
 from mnemolog.domain.runs.lifecycle import RunStarted
 from mnemolog.operations.erasure.eraser import Eraser
-from mnemolog.operations.erasure.review import events_of
+from mnemolog.operations.erasure.review import stored_events
 from mnemolog.operations.reports.inquiry import Inquiry
 from mnemolog.projections.items import queries
 from mnemolog.projections.items.retirements import superseded
@@ -30,10 +30,10 @@ def personal_items(inquiry: Inquiry, user: str) -> list[PersonalItem]:
     log, person, eraser = inquiry.log, inquiry.lookup("person", user), Eraser(inquiry.engine)
     members = (log.lookup(Name(project, "member", person)) for project in log.named(inquiry.tenant, "project").values())
     closure = eraser.plan(ErasureStarted("user", (person, *filter(None, members))))
-    listed = [event.envelope for entry in closure.to_review() for event in events_of(log, entry.item)]
+    listed = [event.envelope for entry in closure.to_review() for event in stored_events(log, entry.item)]
     # A run that is listed stands for its steps too.
     journals = [envelope.facts.journal for envelope in listed if isinstance(envelope.facts, RunStarted)]
-    listed += (event.envelope for journal in journals for event in events_of(log, journal))
+    listed += (event.envelope for journal in journals for event in stored_events(log, journal))
     doubtful = {envelope.position for envelope in listed}
     positions = sorted(doubtful.union(closure.take()))
     states = _states(inquiry, positions)

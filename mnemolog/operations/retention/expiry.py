@@ -6,6 +6,8 @@ Two things happen in the threads of the store's own callers.
   reach. So no query has to know about retention, and a sweep that fails refuses the call.
 - About once a minute, calls take turns at a round of every tenant, which destroys the rest. It includes what is past
   its `ttl`, which the gate hides in the meantime.
+
+Each operation says how it takes part in these with its `sweep`, which `mnemolog.domain.actions.Sweep` explains.
 """
 
 import os
@@ -29,16 +31,6 @@ from mnemolog.operations.retention.sweeps import Agenda, Sweeper, Work
 from mnemolog.projections.ages import lifetimes
 from mnemolog.replay.views import View
 
-# TRANSITIONAL, until each of these actions declares its own `sweep`.
-_BY_NAME: dict[str, Sweep] = {
-    **dict.fromkeys(("authorize", "grant", "revoke", "reinstate", "grants", "policy", "set_policy"), "none"),
-    **dict.fromkeys(("contract", "contracts", "reset", "hold", "holds", "governance_receipts"), "none"),
-    **dict.fromkeys(("erase", "erasures", "keep", "retention"), "none"),
-    **dict.fromkeys(("append", "step"), "background"),
-    **dict.fromkeys(("find", "report", "evidence"), "tenant"),
-    **dict.fromkeys(("history", "feed"), "expired"),
-    "release": "next_call",
-}
 _INCLUDING_EXPIRED = ("expired", "tenant")
 
 _QUIET_ROUND_MICROS = 10**6
@@ -86,8 +78,7 @@ class AutomaticExpiry:
         self.error: str | None = None
 
     def must_sweep(self, action: Action, access: Access) -> bool:
-        sweep = _BY_NAME.get(action.name, action.sweep)
-        if sweep in ("background", "none", "next_call") or not access.place.tenant:
+        if (sweep := action.sweep) in ("background", "none", "next_call") or not access.place.tenant:
             return False
         state = self._state_of(access.place.tenant, access.control_version, access.rules)
         return sweep in _INCLUDING_EXPIRED or not (
@@ -96,16 +87,15 @@ class AutomaticExpiry:
 
     def sweep_for(self, action: Action, access: Access) -> None:
         if not self._log.is_held():  # under the lock, this is part of a command that was checked when it began
-            self._complete(self._within_reach(_BY_NAME.get(action.name, action.sweep), access))
+            self._complete(self._within_reach(action.sweep, access))
 
     def sweep_all(self) -> None:
         with self._log.current():
             self._complete(self._every_tenant(self._log.clock()))
 
     def take_turn(self, action: Action, now: int) -> None:
-        sweep = _BY_NAME.get(action.name, action.sweep)
-        if sweep in ("none", "next_call"):
-            if sweep == "next_call":  # what lost its protection goes at the next call, or when the store is closed
+        if action.sweep in ("none", "next_call"):
+            if action.sweep == "next_call":  # what lost its protection goes then, or when the store is closed
                 self._was_used, self._next_round_at = True, 0
             return
         self._was_used = True

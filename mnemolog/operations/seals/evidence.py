@@ -89,7 +89,7 @@ def _resolve(streams: Streams, access: Access, user: str | None, run: str | None
         owner = gate.to_read(streams, replace(access.address, user=user), access.now, access.clock) if user else access
         return (lifecycle.find(streams, owner, run).stream,)
     if user:
-        return targets.resolve(streams, access, targets.Selection("user", user))
+        return targets.resolve(streams, access, targets.TargetChoice("user", user))
     targets.require_whole_tenant(access)
     return ()
 

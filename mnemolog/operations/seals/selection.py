@@ -8,7 +8,7 @@ from apsw import Connection
 
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
-from mnemolog.domain.erasure.lineage import Link, Relation
+from mnemolog.domain.erasure.lineage import LineageLink, Relation
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.erasures import events_at
 from mnemolog.domain.governance.evidence import is_in_scope, may_show_body
@@ -70,7 +70,7 @@ def _reached(handle: Handle, targets: tuple[str, ...]) -> set[int]:
     return positions
 
 
-def _links(db: Connection, stream: str) -> list[Link]:
+def _links(db: Connection, stream: str) -> list[LineageLink]:
     return links_to(db, stream, Relation.RUN, Relation.ABOUT) + links_to(db, stream, Relation.TRACE, Relation.TRACE)
 
 

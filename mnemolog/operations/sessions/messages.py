@@ -27,7 +27,7 @@ from mnemolog.projections.items.rows import Item, items_of
 _LAST_VERSION = 2**63 - 1
 
 
-@operation("session.append", "write", always_commits=True)
+@operation("session.append", "write", sweep="background", always_commits=True)
 def append(
     handle: Handle,
     session: str,
@@ -76,7 +76,7 @@ def append(
     return _append(handle, session, [checked], idempotency_key)[0]
 
 
-@operation("session.extend", "write", action="append", shapes={"messages": MESSAGES})
+@operation("session.extend", "write", action="append", sweep="background", shapes={"messages": MESSAGES})
 def extend(
     handle: Handle,
     session: str,
