@@ -15,6 +15,8 @@ PAIR_STARTS = tuple(encode([role, None])[:-1] for role in _PAIR_ROLES)
 
 
 class Chat(NamedTuple):
+    """What the thread needs to know about one chat message."""
+
     spelling: Literal["object", "dict", "pair"]
     role: str
     text: str
@@ -25,6 +27,7 @@ class Chat(NamedTuple):
 
     @property
     def is_stand_in(self) -> bool:
+        """Whether `stand_ins` made this message, in place of an erased tool call or result."""
         return self.text == ERASED and bool(self.calls or self.answers)
 
 
@@ -34,6 +37,7 @@ def is_message(keys: Sequence[object]) -> bool:
 
 
 def chat_of(tree: Any) -> Chat | None:
+    """Read a tree as a chat message, or return None if it isn't one."""
     if type(tree) is list:
         is_pair = len(tree) == 2 and tree[0] in _PAIR_ROLES and isinstance(tree[1], str | list)
         return Chat("pair", _ROLES.get(tree[0]) or tree[0], _text(tree[1])) if is_pair else None
@@ -57,9 +61,10 @@ def chat_of(tree: Any) -> Chat | None:
 
 
 def stand_ins(chats: Sequence[Chat | None], gaps: Sequence[bool]) -> dict[int, list[Any]]:
-    """Messages to insert before some places in a chat, so that no tool call or result has lost its other half.
+    """Make the messages to insert in a chat, by place, so that no tool call or result lacks its other half.
 
-    Providers refuse such a history. Only a gap is mended: a call at the end of a whole chat is waiting for its result.
+    Providers refuse a history in which one does. Only a gap is mended, because a call at the end of a whole chat is
+    still waiting for its result.
     """
     called = {call for chat in chats if chat for call in chat.calls}
     answered = {chat.answers for chat in chats if chat}

@@ -1,6 +1,7 @@
-"""Restating a thread of the first release as parts, so that one message can be erased from it.
+"""Stores a thread of the first release again as parts, so that one message can be erased from it.
 
-The old checkpoints stay, as duplicates, until anything in their session is erased or expires. Then they all go.
+This is called restating. The old checkpoints stay, as duplicates, until anything in their session is erased or expires.
+Then they all go.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints import first_release, items, trees, words
 from mnemolog.domain.checkpoints.index import Index
-from mnemolog.domain.checkpoints.packer import Label
+from mnemolog.domain.checkpoints.packer import ValueName
 from mnemolog.domain.checkpoints.writer import Put, PutWrites, Writer
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.messages import MessageBody
@@ -26,17 +27,19 @@ from mnemolog.domain.values import encode
 _LARGEST_BYTES = 16 * limits.STEP_BYTES  # the first release compressed, so it took values above today's limit
 
 
-class Place(NamedTuple):
-    """A message's id and time, for one that is at hand without its event."""
+class MessageStamp(NamedTuple):
+    """The id and the time of a message whose event is not at hand."""
 
     reference: str
     recorded_at: int
 
 
-P = TypeVar("P", Place, Envelope[Any])
+P = TypeVar("P", MessageStamp, Envelope[Any])
 
 
 class Restated(NamedTuple):
+    """A new message, and the old one whose labels and author it keeps."""
+
     fields: dict[str, Any]
     original: Envelope[MessageAppended]
     at: int
@@ -52,9 +55,9 @@ def is_restated(event: Event) -> bool:
 
 
 def digest_of(event: Event) -> bytes | None:
-    """What identifies a restated part in every store that restates its thread, though its id and token differ.
+    """Hash a restated part, so that it can be recognised in another store that has restated the same thread.
 
-    None for any other event, and for a part that has been erased.
+    Its id and its token differ there. The result is None for any other event, and for a part that has been erased.
     """
     part = words.item_in(event.payload) if is_restated(event) else None
     if not isinstance(part, items.Part):
@@ -63,6 +66,7 @@ def digest_of(event: Event) -> bytes | None:
 
 
 def is_thread(streams: Streams, stream: str) -> bool:
+    """Whether a stream is a session that holds a LangGraph thread."""
     first = streams.event(stream, 1)
     named = body_of(first) if first and isinstance(first.envelope.facts, SessionStarted) else None
     return bool(named and named.name.startswith(items.SESSION_PREFIX))
@@ -74,7 +78,7 @@ def needs_restating(session: Sequence[Event]) -> bool:
 
 
 def restated(session: Sequence[Event]) -> list[Restated]:
-    """What today's saver would have stored, at the same times, for each old checkpoint that hasn't been restated."""
+    """Make the messages that today's saver would have stored for each old checkpoint that isn't restated yet."""
     if not needs_restating(session):
         return []
     done = _last_restated(session)
@@ -95,9 +99,9 @@ def restated(session: Sequence[Event]) -> list[Restated]:
     return found
 
 
-def index_of(messages: Iterable[tuple[dict[str, Any], Place]]) -> Index:
-    """The index that a thread of the first release would have once restated. Nothing is stored."""
-    thread, values = _Thread[Place](), first_release.Values()
+def index_of(messages: Iterable[tuple[dict[str, Any], MessageStamp]]) -> Index:
+    """Build the index that a thread of the first release would have once restated. Nothing is stored."""
+    thread, values = _Thread[MessageStamp](), first_release.Values()
     for fields, place in messages:
         if (item := first_release.item_of(fields)) is None:
             thread.writer.index.note_plain(fields)
@@ -109,7 +113,7 @@ def index_of(messages: Iterable[tuple[dict[str, Any], Place]]) -> Index:
 
 
 def append(batch: Batch, session: Sequence[Event], messages: Sequence[Restated]) -> None:
-    """Each message keeps its original's labels, author and age. A session that had ended is ended again."""
+    """Append restated messages, each with its original's labels, author and age. An ended session is ended again."""
     last = session[-1].envelope
     newest = max(_live_versions(session), default=0)
     for message in messages:
@@ -134,7 +138,7 @@ class _Thread(Generic[P]):
     def restate(
         self, item: first_release.Item, state: dict[str, tuple[str, bytes]], envelope: P
     ) -> Iterator[tuple[dict[str, Any], P]]:
-        """Each new message, with the old one that first held its content."""
+        """Yield each new message, with the old one that first held its content."""
         if isinstance(item, first_release.Dropped):
             yield items.structure_message([items.Dropped(item.checkpoints)]), envelope
             return
@@ -146,7 +150,7 @@ class _Thread(Generic[P]):
             draft.put(put, self.writer.parent((item.namespace, item.parent or "")))
             for channel, value in item.values.items():
                 if channel not in state and isinstance(value, first_release.Changes):  # it can still be found
-                    draft.packer.opaque(trees.encode(value.own_bytes), Label(channel), None, unreadable=False)
+                    draft.packer.opaque(trees.encode(value.own_bytes), ValueName(channel), None, unreadable=False)
         yield from self._stored(draft.messages(), envelope)
         self.writer.commit(draft)
         if isinstance(item, first_release.Saved) and self.writer.is_due_renewal(item.namespace):

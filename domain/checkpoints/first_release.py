@@ -1,4 +1,4 @@
-"""Reading the checkpoints of the first release, which stored each value as compressed changes to the one before it."""
+"""Reads the checkpoints of the first release, which stored each value as compressed changes to the one before it."""
 
 import base64
 import zlib
@@ -57,7 +57,7 @@ _DECODER: msgspec.msgpack.Decoder[Item] = msgspec.msgpack.Decoder(Item)
 
 
 def item_of(fields: Mapping[str, Any]) -> Item | None:
-    """None for any other message."""
+    """Decode a message that the first release's saver stored, or return None for any other message."""
     if fields.get("type") != TYPE or len(fields) != 2:
         return None
     try:
@@ -67,12 +67,12 @@ def item_of(fields: Mapping[str, Any]) -> Item | None:
 
 
 def message_of(item: Item) -> dict[str, Any]:
-    """The message that the first release stored, to match a step that it recorded."""
+    """Encode an item as the first release did, so that it matches a step that the first release recorded."""
     return {"type": TYPE, "file_data": base64.b64encode(zlib.compress(msgspec.msgpack.encode(item), 1)).decode()}
 
 
 def stored_bytes(item: Item) -> Iterator[tuple[str, bytes]]:
-    """What an item holds itself, by channel, without what it takes from earlier ones."""
+    """Yield the bytes that an item itself holds for each channel, without those that it takes from earlier items."""
     if isinstance(item, Saved):
         yield "metadata", item.metadata[1]
         yield from ((name, value.own_bytes) for name, value in item.values.items() if isinstance(value, Changes))
@@ -88,7 +88,7 @@ class Values:
         self._latest: dict[tuple[str, str], tuple[bytes, bytes]] = {}
 
     def of(self, saved: Saved) -> dict[str, _Typed]:
-        """Leaves out a channel that is built on a checkpoint which the first release erased."""
+        """Rebuild a checkpoint's values. A channel is left out if it builds on a checkpoint that has been erased."""
         self._saved[saved.token] = saved
         found = {channel: self._value(saved, channel) for channel in saved.values}
         return {channel: value for channel, value in found.items() if value}

@@ -1,4 +1,4 @@
-"""A long string, bytes or list of numbers that has grown at its end, so that only the new piece is stored."""
+"""Finds what was added to the end of a long string, bytes or list of numbers, so that only that piece is stored."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ class Growth(NamedTuple):
 
 
 def is_numbers(raw: bytes) -> bool:
-    """Such a list, an embedding for example, is one value: a part for each number would be far larger."""
+    """Whether this is a list of numbers, such as an embedding. That is one part, since one for each would be large."""
     try:
         return bool(_numbers(raw))
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -27,7 +27,7 @@ def is_numbers(raw: bytes) -> bool:
 
 
 def appended(old_raw: bytes, new_raw: bytes) -> Growth | None:
-    """The raw value that was added. None if the value has to be stored whole."""
+    """Find what was added to the end of a value, or return None if the value has to be stored whole."""
     if len(old_raw) < _SHORTEST_BYTES or not (trees.form_of(old_raw) == "scalar" or is_numbers(old_raw)):
         return None
     old, new = trees.decode(old_raw), trees.decode(new_raw)
@@ -41,7 +41,10 @@ def appended(old_raw: bytes, new_raw: bytes) -> Growth | None:
 
 
 def _overlap_start(value: Any, cut: int) -> int | None:
-    """Screening sees one part at a time. So no secret may straddle the cut, or be cut by the start of the overlap."""
+    """Choose where the overlap starts, or return None if a secret straddles the cut.
+
+    Screening sees one part at a time, so neither the cut nor the start of the overlap may divide a secret.
+    """
     offset = max(cut - _LONGEST_SECRET, 0)
     around = value[offset : cut + _LONGEST_SECRET]
     start = max(cut - _OVERLAP_CHARACTERS, 0)

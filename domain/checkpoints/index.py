@@ -6,7 +6,18 @@ from typing import Any, NamedTuple
 
 from mnemolog.domain.checkpoints import items, trees
 from mnemolog.domain.checkpoints.chat import Chat, chat_of
-from mnemolog.domain.checkpoints.items import Ancestor, Cells, Dropped, Node, Part, Record, Run, Saved, Value, Written
+from mnemolog.domain.checkpoints.items import (
+    Ancestor,
+    Cells,
+    Dropped,
+    Node,
+    Part,
+    Saved,
+    Stretch,
+    StructureRecord,
+    Value,
+    Written,
+)
 
 Key = tuple[str, str]
 """A checkpoint's namespace and id."""
@@ -40,7 +51,7 @@ class Write(NamedTuple):
 
 
 class Index:
-    """Times are in microseconds, by the store's clock."""
+    """Everything that a thread's messages hold. Its times are in microseconds, by the store's clock."""
 
     def __init__(self) -> None:
         self.saved: dict[Key, Saved] = {}
@@ -50,14 +61,14 @@ class Index:
         self.parts: dict[str, StoredPart] = {}
         self.cells: dict[str, dict[int, Cell]] = {}
         self.ends: dict[str, int] = {}
-        """Where each series goes on. A run counts too, so the place of a lost cell is never given to another."""
+        """Where each series goes on. A stretch counts too, so the place of a lost cell is never given to another."""
         self.said: set[str] = set()
         """The ids of the session's plain messages."""
         self.now = 0
         self._writes: dict[Key, dict[tuple[str, int], Write]] = {}
 
     def take(self, fields: Mapping[str, Any], where: str, stored_at: int) -> None:
-        """Fold one message of the session."""
+        """Add one message of the session to the index. `where` is the message's id."""
         self.now = max(self.now, stored_at)
         item = items.from_message(fields, where)
         if isinstance(item, Part):
@@ -73,15 +84,16 @@ class Index:
             self.said.add(said)
 
     def part(self, token: str) -> StoredPart | None:
+        """Find a part by its token. One that was stored after its plain message counts as lost once that has gone."""
         stored = self.parts.get(token)
         has_outlasted = stored and stored.part.said and stored.chat and stored.chat.id not in self.said
         return None if has_outlasted else stored
 
-    def expand(self, members: Iterable[Node | Run]) -> list[Node]:
-        """A list's members, with a token that names no part for each cell that is lost."""
+    def expand(self, members: Iterable[Node | Stretch]) -> list[Node]:
+        """List a list's members. Each cell that is lost gives a token that names no part."""
         nodes: list[Node] = []
         for member in members:
-            if isinstance(member, Run):
+            if isinstance(member, Stretch):
                 cells = map(self.cells.get(member.series, {}).get, range(member.start, member.stop))
                 nodes += (cell.node if cell else items.MESSAGE for cell in cells)
             else:
@@ -89,6 +101,7 @@ class Index:
         return nodes
 
     def find(self, namespace: str, checkpoint: str | None) -> Saved | None:
+        """Find a checkpoint that hasn't been dropped. Without an id, find the newest."""
         live = self.live.get(namespace, {})
         return live.get(checkpoint or max(live, default=""))
 
@@ -104,8 +117,8 @@ class Index:
     def writes(self, namespace: str, checkpoint: str) -> list[Write]:
         return list(self._writes.get((namespace, checkpoint), {}).values())
 
-    def _apply(self, record: Record, stored_at: int) -> None:
-        self._note_runs(items.nodes_of(record))
+    def _apply(self, record: StructureRecord, stored_at: int) -> None:
+        self._note_stretches(items.nodes_of(record))
         if isinstance(record, Cells):
             cells = self.cells.setdefault(record.series, {})
             cells.update((place, Cell(node, stored_at)) for place, node in enumerate(record.members, record.start))
@@ -131,10 +144,10 @@ class Index:
             if place < 0 or earlier is None or earlier.value == value:
                 writes[written.task, place] = Write(written.path, written.task, place, channel, value, stored_at)
 
-    def _note_runs(self, nodes: Iterable[Node | Run]) -> None:
+    def _note_stretches(self, nodes: Iterable[Node | Stretch]) -> None:
         waiting = list(nodes)
         while waiting:
-            if isinstance(node := waiting.pop(), Run):
+            if isinstance(node := waiting.pop(), Stretch):
                 self._note_end(node.series, node.stop)
             elif type(node) is not str:
                 waiting += items.children(node)

@@ -1,4 +1,4 @@
-"""The messages that a thread's session holds. They have no words, so search and the embedder pass them by."""
+"""The messages that a thread's session holds. They have no text content, so search and the embedder skip them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class _Node(Struct, frozen=True, array_like=True):
 
 
 class Constant(_Node, frozen=True, tag="constant"):
-    """What LangGraph or the program's code chose: a class's name, a step's number. It is not content."""
+    """A value that LangGraph or the program's code chose, such as a class's name. It isn't content."""
 
     tree: Any
 
@@ -51,8 +51,8 @@ class Constant(_Node, frozen=True, tag="constant"):
         return hash(msgspec.json.encode(self.tree))
 
 
-class Run(_Node, frozen=True, tag="run"):
-    """A range of a series' cells. A growing list is one run that gets longer, so it is stored once."""
+class Stretch(_Node, frozen=True, tag="run"):
+    """Adjacent cells of a series. A growing list is one stretch that gets longer, so each element is stored once."""
 
     series: str
     start: int
@@ -62,20 +62,20 @@ class Run(_Node, frozen=True, tag="run"):
 class Elements(_Node, frozen=True, tag="list"):
     """A list, which leaves out an element that is lost."""
 
-    members: tuple[Node | Run, ...]
+    members: tuple[Node | Stretch, ...]
 
 
-class Entries(_Node, frozen=True, tag="map"):
+class KeyedRows(_Node, frozen=True, tag="map"):
     """A dict. Each member is a row of a key and a value."""
 
-    members: tuple[Node | Run, ...]
+    members: tuple[Node | Stretch, ...]
 
 
 class Pieces(_Node, frozen=True, tag="pieces"):
     """A string, bytes or a list of numbers that has grown at its end."""
 
     holds: str
-    members: tuple[Node | Run, ...]
+    members: tuple[Node | Stretch, ...]
 
 
 class Row(_Node, frozen=True, tag="row"):
@@ -96,13 +96,15 @@ class Object(_Node, frozen=True, tag="object"):
     payload: Node
 
 
-Node = str | bool | None | Constant | Elements | Entries | Pieces | Row | Fields | Object
+Node = str | bool | None | Constant | Elements | KeyedRows | Pieces | Row | Fields | Object
 """The structure of a value. A string is the token of a part."""
 Value = tuple[str, Node]
 """The serializer's name for a value's encoding, and its structure."""
 
 
 class Cells(_Node, frozen=True, tag="cells"):
+    """New elements of a series, which is the store for the elements of long lists."""
+
     series: str
     start: int
     members: tuple[Node, ...]
@@ -137,17 +139,17 @@ class Dropped(_Node, frozen=True, tag="dropped"):
     checkpoints: list[tuple[str, str]]
 
 
-Record = Cells | Saved | Ancestor | Written | Dropped
-_decode_records = msgspec.json.Decoder(list[Record]).decode
+StructureRecord = Cells | Saved | Ancestor | Written | Dropped
+_decode_records = msgspec.json.Decoder(list[StructureRecord]).decode
 
 
-def children(node: Node | Run) -> Sequence[Node | Run]:
+def children(node: Node | Stretch) -> Sequence[Node | Stretch]:
     if isinstance(node, Object):
         return (node.payload,)
-    return node.members if isinstance(node, Elements | Entries | Pieces | Row | Fields) else ()
+    return node.members if isinstance(node, Elements | KeyedRows | Pieces | Row | Fields) else ()
 
 
-def nodes_of(record: Record) -> Iterator[Node]:
+def nodes_of(record: StructureRecord) -> Iterator[Node]:
     if isinstance(record, Cells):
         yield from record.members
     elif isinstance(record, Saved):
@@ -162,8 +164,8 @@ def part_message(part: Part) -> dict[str, Any]:
     return {"type": PART, "file_data": msgspec.to_builtins(part)}
 
 
-def structure_message(records: Sequence[Record]) -> dict[str, Any]:
-    """The records are one string, because a deep state would pass the limit on a message's depth."""
+def structure_message(records: Sequence[StructureRecord]) -> dict[str, Any]:
+    """Make the message for some records. They are one string, or a deep state would pass the limit on nesting."""
     return {"type": STRUCTURE, "file_data": msgspec.json.encode(records).decode()}
 
 
@@ -171,8 +173,8 @@ def token_of(fields: Mapping[str, Any]) -> str | None:
     return fields["file_data"]["token"] if fields.get("type") == PART else None
 
 
-def from_message(fields: Mapping[str, Any], where: str) -> Part | list[Record] | None:
-    """None for a message of any other type."""
+def from_message(fields: Mapping[str, Any], where: str) -> Part | list[StructureRecord] | None:
+    """Decode the part or the records in a message, or return None for a message of any other type."""
     try:
         if fields.get("type") == STRUCTURE:
             return _decode_records(fields["file_data"])

@@ -1,4 +1,4 @@
-"""Storing again what a new checkpoint still uses of older messages, so that retention doesn't take it from the thread.
+"""Stores again the older parts that a new checkpoint still uses, so that retention doesn't take them from the thread.
 
 Retention counts a message's age from when it was stored. That is right for a chat message, which is never renewed.
 Other state is as young as the last checkpoint that holds it.
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain.checkpoints import items
 from mnemolog.domain.checkpoints.index import Index, StoredPart
-from mnemolog.domain.checkpoints.items import Ancestor, Cells, Node, Record, Run, Saved, Written
+from mnemolog.domain.checkpoints.items import Ancestor, Cells, Node, Saved, Stretch, StructureRecord, Written
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.ports import Streams
@@ -29,9 +29,10 @@ _ORIGINAL_BYTES = 128
 
 
 def renewal(index: Index, saved: Saved, keep_micros: Callable[[], int | None]) -> list[dict[str, Any]]:
-    """The messages to append. `keep_micros` gives the shortest time for which retention keeps a message, if any.
+    """Make the messages that renew a checkpoint's old parts.
 
-    A small state is renewed after a minute. Any other is renewed after a day, or a quarter of that time if it is less.
+    `keep_micros` gives the shortest time for which retention keeps a message, if there is one. A small state is renewed
+    after a minute. Any other is renewed after a day, or after a quarter of that time if that is less.
     """
     chosen = _Renewal(index, saved, index.now - MINUTE_MICROS)
     if not chosen.is_small():
@@ -42,7 +43,7 @@ def renewal(index: Index, saved: Saved, keep_micros: Callable[[], int | None]) -
 
 
 def citing(message: dict[str, Any], original: str) -> dict[str, Any]:
-    """A renewed part, with the id of the message that it repeats."""
+    """Add to a renewed part the id of the message that it repeats."""
     return {**message, "metadata": {"renews": original}}
 
 
@@ -52,7 +53,10 @@ def without_citation(payload: bytes) -> bytes:
 
 
 def require_originals(streams: Streams, payloads: Iterable[bytes]) -> None:
-    """Call it under the write lock. An erasure adds nothing to a session, so `expected_last` doesn't notice one."""
+    """Refuse a renewal of a part that has been erased. The caller must hold the write lock.
+
+    An erasure adds nothing to a session, so `expected_last` doesn't notice one.
+    """
     for cited in filter(None, map(_citation, payloads)):
         stream, version = parse_reference(cited[1].decode())
         if (original := streams.event(stream, version or 1)) and original.payload is None:
@@ -67,7 +71,7 @@ class _Renewal:
     def __init__(self, index: Index, saved: Saved, before: int) -> None:
         self._index, self._before = index, before
         self.parts: dict[str, StoredPart] = {}
-        self.records: list[Record] = []
+        self.records: list[StructureRecord] = []
         self._cells: dict[tuple[str, int], Node] = {}
         self._visit([*items.nodes_of(saved), *self._delta_history(saved)])
         places = enumerate(sorted(self._cells))
@@ -83,33 +87,33 @@ class _Renewal:
     def _chat_texts(self) -> set[str]:
         return {stored.chat.text for stored in self._index.parts.values() if stored.chat}
 
-    def _visit(self, waiting: list[Node | Run]) -> None:
+    def _visit(self, waiting: list[Node | Stretch]) -> None:
         while waiting:
             node = waiting.pop()
-            if isinstance(node, Run):
+            if isinstance(node, Stretch):
                 waiting += self._cells_of(node)
             elif not isinstance(node, str):
                 waiting += items.children(node)
             elif (stored := self._index.parts.get(node)) and stored.stored_at < self._before and self._is_state(stored):
                 self.parts[node] = stored
 
-    def _cells_of(self, run: Run) -> Iterator[Node]:
-        cells = self._index.cells.get(run.series, {})
-        for place in filter(cells.__contains__, range(run.start, run.stop)):
+    def _cells_of(self, stretch: Stretch) -> Iterator[Node]:
+        cells = self._index.cells.get(stretch.series, {})
+        for place in filter(cells.__contains__, range(stretch.start, stretch.stop)):
             node, stored_at = cells[place]
             if not _is_message(node):  # a message's cell is never older than the message
                 yield node
                 if stored_at < self._before:
-                    self._cells[run.series, place] = node
+                    self._cells[stretch.series, place] = node
 
     def _is_state(self, stored: StoredPart) -> bool:
-        """A value that only repeats a chat message ages with that message."""
+        """Whether a part is renewed. A value that only repeats a chat message isn't: it ages with that message."""
         tree = stored.part.tree
         is_copy = type(tree) is str and len(tree) >= _SHORTEST_COPY and tree in self._chat_texts
         return not is_copy and not _is_message(stored.part.token)
 
     def _delta_history(self, saved: Saved) -> list[Node]:
-        """A `DeltaChannel`'s value is its last snapshot and the writes since, so those are its state."""
+        """List the nodes of each `DeltaChannel`'s state, which is its last snapshot and the writes since then."""
         unseeded, nodes = set(saved.deltas) - saved.values.keys(), []
         for ancestor in self._index.ancestors(saved):
             if not unseeded:

@@ -1,4 +1,4 @@
-"""Putting a value together again from its structure and whichever of its parts remain."""
+"""Puts a value together again from its structure and whichever of its parts remain."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import msgspec
 from mnemolog.domain.checkpoints import items, trees
 from mnemolog.domain.checkpoints.chat import ERASED, Chat, stand_ins
 from mnemolog.domain.checkpoints.index import Index
-from mnemolog.domain.checkpoints.items import Constant, Elements, Entries, Fields, Node, Object, Pieces, Row, Value
+from mnemolog.domain.checkpoints.items import Constant, Elements, Fields, KeyedRows, Node, Object, Pieces, Row, Value
 
 Typed = tuple[str, bytes]
 """A value as LangGraph's serializer gives it."""
@@ -23,7 +23,7 @@ _PLACEHOLDERS = {letter: trees.encode(value) for letter, value in _EMPTY.items()
 
 
 class Shape(NamedTuple):
-    """A value's MessagePack beside its structure. The next version of the value is compared with it."""
+    """A value's MessagePack, together with its structure. The next version of the value is compared with it."""
 
     raw: bytes
     node: Node
@@ -39,7 +39,7 @@ def history_after(history: int, raw: bytes) -> int:
 
 
 def readable_raw(typed: Typed) -> bytes | None:
-    """A serialized value as MessagePack, or None if only its own serializer can read it."""
+    """Convert a serialized value to MessagePack, or return None if only its own serializer can read it."""
     kind, data = typed
     try:
         if kind == "msgpack":
@@ -50,10 +50,6 @@ def readable_raw(typed: Typed) -> bytes | None:
     except (ValueError, OverflowError, RecursionError, msgspec.DecodeError):
         return None
     return NULL if kind == "null" and not data else trees.encode(bytes(data)) if kind in _BYTES else None
-
-
-def is_readable(typed: Typed) -> bool:
-    return readable_raw(typed) is not None
 
 
 def typed_of(kind: str, raw: bytes) -> Typed:
@@ -69,7 +65,7 @@ class Loader:
         self._index = index
 
     def value(self, value: Value) -> Shape | None:
-        """None if the value is lost, and no placeholder could be loaded in its place."""
+        """Load a value, or return None if it is lost and no placeholder could be loaded in its place."""
         kind, node = value
         if shape := self._shape(node):
             return shape
@@ -77,9 +73,10 @@ class Loader:
         return _placeholder(node) if has_placeholder else None
 
     def history(self, values: Sequence[Value], is_cut: bool) -> list[Shape | None]:
-        """A `DeltaChannel`'s seed and writes, oldest first. A tool's call and its result are in different writes.
+        """Load a `DeltaChannel`'s snapshot and writes, oldest first.
 
-        `is_cut` says that the writes before these are lost.
+        They are mended together, because a tool's call and its result are in different writes. `is_cut` says that the
+        writes before these are lost.
         """
         lists = [self._chat_list(node) for _, node in values]
         nodes = [*[items.MESSAGE] * is_cut, *chain.from_iterable(lists)]
@@ -98,7 +95,7 @@ class Loader:
             return Shape(stored.raw, node) if stored else None
         if isinstance(node, Elements):
             return self._list(node)
-        if isinstance(node, Entries):
+        if isinstance(node, KeyedRows):
             return self._map(node)
         if isinstance(node, Pieces):
             return self._joined(node)
@@ -130,8 +127,8 @@ class Loader:
         ]
         return Shape(trees.raw_list([member.raw for member in members]), node, members, has_gaps)
 
-    def _map(self, node: Entries) -> Shape:
-        """An entry goes with its key, and keeps a placeholder if only its value is lost."""
+    def _map(self, node: KeyedRows) -> Shape:
+        """Load a dict. An entry whose key is lost is left out, and one whose value is lost gets a placeholder."""
         nodes, members = self._index.expand(node.members), []
         for row in nodes:
             if isinstance(row, Row) and (key := self._shape(row.members[0])):
@@ -150,7 +147,7 @@ class Loader:
         return Shape(trees.encode(whole), node, members, has_gaps)
 
     def _mended(self, nodes: list[Node], is_history: bool = False) -> list[list[Shape]]:
-        """What stands in each node's place: itself, nothing, or a stand-in for half of a tool call as well."""
+        """List what goes in each node's place: any stand-in for half a tool call, and the node unless it is lost."""
         shapes, chats = list(map(self._shape, nodes)), list(map(self._chat, nodes))
         gaps = [shape is None for shape in shapes]
         inserted = stand_ins(chats, gaps)
@@ -168,7 +165,7 @@ class Loader:
         return stored.chat if stored else None
 
     def _chat_list(self, node: Node) -> list[Node]:
-        """The elements of a list or of a snapshot of one. A message alone counts as a list of one."""
+        """List the elements of a list, or of a snapshot of one. A single message counts as a list of one."""
         if isinstance(node, Object) and isinstance(node.payload, Elements):
             node = node.payload
         if isinstance(node, Elements):

@@ -10,10 +10,10 @@ from mnemolog.domain.labels import Classification, narrowest, strictest
 
 
 class ThreadLabels:
-    """Any new value may have been made from any old one, so all take the thread's classification and purposes.
+    """Any new value may have been made from any old one, so each takes the thread's classification and purposes.
 
-    Subjects pass only to the next version of the same value. Otherwise erasing one person in a group's thread would
-    take all that the others said afterwards.
+    Subjects pass only to the next version of the same value. Otherwise, erasing one person in a group's thread would
+    take everything that the others said afterwards.
     """
 
     def __init__(self) -> None:
@@ -37,18 +37,18 @@ class ThreadLabels:
             self._subjects[identity].update(subjects)
 
     def restrictions(self) -> dict[str, Any]:
-        """The classification and purposes to pass with a message. Raises `Invalid` if no purpose would be left."""
+        """Get the classification and purposes for a new message. It raises `Invalid` if no purpose would be left."""
         stricter = {} if self._classification == "internal" else {"classification": self._classification}
         return {**stricter, "purposes": list(narrowest(*self._purposes))} if self._purposes else stricter
 
     def subjects(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """The subjects to pass with this message, if it has any."""
+        """Get the subjects for a new message, if it has any."""
         identity = _identity(fields) if self._subjects else None
         return {"subjects": sorted(self._subjects[identity])} if identity and identity in self._subjects else {}
 
 
 def _identity(fields: Mapping[str, Any]) -> tuple[str, str] | None:
-    """What the versions of a value share: a chat message's id, or the name of the channel or field that holds it."""
+    """Find what the versions of a value share: a chat message's id, or the name of its channel or field."""
     if (token := items.token_of(fields)) is None:
         return None
     ((name, tree),) = fields["file_data"]["value"].items()

@@ -38,13 +38,13 @@ def form_of(raw: bytes) -> Form:
 
 
 def contents(raw: bytes) -> tuple[int, memoryview]:
-    """How many elements a list has, or entries a map, and their bytes."""
+    """Return how many elements a list has, or how many entries a map has, and their bytes."""
     size = _HEADER_BYTES.get(raw[0], 1)
     return raw[0] & 0x0F if size == 1 else int.from_bytes(raw[1:size]), memoryview(raw)[size:]
 
 
 def split(count: int, joined: memoryview) -> list[bytes]:
-    """The raw values that lie side by side in some bytes."""
+    """Separate raw values that lie side by side in some bytes."""
     return list(map(bytes, _elements(_header(count, 0x90, 0xDC) + joined)))
 
 
@@ -59,7 +59,7 @@ def entries(raw: bytes) -> list[tuple[bytes, bytes]]:
 
 
 def opened(raw: bytes) -> tuple[int, bytes]:
-    """An object's extension code, and its raw payload: usually a list of its module, its class and its arguments."""
+    """Return an object's extension code and raw payload, which is usually a list of its module, class and arguments."""
     extension = decode(raw)
     return extension.code, bytes(extension.data)
 
@@ -95,7 +95,7 @@ def tree_of(raw: bytes, depth: int = 0) -> Any:
 
 
 def as_plain_json(raw: bytes) -> Any:
-    """The tree of a value that JSON can hold as it is, found without walking it in Python. None for any other."""
+    """Quickly get the tree of a value that JSON can hold unchanged, or return None for any other value."""
     try:
         tree = msgspec.json.decode(msgspec.json.encode(decode(raw)))
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
@@ -108,7 +108,7 @@ def raw_of(tree: Any) -> bytes:
 
 
 def arguments_of(tree: Any) -> Any:
-    """What an object was made from. Any other tree is returned as it is."""
+    """Return the arguments that an object was made from. Any other tree is returned as it is."""
     if type(tree) is not dict or tree.get("$") != "object":
         return tree
     payload = tree["v"]
@@ -120,7 +120,7 @@ def names_a_class(code: int) -> bool:
 
 
 def binary_tree(data: bytes) -> dict[str, str]:
-    """Text in the bytes stays legible in the files."""
+    """Make the tree for some bytes. Any text in them stays legible in the store's files."""
     with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return {"$": BINARY, "as": "utf-8", "v": data.decode()}

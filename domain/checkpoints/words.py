@@ -1,4 +1,4 @@
-"""What a thread's messages say, without the names of classes and fields: "ada" must not match "response_metadata"."""
+"""Extracts the text of a thread's messages without class and field names, or "ada" would match "response_metadata"."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,8 +19,8 @@ _MESSAGE_FIELDS = frozenset(
 )
 
 
-def item_in(payload: bytes | None) -> Part | list[items.Record] | None:
-    """The part or the structure that a message's body holds. None for any other body, or a damaged one."""
+def item_in(payload: bytes | None) -> Part | list[items.StructureRecord] | None:
+    """Decode the part or the structure in a message's body, or return None for any other body or a damaged one."""
     if payload is not None and payload.startswith(_BODY_START):
         with suppress(Corrupt):
             fields = decoder_for(MessageBody).decode(payload).message
@@ -29,7 +29,7 @@ def item_in(payload: bytes | None) -> Part | list[items.Record] | None:
 
 
 def content_only(payload: bytes) -> bytes:
-    """A body in which a part is replaced by its content, and a structure by nothing. Any other body is unchanged."""
+    """Replace the part in a body by its content, and a structure by nothing. Any other body is unchanged."""
     if (item := item_in(payload)) is None:
         return payload
     content = content_of(item) if isinstance(item, Part) else []
@@ -46,7 +46,7 @@ def content_of(part: Part) -> list[Any]:
 
 
 def speaker_in(payload: bytes | None) -> str | None:
-    """The `name` of the user's chat message that a part holds, if it holds one."""
+    """Find the `name` of the user's chat message that a part holds, if it holds one."""
     part = item_in(payload) if payload and b'"name":"' in payload else None
     chat = chat_of(part.tree) if isinstance(part, Part) else None
     return chat.name if chat and chat.role == "user" else None

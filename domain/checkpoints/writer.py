@@ -1,4 +1,4 @@
-"""Turning LangGraph's checkpoints and writes into the messages of a session."""
+"""Turns LangGraph's checkpoints and writes into the messages of a session."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from mnemolog.domain.checkpoints import items, trees
 from mnemolog.domain.checkpoints.chat import chat_of
 from mnemolog.domain.checkpoints.index import Index, Key
-from mnemolog.domain.checkpoints.items import Elements, Node, Record, Run, Saved, Value, Written
-from mnemolog.domain.checkpoints.packer import Known, Label, Packer, message_key
+from mnemolog.domain.checkpoints.items import Elements, Node, Saved, Stretch, StructureRecord, Value, Written
+from mnemolog.domain.checkpoints.packer import Known, Packer, ValueName, message_key
 from mnemolog.domain.checkpoints.renewal import MINUTE_MICROS, renewal
 from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, readable_raw
 
@@ -20,6 +20,8 @@ _MOST_RECENT = 4096
 
 
 class Put(NamedTuple):
+    """The serialized arguments of a call of the saver's `put`."""
+
     namespace: str
     id: str
     parent: str | None
@@ -29,6 +31,8 @@ class Put(NamedTuple):
 
 
 class PutWrites(NamedTuple):
+    """The serialized arguments of a call of the saver's `put_writes`."""
+
     namespace: str
     id: str
     task: str
@@ -45,14 +49,14 @@ class Shapes(NamedTuple):
     values: Mapping[str, Shape] = {}
 
 
-class Draft:
-    """One append to the session."""
+class AppendDraft:
+    """The messages of one append to the session, while they are being put together."""
 
     def __init__(self, index: Index, packer: Packer) -> None:
         self._index, self.packer = index, packer
         self.shapes: dict[str, Shapes] = {}
         self.written: dict[Key, list[tuple[str, Value]]] = {}
-        self._records: list[Record] = []
+        self._records: list[StructureRecord] = []
         self._said: dict[str, dict[str, Any]] = {}
 
     def put(self, put: Put, parent: Shapes) -> Saved:
@@ -81,12 +85,15 @@ class Draft:
                 self._say(_gained(shape.members, before.members if before else ()), needs_id=False)
 
     def say_writes(self, values: Iterable[Value]) -> None:
-        """A `DeltaChannel`'s messages are only in writes. One with no id there couldn't be told from a later copy."""
+        """Add the chat messages in some writes as plain messages, since a `DeltaChannel` has them nowhere else.
+
+        A message with no id is left out, because it couldn't be told from a later copy.
+        """
         for _, node in values:
             self._say(self.packer.layout.expand(node.members) if isinstance(node, Elements) else [node], needs_id=True)
 
     def messages(self) -> list[dict[str, Any]]:
-        """A part comes before its plain message, and both before the structure that names them."""
+        """List what to append. A part comes before its plain message, and both before the structure that names them."""
         parts = map(items.part_message, self.packer.parts.values())
         structure = items.structure_message([*self.packer.layout.records(), *self._records])
         return [*parts, *self._said.values(), structure]
@@ -96,10 +103,12 @@ class Draft:
             return before
         if (raw := readable_raw(typed)) is None:
             # The strings in a pickle can be read where they lie.
-            return self.packer.opaque(trees.encode(typed[1]), Label(channel), before, unreadable=typed[0] != "pickle")
+            return self.packer.opaque(
+                trees.encode(typed[1]), ValueName(channel), before, unreadable=typed[0] != "pickle"
+            )
         if channel == _RESUME and trees.form_of(raw) == "list":
-            return self.packer.row(trees.elements(raw), Label(channel), None)
-        return self.packer.pack(raw, Label(channel), before)
+            return self.packer.row(trees.elements(raw), ValueName(channel), None)
+        return self.packer.pack(raw, ValueName(channel), before)
 
     def _described(self, typed: Typed, constants: frozenset[str], before: Shape | None) -> Shape:
         raw = readable_raw(typed)
@@ -129,21 +138,25 @@ class Writer:
         self._renewed_at: dict[str, int] = {}
 
     def start_again(self, index: Index) -> None:
-        """Something has gone from the session. A caller who gives it anew, outside a running graph, stores it anew."""
+        """Switch to a new index, because something has gone from the session.
+
+        The lost parts are forgotten, so a caller who gives the same content again, outside a running graph, has it
+        stored again.
+        """
         self.index = index
         self._messages = {key: token for key, token in self._messages.items() if index.part(token)}
         self._lists.clear()
         self._recent.clear()
 
     def forget_run(self, namespace: str) -> None:
-        """The next checkpoint doesn't come from the graph whose values are remembered."""
+        """Forget a namespace's values, because its next checkpoint doesn't come from the graph that had them."""
         self._shapes.pop(namespace, None)
 
-    def draft(self) -> Draft:
-        return Draft(self.index, Packer(self.index, self._messages, self._recent, self._lists))
+    def draft(self) -> AppendDraft:
+        return AppendDraft(self.index, Packer(self.index, self._messages, self._recent, self._lists))
 
-    def commit(self, draft: Draft) -> None:
-        """The draft's messages have been stored."""
+    def commit(self, draft: AppendDraft) -> None:
+        """Remember what a draft holds, once its messages have been stored."""
         if len(self._recent) > _MOST_RECENT:
             self._recent.clear()
         self._messages.update(draft.packer.messages)
@@ -163,7 +176,7 @@ class Writer:
         return remembered if remembered and remembered.id == saved.id else self.load(saved)
 
     def load(self, saved: Saved) -> Shapes:
-        """Any time may have passed since the last write, so recent parts may be too old to share."""
+        """Load a checkpoint's values. Recent parts are forgotten, since by now they may be too old to share."""
         self._recent.clear()
         self._lists.clear()
         loader = Loader(self.index)
@@ -175,7 +188,7 @@ class Writer:
         return Shapes(saved.id, loader.value(saved.checkpoint), loader.value(saved.metadata), values)
 
     def is_due_renewal(self, namespace: str) -> bool:
-        """Looking for old parts takes as long as the state is large, so it is done at most once a minute."""
+        """Whether to look for old parts. That takes longer as the state grows, so it is done at most once a minute."""
         return self.index.now - self._renewed_at.get(namespace, 0) >= MINUTE_MICROS
 
     def renewal(self, key: Key, keep_micros: Callable[[], int | None] = lambda: None) -> list[dict[str, Any]]:
@@ -194,7 +207,7 @@ def _gained(members: Sequence[Shape], earlier: Sequence[Shape]) -> Iterator[Node
 
 
 def _is_long_list(shape: Shape) -> bool:
-    return isinstance(shape.node, Elements) and any(isinstance(member, Run) for member in shape.node.members[:1])
+    return isinstance(shape.node, Elements) and any(isinstance(member, Stretch) for member in shape.node.members[:1])
 
 
 def _deltas(metadata: Shape) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Inflating gzip and zlib, within a limit that all the archives of one body share."""
+"""Inflates gzip and zlib, within a limit that all the archives of one body share."""
 
 import zlib
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Allowance:
         self.is_unreadable = False
 
     def inflate(self, data: bytes) -> bytes:
-        """As much as can be read. Several streams may follow one another, and bytes after the last are kept."""
+        """Inflate as much as can be read. Several streams may follow one another, and bytes after the last are kept."""
         plain, start = bytearray(), 0
         while start < len(data) and not self.is_unreadable:
             if (container := CONTAINERS.get(data[start : start + 2])) is None:
@@ -45,7 +45,7 @@ class Allowance:
         return bytes(plain)
 
     def _inflate_stream(self, data: bytes, start: int, container: int, plain: bytearray) -> int:
-        """Adds to `plain`, and returns where the stream ended. One that is cut short has nothing more to read."""
+        """Add one stream to `plain`, and return where it ended. One that is cut short is read as far as it goes."""
         inflater = zlib.decompressobj(container)
         while start < len(data) and not (inflater.eof or self.is_unreadable):
             block = data[start : start + _BLOCK_BYTES]
@@ -62,7 +62,7 @@ class Allowance:
 
 
 def is_archive(data: bytes) -> bool:
-    """Ordinary text and random ids can start with zlib's two bytes, so its start must also inflate as it should."""
+    """Whether some bytes are compressed. Text and ids can start as zlib does, so the start must also inflate."""
     if CONTAINERS.get(data[:2]) != ZLIB:
         return data.startswith(_GZIP_HEADER) and data[3:4] < b"\x20"  # gzip's three highest flags are never set
     inflater = zlib.decompressobj(ZLIB)

@@ -23,7 +23,7 @@ _STANDARD_ALPHABET = str.maketrans("-_", "+/")
 
 
 def from_base64(text: str) -> bytes:
-    """Either alphabet, with or without padding. A last character that doesn't complete a byte is left out."""
+    """Decode either alphabet, with or without padding. A last character that doesn't complete a byte is left out."""
     digits = text.rstrip("=").translate(_STANDARD_ALPHABET)
     return binascii.a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
 
@@ -52,7 +52,7 @@ def _string(text: str) -> Decoded | None:
 
 
 def _spliced(text: str, found: list[tuple[tuple[int, int], Decoded]]) -> Decoded:
-    """The text around the encoded runs, alternating with what each run says."""
+    """Decode to a list in which the text around the encoded stretches alternates with the text of each."""
     values, done = [], 0
     for (start, end), decoded in found:
         values += [text[done:start], decoded.value]
@@ -69,7 +69,7 @@ def _spliced(text: str, found: list[tuple[tuple[int, int], Decoded]]) -> Decoded
 
 
 def _step_bytes(tree: dict[str, Any]) -> Decoded | None:
-    """Bytes among a step's values are known to be bytes, so they are read even if they don't look like text."""
+    """Decode bytes among a step's values. They are known to be bytes, so they needn't look like text."""
     if tree.get("$") != "bytes" or len(tree) != 2:
         return None
     try:

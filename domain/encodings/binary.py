@@ -1,4 +1,4 @@
-"""The text in some bytes: in any character set, compressed, or inside a pickle."""
+"""Finds the text in some bytes, whether it is in another character set, compressed, or inside a pickle."""
 
 import codecs
 import re
@@ -25,7 +25,7 @@ _NOT_UTF8 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte i
 
 
 def decode_bytes(data: bytes, charset: str | None = None) -> Decoded | None:
-    """None for a picture, a sound or a PDF. The result's `encode` returns bytes."""
+    """Decode the text in some bytes, or return None for a picture, a sound or a PDF. `encode` then returns bytes."""
     if data.startswith(_MEDIA):
         return None
 
@@ -54,7 +54,7 @@ def printable_share(data: bytes) -> float:
 
 
 def charset_of(media_type: str) -> str | None:
-    """The character set that a media type names, unless it is UTF-8 or one that Python doesn't know."""
+    """Find the character set that a media type names, unless it is UTF-8 or one that Python doesn't know."""
     if not (named := _CHARSET.search(media_type)):
         return None
     try:
@@ -66,7 +66,7 @@ def charset_of(media_type: str) -> str | None:
 
 
 def displayable(text: str) -> str:
-    """Bytes that were not UTF-8 are shown as Windows-1252, the commonest of the older character sets."""
+    """Show any bytes that were not UTF-8 as Windows-1252, the commonest of the older character sets."""
     return text if text.isascii() else text.translate(_NOT_UTF8).encode(errors="replace").decode()
 
 

@@ -32,7 +32,7 @@ def _unaligned(run: str) -> str:
 
 
 def part_in(payload: bytes) -> tuple[str, str] | None:
-    """If the body is a part's: the name that the parts of its checkpoint share, and its text."""
+    """If a body holds a part, return the name that all the parts of its checkpoint share, and its text."""
     if PATH_JSON not in payload:
         return None
     match msgspec.json.decode(payload):
@@ -42,7 +42,7 @@ def part_in(payload: bytes) -> tuple[str, str] | None:
 
 
 def across_cut(before: str, after: str) -> list[str]:
-    """The text around the cut between two parts, as it is stored and as what its base64 says."""
+    """Return the text around the cut between two parts, both as it is stored and with its base64 decoded."""
     seam = before[-SEAM_CHARACTERS:] + after[:SEAM_CHARACTERS]
     return [seam, *(displayable(_unaligned(run)) for run in _LONG_RUN(seam))]
 

@@ -1,4 +1,4 @@
-"""Which strings in a list of chunks are pieces of one text.
+"""Finds which strings in a list of chunks are pieces of one text.
 
 Pieces belong together when they are at the same place in their chunks. A place is a path of field names, with the
 numbers and ids by which providers tell apart choices, blocks and tool calls that arrive interleaved.
@@ -7,6 +7,7 @@ numbers and ids by which providers tell apart choices, blocks and tool calls tha
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 _TEXT_FIELDS = frozenset(
@@ -36,19 +37,20 @@ class Slot(NamedTuple):
 
 
 def split_texts(events: list[Any]) -> list[list[Slot]]:
-    """The pieces of each text that a stream's events have split, in order."""
+    """Find the pieces of each text that a stream's events have split, in order."""
     return _grouped(found for event in events if isinstance(event, dict) for found in _event_slots(event))
 
 
 def possible_texts(items: list[Any]) -> list[list[Slot]]:
-    """The same for a list in a step that may be chunks, or may be separate values: nothing in it says which."""
+    """Find the pieces of each text in a step's list. Nothing says whether its items are chunks or separate values."""
     return _grouped(_item_slots(items))
 
 
 def may_spell(json: str, wanted: Sequence[str]) -> bool:
-    """False if no strings of the JSON text, joined in any order, hold one of `wanted`. Nothing is parsed.
+    """Whether the strings of some JSON text could be joined, in any order, to hold one of `wanted`.
 
-    It looks only for the last few characters of each, which bounds the number of passes over the text.
+    It can be wrong only by saying True. Nothing is parsed, and it looks only for the last few characters of each wanted
+    text, which bounds the number of passes over the JSON.
     """
     if not wanted:
         return False
@@ -61,7 +63,7 @@ def may_spell(json: str, wanted: Sequence[str]) -> bool:
 
 
 def _can_be_pieced(wanted: str, text: str) -> bool:
-    """Whether it is the end of one quoted string, then any whole ones, and then the start of another."""
+    """Whether `wanted` is the end of one quoted string, then any whole ones, and then the start of another."""
     cuts, reached = [0], {0}
     for cut in cuts:
         opening = '"' if cut else ""
@@ -79,8 +81,8 @@ def _can_be_pieced(wanted: str, text: str) -> bool:
 def spread(pieces: Sequence[str], text: str) -> list[str]:
     """Cut an edited text into as many pieces as it had. Those before the first edit and after the last don't change."""
     old = "".join(pieces)
-    head = _common_length(old, text)
-    tail = _common_length(old[head:][::-1], text[head:][::-1])
+    head = len(commonprefix([old, text]))  # noqa: RUF071 - these are texts, not paths
+    tail = len(commonprefix([old[head:][::-1], text[head:][::-1]]))  # noqa: RUF071
     cut, done, end = [], 0, 0
     for piece in pieces[:-1]:
         end += len(piece)
@@ -91,22 +93,17 @@ def spread(pieces: Sequence[str], text: str) -> list[str]:
 
 
 def copied(value: Any) -> Any:
-    """A copy whose slots can be written without changing the original."""
+    """Copy lists and dicts, so that the copy's slots can be written without changing the original."""
     if isinstance(value, list):
         return [copied(item) for item in value]
     return {key: copied(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def fields_of(chunk: dict[str, Any]) -> dict[str, Any]:
-    """A dictionary's own fields, or those of an object that a step recorded."""
+    """Return a dictionary's own fields, or those of an object that a step recorded."""
     if "$" not in chunk:
         return chunk
     return fields if chunk["$"] in ("object", "model") and isinstance(fields := chunk.get("v"), dict) else {}
-
-
-def _common_length(one: str, other: str) -> int:
-    differences = (at for at, (left, right) in enumerate(zip(one, other, strict=False)) if left != right)
-    return next(differences, min(len(one), len(other)))
 
 
 def _grouped(found: Iterable[tuple[Hashable, Slot]]) -> list[list[Slot]]:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 
 class Decoded(NamedTuple):
-    """What an encoded value says.
+    """The content of an encoded value, and the way to encode it again.
 
     `value` is plain JSON, which may hold further encoded values and archives. It has to include all the text of the
     original, because callers read it instead. `encode` takes a copy of `value` in which some strings have been
-    replaced, and returns what to store instead of the original. It is None if the value can only be read.
-    `revealed` is given when the original already shows most of `value`, and is the part that it doesn't show.
+    replaced, and returns what to store instead of the original. It is None if the value can only be read. `revealed` is
+    given when the original already shows most of `value`, and is the part that it doesn't show.
     """
 
     value: Any

@@ -7,7 +7,7 @@ from mnemolog.domain import limits
 
 
 def parse_container(text: str) -> dict[str, Any] | list[Any] | None:
-    """The object or array in the text. None if there is none, or it is too deep to walk safely."""
+    """Parse the object or array in a text. Return None if there is none, or if it is too deep to walk safely."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -18,7 +18,7 @@ def parse_container(text: str) -> dict[str, Any] | list[Any] | None:
 
 
 def to_text(value: Any) -> str:
-    """A lone surrogate, which a provider may send as an escape, is written as that escape again."""
+    """Write a value as JSON. A lone surrogate, which a provider may send as an escape, becomes that escape again."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace").decode()
 
 

@@ -37,7 +37,7 @@ def _decode_old_checkpoint(fields: dict[str, Any]) -> Decoded | None:
 
 
 def _read_old_checkpoint(inflated: bytes, kind: Callable[[str], str]) -> Decoded:
-    """Only what the checkpoint itself stores. Its whole values are read where the thread has been restated."""
+    """Read only what the checkpoint itself stores. Its whole values are read from the thread's restated parts."""
     try:
         stored = [data for _, data in first_release.stored_bytes(_old_item(inflated))]
     except (ValueError, msgspec.DecodeError):

@@ -3,14 +3,14 @@
 import pickletools
 import struct
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MAGIC = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _TEXT = frozenset({"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"})
 _BYTES = frozenset({"SHORT_BINBYTES", "BINBYTES", "BINBYTES8", "BYTEARRAY8"})
 
 
-class Literal(NamedTuple):
+class PickledValue(NamedTuple):
     """A string or some bytes in a pickle, with the opcodes between it and the previous one."""
 
     before: bytes
@@ -18,7 +18,7 @@ class Literal(NamedTuple):
 
 
 class Pickle(NamedTuple):
-    literals: list[Literal]
+    literals: list[PickledValue]
     end: bytes
 
     def to_bytes(self) -> bytes:
@@ -26,14 +26,15 @@ class Pickle(NamedTuple):
 
 
 def parse(data: bytes) -> Pickle | None:
-    """None unless the data is one whole pickle of protocol 2 or later."""
+    """Find a pickle's strings and bytes. Return None unless the data is one whole pickle of protocol 2 or later."""
     if not data.startswith(MAGIC):
         return None
     literals, pending = [], bytearray()
     try:
         for (opcode, value, start), (_, _, end) in pairwise(pickletools.genops(data)):
             if opcode.name in _TEXT or opcode.name in _BYTES:
-                literals.append(Literal(bytes(pending), bytearray(value) if opcode.name == "BYTEARRAY8" else value))  # type: ignore[arg-type]
+                held: Any = value
+                literals.append(PickledValue(bytes(pending), bytearray(held) if opcode.name == "BYTEARRAY8" else held))
                 pending.clear()
             elif opcode.name != "FRAME":  # frames are optional, and their lengths would be wrong after an edit
                 pending += data[start:end]

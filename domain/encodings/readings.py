@@ -1,4 +1,4 @@
-"""Reading a JSON value through its encodings."""
+"""Decodes the encoded parts of a JSON value, and encodes them again after an edit."""
 
 import re
 import zlib
@@ -20,6 +20,7 @@ _SEARCHES = [re.compile(mark.encode()).search for mark in (_QUOTED_MARK, *(m for
 
 
 def may_be_encoded(json: bytes) -> bool:
+    """Whether some JSON may hold an encoded value. It is far quicker than parsing, and False is always right."""
     for search in _SEARCHES:  # noqa: SIM110 (a generator would cost as much as the searches)
         if search(json):
             return True
@@ -27,7 +28,7 @@ def may_be_encoded(json: bytes) -> bool:
 
 
 def decode(value: Any, allowance: Allowance | None) -> Decoded | None:
-    """Decode the value itself, not its parts. None if it is not encoded.
+    """Decode the value itself and not its parts, or return None if it is not encoded.
 
     One `allowance` serves all the values of a body. Without one, archives stay closed.
     """
@@ -40,7 +41,7 @@ def decode(value: Any, allowance: Allowance | None) -> Decoded | None:
 
 
 def _opened(archive: Archive, allowance: Allowance) -> Decoded:
-    """An archive inside this one is not opened, since it could be a copy of itself. The body is then unreadable."""
+    """Inflate an archive. One inside it makes the body unreadable, and isn't opened, since it could hold itself."""
     plain = allowance.inflate(archive.data)
     inner = archive.read(plain, str)
     if allowance.is_unreadable or is_archive(plain) or _holds_archive(inner.value):
@@ -65,7 +66,7 @@ def _holds_archive(value: Any) -> bool:
 
 
 def readable(value: Any, allowance: Allowance) -> Any:
-    """A copy of the value in which each encoded part is replaced by what it says."""
+    """Copy a value, with each encoded part replaced by its content."""
     if (decoded := decode(value, allowance)) is not None:
         return readable(decoded.value, allowance)
     if isinstance(value, list):
@@ -76,7 +77,7 @@ def readable(value: Any, allowance: Allowance) -> Any:
 
 
 def decoded_parts(value: Any, allowance: Allowance, *, in_step: bool = False) -> Iterator[Any]:
-    """What the value says and its JSON doesn't show. In a step, any list may be the chunks of a text."""
+    """Yield the content that a value's JSON doesn't show. In a step, any list may be the chunks of a text."""
     waiting = [value]
     while waiting:
         part = waiting.pop()
@@ -93,7 +94,7 @@ def decoded_parts(value: Any, allowance: Allowance, *, in_step: bool = False) ->
 
 
 def joined_lists(value: Any) -> Iterator[str]:
-    """A faster `decoded_parts` for a step's value in which nothing is encoded."""
+    """Do the same as `decoded_parts`, but faster, for a step's value in which nothing is encoded."""
     waiting = [value]
     for part in waiting:
         if type(part) is dict:
@@ -109,13 +110,13 @@ def _joined(items: list[Any]) -> list[str]:
 
 
 def _without(value: Any, revealed: Any) -> Any:
-    """The rest of a decoded value, which may hide something further."""
+    """Return the rest of a decoded value, which may hold further encoded parts."""
     seen = {id(revealed), *map(id, revealed if isinstance(revealed, Parts) else ())}
     return Parts(part for part in value if id(part) not in seen) if isinstance(value, Parts) else value
 
 
 def encoded_again(original: Any, decoded: Decoded, edited: Any) -> Any:
-    """What to store for an encoded value whose text may have been edited. An unedited value keeps its exact form."""
+    """Encode a value whose text may have been edited. An unedited value keeps its exact form."""
     if edited == decoded.value:
         return original
     if decoded.encode is None:

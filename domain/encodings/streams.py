@@ -21,7 +21,7 @@ _PIECE = -(2**61)
 
 
 def _joined(chunks: list[Any], finish: Callable[[list[Any]], Any]) -> Decoded | None:
-    """The whole texts, and the chunks without their pieces. `chunks` is taken over, and changed."""
+    """Decode to the whole texts, and the chunks without their pieces. This changes `chunks`."""
     texts = split_texts(chunks)
     if not texts:
         return None
@@ -42,7 +42,7 @@ def _joined(chunks: list[Any], finish: Callable[[list[Any]], Any]) -> Decoded | 
 
 
 def _whole(pieces: list[str]) -> str:
-    """A provider may send the two halves of a surrogate pair in different chunks."""
+    """Join pieces of text. A provider may send the two halves of a surrogate pair in different chunks."""
     text = "".join(pieces)
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
@@ -62,7 +62,7 @@ def _filled(value: Any, pieces: list[Iterator[str]], drop_tokens: bool) -> Any:
 
 
 def _event_stream(text: str) -> Decoded | None:
-    """Server-sent events, or JSON Lines. What is not an event's JSON, such as `data: [DONE]`, is kept as text."""
+    """Decode server-sent events or JSON Lines. Anything but an event's JSON, such as `data: [DONE]`, stays text."""
     if not _STARTS_AS_STREAM(text):
         return None
     lines: list[Any] = []
@@ -106,14 +106,14 @@ def _is_event(chunk: Any) -> bool:
 
 
 def _event_list(chunks: list[Any]) -> Decoded | None:
-    """Events that a client has parsed, as dictionaries or as a step records its objects."""
+    """Decode events that a client has parsed, whether they are dictionaries or objects that a step recorded."""
     if len(chunks) < 2 or not any(map(_is_event, chunks)):
         return None
     return _joined(copied(chunks), lambda edited: edited)
 
 
 def _raw_chunks(chunks: list[Any]) -> Decoded | None:
-    """Bytes as they came off the network, which may be cut anywhere, even inside a character."""
+    """Decode bytes as they came off the network, which may be cut anywhere, even inside a character."""
     if len(chunks) < 2 or not all(isinstance(c, dict) and c.get("$") == "bytes" and len(c) == 2 for c in chunks):
         return None
     try:
@@ -132,7 +132,7 @@ def _raw_chunks(chunks: list[Any]) -> Decoded | None:
 
 
 def _raw_lines(chunks: list[Any]) -> Decoded | None:
-    """Server-sent events as a list of their lines, or of the pieces of text in which they arrived."""
+    """Decode server-sent events that are a list of their lines, or of the pieces of text in which they arrived."""
     if len(chunks) < 2 or not isinstance(chunks[0], str) or not chunks[0].startswith(("data:", "event:")):
         return None
     if not all(isinstance(chunk, str) for chunk in chunks):
@@ -143,7 +143,7 @@ def _raw_lines(chunks: list[Any]) -> Decoded | None:
 
 
 def _tokens(tokens: list[Any]) -> Decoded | None:
-    """Log probabilities, which repeat an answer token by token. They no longer apply once it has been edited."""
+    """Decode log probabilities, which repeat an answer token by token. They are dropped if it is edited."""
     if len(tokens) < 2 or not all(isinstance(token, dict) and "logprob" in fields_of(token) for token in tokens):
         return None
     text = "".join(str(fields_of(token).get("token")) for token in tokens)

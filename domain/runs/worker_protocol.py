@@ -70,13 +70,12 @@ class SentEvent(Struct, frozen=True):
 
 
 class Whereabouts(Struct, frozen=True):
-    """`message_keep_micros` is the shortest time for which retention keeps any of the tenant's messages."""
+    """Which store and tenant a token leads to, the store's time, and whether the token can see a run."""
 
     store: str
     tenant: str
     now: int
     sees_run: bool
-    message_keep_micros: int | None = None
 
 
 class SentRecording(Struct, frozen=True):

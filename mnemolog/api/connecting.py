@@ -8,6 +8,7 @@ from mnemolog.domain.times import duration_micros
 from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
 from mnemolog.engine.twins import twin
 from mnemolog.operations.runs import worker  # noqa: F401
+from mnemolog.operations.sessions import message_retention  # noqa: F401
 
 
 def connect(

@@ -74,9 +74,6 @@ class HttpTransport(Transport):
     def can_see(self, stream: str) -> bool:
         return remote_runs.whereabouts(self.connection, stream).sees_run
 
-    def message_keep_micros(self) -> int | None:
-        return remote_runs.whereabouts(self.connection).message_keep_micros
-
     def _open_artifact(self, name: str | Artifact, version: int | None) -> BinaryIO:
         if current_driver():  # the run records which version it was given, and not the content
             name, version = pipeline.run(self, OPERATIONS["artifacts.get"].bind(name, version=version)), None

@@ -6,15 +6,12 @@ from itertools import takewhile
 from typing import Any
 
 import mnemolog
+from mnemolog.integrations.extras import needs_extra
 
-try:
+with needs_extra("agentscope", "AgentScope"):
     from agentscope.event import ReplyEndEvent, ReplyStartEvent
     from agentscope.message import Msg, UserMsg
     from agentscope.middleware import MiddlewareBase
-except ImportError as error:
-    raise ImportError(
-        "This adapter needs AgentScope. In a clone of Mnemolog, run: pip install '.[agentscope]'"
-    ) from error
 
 __all__ = ["Middleware"]
 
@@ -26,10 +23,13 @@ _OTHERS_MESSAGES = 100  # how many more may have followed an observed message in
 
 
 class Middleware(MiddlewareBase):
-    """Keeps each turn in a session, and shows the model the `k` memories that best match the input.
+    """Keeps each turn in a session, and shows the model the memories that best match the input.
 
-    `session` is by default the agent's own `state.session_id`. An agent that has not replied yet is given the session's
-    `last` messages. Zero turns either off.
+    Args:
+        mem: The handle that stores the turns and is searched.
+        session: The name of the session. By default it is the agent's own `state.session_id`.
+        k: How many memories to show the model. With 0 nothing is recalled.
+        last: How many of the session's newest messages to give an agent that has not replied yet. With 0 it gets none.
     """
 
     def __init__(self, mem: mnemolog.Memory, *, session: str | None = None, k: int = 5, last: int = 100) -> None:
@@ -62,7 +62,7 @@ class Middleware(MiddlewareBase):
     async def on_model_call(
         self, agent: Any, input_kwargs: dict[str, Any], next_handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        """What was recalled goes into this call alone: in the agent's state, it would outlive an erasure."""
+        """Add what was recalled to this call alone. In the agent's state, it would outlive an erasure."""
         messages = list(input_kwargs["messages"])
         if recalled := self._recalled.get(id(agent)):
             place = max((index for index, msg in enumerate(messages) if msg.role == "user"), default=len(messages))
@@ -86,7 +86,7 @@ class Middleware(MiddlewareBase):
 
 
 async def _observed(agent: Any, chat: mnemolog.Session) -> list[Any]:
-    """What has joined the context since the agent's last reply, and is not stored. `observe` calls no middleware."""
+    """List the unstored messages that have joined the context since the last reply. `observe` calls no middleware."""
     since = list(takewhile(lambda msg: not _is_reply_of(agent, msg), reversed(agent.state.context)))[::-1]
     recent = await chat.amessages(last=len(since) + _OTHERS_MESSAGES) if since else []
     stored = {message.metadata.get("agentscope_id", message.id) for message in recent}
@@ -112,7 +112,7 @@ def _message_of(msg: Any) -> dict[str, Any]:
 
 
 def _msg_of(message: mnemolog.Message) -> Any:
-    """What another writer put in the session comes back as text, if it was the user's or the assistant's."""
+    """Make an AgentScope message. One from another writer becomes text if it is the user's or the assistant's."""
     if _FIELD in message.fields:
         return Msg.model_validate(message.fields[_FIELD])
     if message.role not in ("user", "assistant") or not message.text:

@@ -8,15 +8,12 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 import mnemolog
+from mnemolog.integrations.extras import needs_extra
 
-try:
+with needs_extra("autogen", "AutoGen"):
     from autogen_core import CancellationToken, Image, memory
     from autogen_core.model_context import ChatCompletionContext
     from autogen_core.models import SystemMessage, UserMessage
-except ImportError as error:
-    raise ImportError(
-        "The AutoGen adapter needs its extra. In a clone of Mnemolog, run: pip install '.[autogen]'"
-    ) from error
 
 __all__ = ["Memory"]
 
@@ -26,21 +23,27 @@ _MIME_TYPES = {known.value: known for known in memory.MemoryMimeType}
 
 
 class Memory(memory.Memory):
-    """`AssistantAgent(..., memory=[Memory(mem)])`. Memories of different names are kept apart."""
+    """A memory for an AutoGen agent: `AssistantAgent(..., memory=[Memory(mem)])`.
+
+    Args:
+        mem: The handle whose entries hold the memories.
+        name: The name of this memory. Memories of different names are kept apart.
+        k: How many memories a query returns, unless it passes its own `k`.
+    """
 
     def __init__(self, mem: mnemolog.Memory, *, name: str = "default", k: int = 5) -> None:
         self._entries, self._k = mem.entries, k
         self.name = name
 
     async def add(self, content: memory.MemoryContent, cancellation_token: CancellationToken | None = None) -> None:
-        """An image or bytes are found by the words of their metadata."""
+        """Store a memory. An image or bytes can be found by the words of their metadata."""
         put = self._entries.aput(["autogen", self.name, uuid4().hex], _packed(content), text=_words(content))
         await _unless_cancelled(put, cancellation_token)
 
     async def query(
         self, query: str | memory.MemoryContent = "", cancellation_token: CancellationToken | None = None, **kwargs: Any
     ) -> memory.MemoryQueryResult:
-        """The best `k` memories; for an empty query, all of them, oldest first."""
+        """Find the best `k` memories. An empty query gives all of them, oldest first."""
         k = kwargs.pop("k", self._k)
         if kwargs:
             raise mnemolog.Invalid(f"query() has no option {', '.join(sorted(kwargs))}. Its only option is k.")
@@ -67,7 +70,7 @@ class Memory(memory.Memory):
             await self._entries.adelete(entry.metadata["path"])
 
     async def close(self) -> None:
-        """The store stays open: it is closed by whoever opened it."""
+        """Do nothing. The store is closed by whoever opened it."""
 
     def dump_component(self) -> Any:
         raise mnemolog.Invalid("A Mnemolog memory holds an open store and can't be dumped. Attach it after loading.")

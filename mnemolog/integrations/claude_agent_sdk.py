@@ -9,14 +9,11 @@ from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
 import mnemolog
+from mnemolog.integrations.extras import needs_extra
 from mnemolog.integrations.tool_pairs import version_of
 
-try:
+with needs_extra("claude-agent-sdk", "the Claude Agent SDK"):
     import claude_agent_sdk as sdk
-except ImportError as error:
-    raise ImportError(
-        "This adapter needs the Claude Agent SDK. In a clone of Mnemolog, run: pip install '.[claude-agent-sdk]'"
-    ) from error
 
 __all__ = ["SessionStore"]
 
@@ -25,7 +22,11 @@ _WORDS = ("text", "thinking", "name", "input", "content")
 
 
 class SessionStore(sdk.SessionStore):
-    """Each transcript is a session, and each of its lines a message: the line's words, with the line in `entry`."""
+    """Keeps each transcript as a session. Each line is a message with the line's words, and the line in `entry`.
+
+    Args:
+        memory: The handle whose sessions hold the transcripts.
+    """
 
     def __init__(self, memory: mnemolog.Memory) -> None:
         self._memory = memory
@@ -53,7 +54,7 @@ class SessionStore(sdk.SessionStore):
         ]
 
     async def list_session_summaries(self, project_key: str) -> list[sdk.SessionSummaryEntry]:
-        """Folded on each call: a stored summary would keep quoting a message that was erased."""
+        """Summarize each transcript anew, since a stored summary would keep quoting a message that was erased."""
         summaries = []
         for session_id, session in await self._transcripts(project_key):
             if messages := await session.amessages():
@@ -63,7 +64,7 @@ class SessionStore(sdk.SessionStore):
         return summaries
 
     async def delete(self, key: sdk.SessionKey) -> None:
-        """Retract a transcript, and with a main one its subagents'. Only erasure destroys them."""
+        """Retract a transcript. A main transcript takes its subagents' with it. Only erasure destroys them."""
         for index in await self._memory.entries.alist(_path(key)):
             if await self._session(index).amessages(last=1):
                 await self._session(index).aclear()
@@ -78,7 +79,7 @@ class SessionStore(sdk.SessionStore):
         return [(path[2], self._session(index)) for index in found if len(path := index.metadata["path"]) == 3]
 
     def _session(self, index: mnemolog.Record) -> mnemolog.Session:
-        """The record's id keeps apart transcripts of one name in other projects, or of other agents."""
+        """Get a transcript's session. The entry's id keeps apart like-named transcripts of other projects or agents."""
         return self._memory.session(f"{'/'.join(index.metadata['path'][2:])[:200]}#{index.id}")
 
 
@@ -117,7 +118,7 @@ def _words(value: object) -> Iterator[str]:
 
 
 def _lines(messages: list[mnemolog.Message]) -> list[sdk.SessionStoreEntry]:
-    """A line whose uuid came before replaces the earlier one, in its place.
+    """Rebuild a transcript's lines. A line with the uuid of an earlier one replaces it, in its place.
 
     The SDK reads a conversation by following `parentUuid` back, and would stop at a line that has been erased. So a
     line whose parent is gone follows the last line before the gap.

@@ -11,8 +11,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 
 from mnemolog.domain.runs.withheld import Withheld
 
-__all__ = []  # for the adapters only
-
 REDACTED = "[redacted]"
 # These are credentials even in a tool's arguments, when they are sent.
 ALWAYS = frozenset(
@@ -47,20 +45,21 @@ Notice = Callable[[str, str], None]
 
 
 def is_secret_name(name: str) -> bool:
-    """For a header, or a value in a query or a form."""
+    """Whether a header, or a value in a query or a form, holds a credential if it has this name."""
     return bool(_SECRET_NAME.search(name.lower())) and not _HARMLESS_NAME.search(name.lower())
 
 
 def may_hold_credentials(json: str) -> bool:
-    """False if `without_credentials` would change nothing in this text. It costs far less than parsing it."""
+    """Whether `without_credentials` might change this JSON text. Asking costs far less than parsing it."""
     lowered = json.lower()
     return bool(_WATCHED_FIELD(lowered) or _ESCAPED_LETTER(lowered))
 
 
 def without_credentials(value: Any, path: str = "", notice: Notice = lambda name, secret: None) -> Any:
-    """A copy of a request's or a response's JSON in which each credential is `Withheld`.
+    """Copy a request's or a response's JSON, with each credential made a `Withheld`.
 
-    `path` is the URL's, which says what an object without a type is. `notice` is given each field that is replaced.
+    `path` is the URL's path, which tells what an object without a type is. `notice` is given each field that is
+    replaced.
     """
     return _Walk(notice).value(value, path.rstrip("/"))
 
@@ -120,7 +119,10 @@ def _is_credential(name: str, fields: dict[str, Any], kind: str, holder: str) ->
 
 
 def _public_url(url: str) -> str:
-    """Servers put keys anywhere in their URLs. The host and plain words stay, so a replay notices another server."""
+    """Redact a server's URL, which may have a key anywhere.
+
+    The host and plain words stay, so that a replay notices another server.
+    """
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -5,20 +5,17 @@ CrewAI searches with a vector of its own and no text. Each vector lies in its en
 
 import base64
 from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Self
 
 import mnemolog
+from mnemolog.engine.twins import twin
+from mnemolog.integrations.extras import needs_extra
 
-try:
+with needs_extra("crewai", "CrewAI"):
     import numpy as np
     from crewai.memory.storage.backend import EmbeddingDimensionMismatchError
     from crewai.memory.types import MemoryRecord, ScopeInfo
-except ImportError as error:
-    raise ImportError(
-        "The CrewAI adapter needs its extra. In a clone of Mnemolog, run: pip install '.[crewai]'"
-    ) from error
 
 __all__ = ["Storage"]
 
@@ -27,7 +24,14 @@ Matches = list[tuple[MemoryRecord, float]]
 
 
 class Storage:
-    """`crewai.Memory(storage=Storage(mem))`. `delete` and `reset` retract; only erasure destroys."""
+    """Storage for CrewAI's memory: `crewai.Memory(storage=Storage(mem))`.
+
+    `delete` and `reset` retract records. Only erasure destroys them.
+
+    Args:
+        mem: The handle whose entries hold the records.
+        name: The name of this storage. Storages of different names are kept apart.
+    """
 
     def __init__(self, mem: mnemolog.Memory, *, name: str = "default") -> None:
         self._entries, self._prefix = mem.entries, ["crewai", name]
@@ -37,16 +41,12 @@ class Storage:
         return self
 
     def save(self, records: list[MemoryRecord]) -> None:
-        """One write a record."""
+        """Store records, each in a write of its own."""
         for record, value in _packed(records, self._entries.list(self._prefix, limit=1)):
             self._entries.put([*self._prefix, record.id], value, text=record.content)
 
-    async def asave(self, records: list[MemoryRecord]) -> None:
-        for record, value in _packed(records, await self._entries.alist(self._prefix, limit=1)):
-            await self._entries.aput([*self._prefix, record.id], value, text=record.content)
-
     def update(self, record: MemoryRecord) -> None:
-        """Only a record that is still there, or a copy read before an erasure would bring its text back."""
+        """Replace a record that is still there. Otherwise a copy read before an erasure would bring its text back."""
         path = [*self._prefix, record.id]
         if (entry := self._entries.get(path)) is None:
             raise mnemolog.NotFound(f"There is no CrewAI record {record.id!r} to update. Use save() for a new one.")
@@ -66,21 +66,8 @@ class Storage:
         limit: int = 10,
         min_score: float = 0.0,
     ) -> Matches:
-        """An exact scan, after the filters."""
-        entries = _matching(self._entries.list(self._prefix), scope_prefix, categories, metadata_filter)
-        return _nearest(entries, query_embedding, limit, min_score)
-
-    async def asearch(
-        self,
-        query_embedding: list[float],
-        scope_prefix: str | None = None,
-        categories: list[str] | None = None,
-        metadata_filter: Filter = None,
-        limit: int = 10,
-        min_score: float = 0.0,
-    ) -> Matches:
-        entries = _matching(await self._entries.alist(self._prefix), scope_prefix, categories, metadata_filter)
-        return _nearest(entries, query_embedding, limit, min_score)
+        """Find the nearest records, by comparing the query with every record that passes the filters."""
+        return _nearest(self._under(scope_prefix, categories, metadata_filter), query_embedding, limit, min_score)
 
     def delete(
         self,
@@ -91,19 +78,13 @@ class Storage:
         metadata_filter: Filter = None,
     ) -> int:
         """Retract the records that meet every condition given."""
-        entries = _matching(self._entries.list(self._prefix), scope_prefix, categories, metadata_filter)
-        return sum(self._entries.delete(path) for path in _paths(entries, record_ids, older_than))
-
-    async def adelete(
-        self,
-        scope_prefix: str | None = None,
-        categories: list[str] | None = None,
-        record_ids: list[str] | None = None,
-        older_than: datetime | None = None,
-        metadata_filter: Filter = None,
-    ) -> int:
-        entries = _matching(await self._entries.alist(self._prefix), scope_prefix, categories, metadata_filter)
-        return sum([await self._entries.adelete(path) for path in _paths(entries, record_ids, older_than)])
+        named = None if record_ids is None else set(record_ids)
+        return sum(
+            self._entries.delete(entry.metadata["path"])
+            for entry in self._under(scope_prefix, categories, metadata_filter)
+            if (named is None or _value(entry)["id"] in named)
+            and (older_than is None or _utc(_created(entry)) < _utc(older_than))
+        )
 
     def reset(self, scope_prefix: str | None = None) -> None:
         self.delete(scope_prefix)
@@ -136,12 +117,24 @@ class Storage:
     def count(self, scope_prefix: str | None = None) -> int:
         return len(self._under(scope_prefix))
 
-    def _under(self, scope: str | None) -> list[mnemolog.Record]:
-        return _matching(self._entries.list(self._prefix), scope, None, None)
+    asave, asearch, adelete = twin(save), twin(search), twin(delete)
+
+    def _under(
+        self, scope: str | None, categories: list[str] | None = None, metadata: Filter = None
+    ) -> list[mnemolog.Record]:
+        """Scopes are compared in whole parts, so `/acme` doesn't hold `/acme-corp`."""
+        parent = _parts(scope)
+        return [
+            entry
+            for entry in self._entries.list(self._prefix)
+            if _parts((value := _value(entry))["scope"])[: len(parent)] == parent
+            and (not categories or any(category in value["categories"] for category in categories))
+            and all(value["metadata"].get(key) == wanted for key, wanted in (metadata or {}).items())
+        ]
 
 
 def _packed(records: list[MemoryRecord], kept: list[mnemolog.Record]) -> list[tuple[MemoryRecord, dict[str, Any]]]:
-    """Every vector is checked, against the others and a kept one, before any is written."""
+    """Make the entries' values. All vectors are first checked against each other and against a stored one."""
     sizes = [len(_vector(entry)) for entry in kept] + [len(record.embedding or ()) for record in records]
     sizes = [size for size in sizes if size]
     if other := next((size for size in sizes if size != sizes[0]), None):
@@ -181,7 +174,7 @@ def _created(entry: mnemolog.Record) -> datetime:
 
 
 def _utc(moment: datetime) -> datetime:
-    """CrewAI's own times are UTC with no zone."""
+    """Give a time its zone. CrewAI's own times are in UTC, but have no zone."""
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -193,34 +186,8 @@ def _categories(entries: list[mnemolog.Record]) -> dict[str, int]:
     return dict(Counter(category for entry in entries for category in _value(entry)["categories"]))
 
 
-def _matching(
-    entries: Iterable[mnemolog.Record], scope: str | None, categories: list[str] | None, metadata: Filter
-) -> list[mnemolog.Record]:
-    """Scopes are compared in whole parts: `/acme` doesn't hold `/acme-corp`."""
-    parent = _parts(scope)
-
-    def fits(value: dict[str, Any]) -> bool:
-        return (
-            _parts(value["scope"])[: len(parent)] == parent
-            and (not categories or any(category in value["categories"] for category in categories))
-            and all(value["metadata"].get(key) == wanted for key, wanted in (metadata or {}).items())
-        )
-
-    return [entry for entry in entries if fits(_value(entry))]
-
-
-def _paths(entries: list[mnemolog.Record], ids: list[str] | None, older_than: datetime | None) -> list[list[str]]:
-    named = None if ids is None else set(ids)
-    return [
-        entry.metadata["path"]
-        for entry in entries
-        if (named is None or _value(entry)["id"] in named)
-        and (older_than is None or _utc(_created(entry)) < _utc(older_than))
-    ]
-
-
 def _nearest(entries: list[mnemolog.Record], embedding: list[float], limit: int, min_score: float) -> Matches:
-    """Scored as by CrewAI's default storage, 1 / (1 + squared distance), so that its thresholds keep their meaning."""
+    """Score as CrewAI's default storage does, by 1 / (1 + squared distance), so that its thresholds mean the same."""
     query, scored = _floats(embedding, "The query's embedding"), []
     for entry in entries:
         if not len(vector := _vector(entry)):

@@ -1,4 +1,4 @@
-"""Following runs that the first release recorded, whose adapters did the same work with other memory calls.
+"""Helps an adapter to replay runs of the first release, whose adapters did the same work with other memory calls.
 
 Each memory call is a step of its run, so an adapter has to make the old calls for as long as a recording holds them.
 Outside a run, and past the end of a recording, it makes today's.
@@ -10,8 +10,6 @@ from typing import Any
 
 import mnemolog
 from mnemolog.api.recorded_calls import is_recorded
-
-__all__ = []  # for the adapters only
 
 
 def is_recorded_instead(old: partial[Any], new: partial[Any]) -> bool:

@@ -5,16 +5,13 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import mnemolog
+from mnemolog.integrations.extras import needs_extra
 from mnemolog.integrations.tool_pairs import ids_in_parts, without_orphans
 
-try:
+with needs_extra("semantic-kernel", "Semantic Kernel"):
     from semantic_kernel.agents import ChatHistoryAgentThread
     from semantic_kernel.contents import AuthorRole, ChatMessageContent, FunctionResultContent
     from semantic_kernel.exceptions import AgentThreadOperationException
-except ImportError as error:
-    raise ImportError(
-        "The Semantic Kernel adapter needs its extra. In a clone of Mnemolog, run: pip install '.[semantic-kernel]'"
-    ) from error
 
 __all__ = ["Thread"]
 
@@ -25,9 +22,14 @@ _NOTES = ("metadata", "ai_model_id", "encoding")
 
 
 class Thread(ChatHistoryAgentThread):
-    """`agent.get_response(..., thread=Thread(mem, "s1"))`. It holds no copy: every turn reads the session.
+    """A thread for an agent: `agent.get_response(..., thread=Thread(mem, "s1"))`.
 
-    `delete()` retracts the messages. Only erasure destroys them.
+    It holds no copy of the messages, so every turn reads the session. `delete()` retracts the messages. Only erasure
+    destroys them.
+
+    Args:
+        mem: The handle that holds the session.
+        session: The name of the session, which is also the thread's id.
     """
 
     def __init__(self, mem: mnemolog.Memory, session: str) -> None:
@@ -54,7 +56,7 @@ class Thread(ChatHistoryAgentThread):
 
 
 def _stored(message: ChatMessageContent) -> dict[str, Any]:
-    """What was said becomes the content; usage, model names and the like go in the metadata, out of search's way."""
+    """Make a session's message. Usage, model names and the like go in its metadata, where search doesn't look."""
     rest = message.model_dump(mode="json", exclude_none=True, fallback=str)
     said = {key: rest.pop(key) for key in ("role", "name") if key in rest}
     items = rest["items"]

@@ -1,6 +1,6 @@
-"""Keeping a history acceptable to a provider once one of its messages has been erased or has aged out.
+"""Keeps a history acceptable to a provider once one of its messages has been erased or has aged out.
 
-Providers refuse a tool's result whose call is missing, and a call whose result is.
+Providers refuse a tool's result whose call is missing, and a call whose result is missing.
 """
 
 from collections import defaultdict
@@ -10,15 +10,13 @@ from itertools import pairwise
 import mnemolog
 from mnemolog.domain.ids import split_reference
 
-__all__ = []  # for the adapters only
-
 # The ids of the tool calls that a message makes, and of those that it answers.
 CallIds = Callable[[mnemolog.Message], tuple[Iterable[str], Iterable[str]]]
 _FIRST_VERSION = 2  # a session's first event is its start
 
 
 def version_of(message: mnemolog.Message) -> int:
-    """A message's place in its session. A gap between two shows that something was there."""
+    """Get a message's place in its session. A gap between two places shows that a message has gone."""
     return split_reference(message.id)[1]
 
 
@@ -53,7 +51,7 @@ def without_orphans(
 
 
 def ids_in_parts(parts: object, field: str) -> tuple[list[str], list[str]]:
-    """For a framework whose messages have parts of type "function_call" and "function_result", with `field` the id."""
+    """List the ids of the "function_call" and "function_result" parts of a message. `field` holds a part's id."""
     typed = [part for part in parts if isinstance(part, dict) and part.get(field)] if isinstance(parts, list) else []
     return (
         [str(part[field]) for part in typed if part.get("type") == "function_call"],

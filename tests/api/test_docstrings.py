@@ -11,7 +11,6 @@ CALLED_BY_OTHERS = ("__getitem__", "create_app().__call__")  # by Python for `[]
 NOT_YET = (
     *("Projection.", "Projector."),
     *("mnemolog.connect", "mnemolog.aconnect", "mnemolog.server.", "Memory.contracts."),
-    *("agent", "agno", "autogen", "claude", "crewai", "http", "lang", "llama", "openai", "pydantic", "semantic"),
 )
 
 

@@ -19,6 +19,7 @@ def test_nothing_advises_installing_mnemolog_by_its_name():
 
 
 def test_every_extra_that_is_advised_exists():
-    advised = {extra for text in texts().values() for extra in re.findall(r"pip install ['\"]\.\[([\w-]+)\]", text)}
+    advice = re.compile(r"""(?:pip install ['"]\.\[|needs_extra\(")([\w-]+)""")
+    advised = {extra for text in texts().values() for extra in advice.findall(text)}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    assert {"http", "postgres", "s3", "server"} <= advised <= project["optional-dependencies"].keys()
+    assert {"crewai", "http", "postgres", "s3", "server"} <= advised <= project["optional-dependencies"].keys()

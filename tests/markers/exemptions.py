@@ -61,7 +61,7 @@ ADAPTER_METHODS = {
 }
 
 OTHERS = {
-    ("adapter", "It is a part of other adapters."): "credential_fields first_release tool_pairs",
+    ("adapter", "It is a part of other adapters."): "credential_fields extras first_release tool_pairs",
     ("tool", "It only reads, through `Board.read`."): "blackboard_read",
     ("operation", "It only reads, and stores no query."): """
         authorize contracts count erasures evidence feed governance_receipts grants history holds links policy

@@ -116,15 +116,15 @@ def adapters():
     """These are read from their source, because most of the frameworks can't share an environment."""
     for entry in sorted((_ROOT / "mnemolog" / "integrations").glob("[a-z]*")):
         module = f"mnemolog.integrations.{entry.stem}"
-        (exported,) = (s.value for s in _source(module) if isinstance(s, ast.Assign) and _target(s) == "__all__")
-        for name in ast.literal_eval(exported):
+        exports = (s.value for s in _source(module) if isinstance(s, ast.Assign) and _target(s) == "__all__")
+        for name in (name for exported in exports for name in ast.literal_eval(exported)):
             yield from _defined(f"{entry.stem}.{name}", *_definition(module, name))
 
 
 def _source(module):
     path = _ROOT.joinpath(*module.split("."))
     body = ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()).body
-    return [inner for node in body for inner in (node.body if isinstance(node, ast.Try) else [node])]
+    return [inner for node in body for inner in (node.body if isinstance(node, ast.Try | ast.With) else [node])]
 
 
 def _target(assignment):

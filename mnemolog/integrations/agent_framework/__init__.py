@@ -1,11 +1,9 @@
 """Microsoft Agent Framework: `Agent(client, context_providers=[ContextProvider(mem), HistoryProvider(mem)])`."""
 
-try:
+from mnemolog.integrations.extras import needs_extra
+
+with needs_extra("agent-framework", "Microsoft Agent Framework"):
     import agent_framework  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ImportError(
-        "This adapter needs Microsoft Agent Framework. In a clone of Mnemolog, run: pip install '.[agent-framework]'"
-    ) from error
 
 from mnemolog.integrations.agent_framework.checkpoints import CheckpointStorage
 from mnemolog.integrations.agent_framework.history import HistoryProvider

@@ -25,10 +25,14 @@ _PICKLE = "__pickled__"
 
 
 class CheckpointStorage:
-    """The framework pickles what is not JSON, and this reads it only through the framework's restricted unpickler.
+    """Keeps a workflow's checkpoints as entries.
 
+    The framework pickles whatever is not JSON, and this reads it only through the framework's restricted unpickler.
     That is no security boundary: whoever may write in this handle's scope must be trusted as the code is.
-    `allowed_checkpoint_types` names your own classes, as "module:qualname".
+
+    Args:
+        mem: The handle whose entries hold the checkpoints.
+        allowed_checkpoint_types: Your own classes that a checkpoint may hold, each as "module:qualname".
     """
 
     def __init__(self, mem: mnemolog.Memory, *, allowed_checkpoint_types: Iterable[str] | None = None) -> None:
@@ -38,9 +42,12 @@ class CheckpointStorage:
     async def save(self, checkpoint: WorkflowCheckpoint) -> str:
         parts, at = list(_split(self._encode(checkpoint))), datetime.fromisoformat(checkpoint.timestamp)
         about = {
-            "workflow": checkpoint.workflow_name, "previous": checkpoint.previous_checkpoint_id,
-            "at": at.replace(tzinfo=at.tzinfo or UTC).timestamp(), "copy": uuid.uuid4().hex, "parts": len(parts),
-        }  # fmt: skip
+            "workflow": checkpoint.workflow_name,
+            "previous": checkpoint.previous_checkpoint_id,
+            "at": at.replace(tzinfo=at.tzinfo or UTC).timestamp(),
+            "copy": uuid.uuid4().hex,
+            "parts": len(parts),
+        }
         path = [*_PREFIX, checkpoint.checkpoint_id]
         replaced = await self._mem.entries.aget(path)
         for part_path, part in zip(_paths(about), parts, strict=True):
@@ -58,14 +65,14 @@ class CheckpointStorage:
         return checkpoint
 
     async def delete(self, checkpoint_id: str) -> bool:
-        """This retracts it. Only erasure destroys it."""
+        """Retract a checkpoint. Only erasure destroys it."""
         entry = await self._mem.entries.aget([*_PREFIX, checkpoint_id])
         deleted = await self._mem.entries.adelete([*_PREFIX, checkpoint_id])
         await self._drop_parts(entry)
         return deleted
 
     async def list_checkpoint_ids(self, *, workflow_name: str) -> list[str]:
-        """A checkpoint that has lost a part to an erasure counts as deleted, here and in the two methods below."""
+        """List the ids. Here and in the next two methods, a partly erased checkpoint counts as deleted."""
         return [key for key, about in (await self._index(workflow_name)).items() if await self._text(about) is not None]
 
     async def list_checkpoints(self, *, workflow_name: str) -> list[WorkflowCheckpoint]:
@@ -73,7 +80,7 @@ class CheckpointStorage:
         return [checkpoint for checkpoint in found if checkpoint is not None]
 
     async def get_latest(self, *, workflow_name: str) -> WorkflowCheckpoint | None:
-        """The newest. Of those taken at one instant, one that no other follows."""
+        """Load the newest checkpoint. Of several that were taken at one instant, it is one that no other follows."""
         index = await self._index(workflow_name)
         followed = {(about["previous"], about["at"]) for about in index.values()}
         order = sorted(index, key=lambda key: (index[key]["at"], (key, index[key]["at"]) not in followed, key))
@@ -103,7 +110,7 @@ class CheckpointStorage:
             await self._mem.entries.adelete(path)
 
     def _encode(self, checkpoint: WorkflowCheckpoint) -> str:
-        """What could not be loaded is refused now, not when a workflow has to resume from it."""
+        """Encode a checkpoint. One that couldn't be loaded is refused now, and not when a workflow resumes from it."""
         try:
             content = json.dumps(_with_large_pickles_opened(encode_checkpoint_value(checkpoint.to_dict())))
         except Exception as error:  # pickling runs the value's own code, which may raise anything
@@ -121,7 +128,7 @@ def _paths(about: dict[str, Any]) -> list[list[str]]:
 
 
 def _with_large_pickles_opened(value: Any) -> Any:
-    """A pickle that was cut over several parts couldn't be redacted, so the strings of a large one are written out."""
+    """Write out the strings of each large pickle, since one that was cut over several parts couldn't be redacted."""
     if isinstance(value, list):
         return [_with_large_pickles_opened(item) for item in value]
     if not isinstance(value, dict):
@@ -134,7 +141,7 @@ def _with_large_pickles_opened(value: Any) -> Any:
 
 
 def _opened(literal: str | bytes | bytearray) -> list[str]:
-    """The literal's type and how it is written. Bytes that are text are written as text."""
+    """Describe a pickled value by its type, its form and its text. Bytes that are text are written as text."""
     if isinstance(literal, str):
         return ["str", "text", literal]
     if is_plain_text(bytes(literal)):
@@ -148,7 +155,9 @@ def _with_pickle_closed(fields: dict[str, Any]) -> dict[str, Any]:
     literals = []
     for before, kind, form, text in opened["literals"]:
         value = text if kind == "str" else text.encode() if form == "text" else base64.b64decode(text)
-        literals.append(pickles.Literal(base64.b64decode(before), bytearray(value) if kind == "bytearray" else value))
+        literals.append(
+            pickles.PickledValue(base64.b64decode(before), bytearray(value) if kind == "bytearray" else value)
+        )
     return fields | {_PICKLE: _to_base64(pickles.Pickle(literals, base64.b64decode(opened["end"])).to_bytes())}
 
 
@@ -157,7 +166,7 @@ def _to_base64(data: bytes) -> str:
 
 
 def _split(text: str) -> Iterator[str]:
-    """Between two values if possible, and else between two words, so that screening sees each secret whole."""
+    """Cut a text into parts, between values if possible and else between words, so screening sees each secret whole."""
     start = 0
     while len(text) - start > _PART_CHARACTERS:
         limit = start + _PART_CHARACTERS

@@ -15,19 +15,25 @@ _WORDS = {"text": ("text",), "function_call": ("name", "arguments"), "function_r
 
 
 class HistoryProvider(agent_framework.HistoryProvider):
-    """Other keywords, such as `load_messages`, are the framework's."""
+    """Keeps an agent's history in the session that has the name of the framework's session.
+
+    Args:
+        mem: The handle that holds the sessions.
+        source_id: The name by which the framework tells this provider from others.
+        **options: The options of the framework's own `HistoryProvider`, such as `load_messages`.
+    """
 
     def __init__(self, mem: mnemolog.Memory, source_id: str = "mnemolog_history", **options: Any) -> None:
         super().__init__(source_id, **options)
         self._mem = mem
 
     async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[Message]:
-        """A tool's call or result is left out if the other has been erased."""
+        """Load the history. A tool's call or result is left out if the other has been erased."""
         stored = await self._session(session_id).amessages()
         return [_from_stored(message) for message in without_orphans(stored, _call_ids)]
 
     async def save_messages(self, session_id: str | None, messages: Sequence[Message], **kwargs: Any) -> None:
-        """As in the framework's own providers, a transcript that is sent again adds only what is new."""
+        """Append messages. As in the framework's own providers, a transcript sent again adds only what is new."""
         known = [_from_stored(stored) for stored in await self._session(session_id).amessages()]
         if new := filter_new_messages(known, messages):
             await self._session(session_id).aextend([_to_fields(message) for message in new])
@@ -48,7 +54,7 @@ def _to_fields(message: Message) -> dict[str, Any]:
 
 
 def _from_stored(stored: mnemolog.Message) -> Message:
-    """A message that was imported, or appended some other way, comes as its role and words."""
+    """Make the framework's message. One that was imported or appended some other way keeps its role and words."""
     if _WHOLE in stored.fields:
         return Message.from_dict(stored.fields[_WHOLE])
     return Message(stored.role if stored.role in ("system", "assistant") else "user", [stored.text])

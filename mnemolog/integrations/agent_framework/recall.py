@@ -11,7 +11,13 @@ _QUERY_CHARACTERS = 4000
 
 
 class ContextProvider(agent_framework.ContextProvider):
-    """It only reads. Other keywords, such as `budget`, `k` and `kinds`, go to `Memory.context`."""
+    """Adds the memories that bear on the user's latest message to an agent's context. It stores nothing.
+
+    Args:
+        mem: The handle to recall from.
+        source_id: The name by which the framework tells this provider from others.
+        **options: Options for `Memory.context`, such as `k` and `kinds`. `budget` is 1,000 tokens by default.
+    """
 
     def __init__(self, mem: mnemolog.Memory, source_id: str = "mnemolog", **options: Any) -> None:
         super().__init__(source_id)

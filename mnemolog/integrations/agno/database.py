@@ -14,9 +14,14 @@ from mnemolog.integrations.agno.unsupported import explain_optional, refusing_th
 
 @refusing_the_rest
 class Db(SessionMethods, MemoryMethods, BaseDb):
-    """Each `user_id` is the store's user of that name; what has none belongs to the user `default`.
+    """A database for Agno's sessions, runs and user memories.
 
-    `scope` is `tenant=`, `project=`, `actor=` or `purpose=`, as for `Store.memory`.
+    Each `user_id` is the store's user of that name. Whatever has no `user_id` belongs to the user `default`.
+
+    Args:
+        store: The open store.
+        id: The name by which Agno tells this database from others. By default Agno makes one up.
+        **scope: Any of `tenant`, `project`, `actor` and `purpose`, as for `Store.memory`.
     """
 
     def __init__(self, store: mnemolog.Store, *, id: str | None = None, **scope: str) -> None:

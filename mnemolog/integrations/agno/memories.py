@@ -1,4 +1,4 @@
-"""A user memory is a record of its user, so search, context and history have it too."""
+"""Keeps each of Agno's user memories as a record of its user, so that search, context and history find it too."""
 
 import time
 from dataclasses import asdict
@@ -66,7 +66,7 @@ class MemoryMethods:
         return page_of(stats, limit, page, "last_memory_updated_at", "desc"), len(stats)
 
     def delete_user_memory(self, memory_id: str, user_id: str | None = None) -> None:
-        """Retracts it. Only erasure destroys."""
+        """Retract a memory. Only erasure destroys it."""
         if user := self._owners.find("memory", memory_id, user_id):
             for record in self._records(user, memory_id=memory_id):
                 self._owners.memory(user).forget(record.id)
@@ -77,7 +77,7 @@ class MemoryMethods:
             self.delete_user_memory(memory_id, user_id)
 
     def clear_memories(self) -> None:
-        """Every user's, as Agno defines it. Records that Agno didn't write stay."""
+        """Retract the memories of every user, as Agno requires. Records that Agno didn't write stay."""
         self.delete_user_memories([row["memory_id"] for row in self._memories(None)])
 
     def _remember(self, memory: Any, deserialize: bool | None, updated_at: int | None) -> Any:

@@ -1,4 +1,4 @@
-"""Whose each session, run and memory is. Agno asks by id alone, and each user's data is in their own scope."""
+"""Finds the user of each session, run and memory. Agno asks by id alone, but each user's data is in their own scope."""
 
 import math
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ def user_of(user_id: str | None) -> str:
 
 
 class Owners:
-    """The index is in an agent's scope, which users' handles don't see. Each entry is erased with its subject."""
+    """An index of owners. It is in an agent's scope, which users don't see, and each entry is erased with its user."""
 
     def __init__(self, store: mnemolog.Store, scope: dict[str, Any]) -> None:
         self._store, self._scope = store, scope
@@ -31,7 +31,7 @@ class Owners:
         return entry.metadata["value"] if entry else None
 
     def find(self, kind: Kind, id: str, user_id: str | None) -> str | None:
-        """The owner, unless another user is asking."""
+        """Find an item's owner. Return None if `user_id` names another user."""
         found = self.get(kind, id)
         return found["user"] if found and user_id in (None, found["user"]) else None
 
@@ -49,7 +49,10 @@ class Owners:
         self._index.delete([kind, id])
 
     def drop_all(self, kind: Kind, ids: Iterable[str]) -> None:
-        """In a fixed order, so that a run replays. The first release had none, so a recording's own order wins."""
+        """Drop entries in a fixed order, so that a run replays.
+
+        The first release dropped them in any order, so the order in a recording comes first.
+        """
         deletes = [partial(self._index.delete, [kind, id]) for id in sorted(ids)]
         for delete in sorted(deletes, key=lambda delete: recorded_number(delete) or math.inf):
             delete()

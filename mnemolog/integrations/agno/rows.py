@@ -12,7 +12,7 @@ Row = dict[str, Any]
 
 
 def as_json(row: Row) -> Row:
-    """Dates, UUIDs and enums become what Agno's own databases make of them."""
+    """Convert a row to JSON values. Dates, UUIDs and enums become what Agno's own databases make of them."""
     try:
         plain: Row = json.loads(json.dumps(row, cls=CustomJSONEncoder))
     except (TypeError, ValueError) as error:

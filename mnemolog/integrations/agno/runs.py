@@ -1,4 +1,7 @@
-"""A run is appended to its session as a question and an answer. The answer carries the whole run; the last one wins."""
+"""Keeps each of Agno's runs in its session, as a question and an answer.
+
+The answer carries the whole run. If a run is saved several times, its last answer counts.
+"""
 
 import hashlib
 import json
@@ -10,12 +13,12 @@ from agno.db.utils import build_single_run_row, deserialize_run
 from agno.utils.log import log_warning
 
 import mnemolog
+from mnemolog.domain.limits import BATCH_MESSAGES
 from mnemolog.integrations import first_release
 from mnemolog.integrations.agno.owners import Owners, user_of
 from mnemolog.integrations.agno.rows import Row, as_json, matching, page_of
 
 _FIELD = "agno_run"
-_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class RunMethods:
@@ -68,7 +71,7 @@ class RunMethods:
         return existed
 
     def delete_runs(self, run_ids: list[str]) -> None:
-        """Retracts them. Only erasure destroys."""
+        """Retract runs. Only erasure destroys them."""
         places: dict[tuple[str, str], set[str]] = defaultdict(set)
         for run_id in run_ids:
             if known := self._owners.get("run", run_id):
@@ -101,13 +104,13 @@ def _take_out(chat: mnemolog.Session, run_ids: set[str]) -> None:
     messages = chat.messages()
     ids = [message.id for message in messages if message.metadata.get("run_id") in run_ids]
     first = [message.id for message in messages].index(ids[0]) if ids else 0
-    if ids and first_release.is_cut_recorded(chat, first, partial(chat.extend, [], replaces=ids[:_BATCH_MESSAGES])):
+    if ids and first_release.is_cut_recorded(chat, first, partial(chat.extend, [], replaces=ids[:BATCH_MESSAGES])):
         first_release.cut(chat, messages, first)
         if kept := [message for message in messages[first:] if message.metadata.get("run_id") not in run_ids]:
             chat.extend([{**message.fields, "at": message.at, "metadata": message.metadata} for message in kept])
         return
-    for start in range(0, len(ids), _BATCH_MESSAGES):
-        chat.extend([], replaces=ids[start : start + _BATCH_MESSAGES])
+    for start in range(0, len(ids), BATCH_MESSAGES):
+        chat.extend([], replaces=ids[start : start + BATCH_MESSAGES])
 
 
 def _exchange(row: Row, *, with_question: bool) -> list[Row]:
@@ -126,7 +129,7 @@ def _text(value: Any) -> str:
 
 
 def _drop_history(run: Row) -> bool:
-    """Copies of earlier turns in every run would grow with the square of a session's length."""
+    """Remove a run's copies of earlier turns, and say whether it had any. They would grow quadratically."""
     messages = run.get("messages") or []
     own = [message for message in messages if not message.get("from_history")]
     if messages:

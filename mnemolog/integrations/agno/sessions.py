@@ -1,4 +1,4 @@
-"""A session's name, state and summary are an entry of that session. Its runs are stored one by one, apart from that."""
+"""Keeps the name, state and summary of an Agno session in an entry of that session. Its runs are stored separately."""
 
 import time
 from functools import partial
@@ -63,7 +63,7 @@ class SessionMethods(RunMethods):
         return [self._session_of(row, session_type) for row in chosen] if deserialize else (chosen, len(rows))
 
     def upsert_session(self, session: Any, deserialize: bool | None = True) -> Any:
-        """As in Agno's SQL databases, this leaves the runs to `upsert_run`."""
+        """Save a session. As in Agno's SQL databases, its runs are left to `upsert_run`."""
         return self._save(session, deserialize, None)
 
     def upsert_sessions(
@@ -86,7 +86,7 @@ class SessionMethods(RunMethods):
         return self.get_session(session_id, session_type, user_id, deserialize)
 
     def delete_session(self, session_id: str, user_id: str | None = None) -> bool:
-        """Retracts it and its runs. Only erasure destroys."""
+        """Retract a session and its runs. Only erasure destroys them."""
         if (user := self._owners.find("session", session_id, user_id)) is None:
             return False
         self.delete_runs([row["run_id"] for row in self._runs(user, session_id)])

@@ -16,10 +16,11 @@ _WRITES = ("add_", "append_", "create_", "insert_", "record_", "set_", "store_",
 
 
 class Unsupported(mnemolog.Invalid, NotImplementedError):
-    """Agno tells what a database lacks by `NotImplementedError`."""
+    """Agno used a feature that this database lacks. Agno recognises that by `NotImplementedError`."""
 
 
 def refusing_the_rest(cls: T) -> T:
+    """Make each abstract method that a class has left out raise `Unsupported`."""
     for name in cls.__abstractmethods__:  # type: ignore[attr-defined]
         setattr(cls, name, _explained(getattr(cls, name)))
     abc.update_abstractmethods(cls)
@@ -27,7 +28,10 @@ def refusing_the_rest(cls: T) -> T:
 
 
 def explain_optional(db: Any) -> None:
-    """On the instance, because Agno takes a method overridden in the class for a feature that works."""
+    """Make each optional method that is left out raise `Unsupported`.
+
+    They are replaced on the instance, because Agno takes a method that the class overrides for a feature that works.
+    """
     for name, method in vars(BaseDb).items():
         if inspect.isfunction(method) and not name.startswith("_") and getattr(type(db), name) is method:
             setattr(db, name, _explained(getattr(db, name)))

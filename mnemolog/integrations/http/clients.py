@@ -16,13 +16,23 @@ _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)  # 
 
 
 def recording_client(run: Run | None = None, **options: Any) -> httpx2.Client:
-    """A client whose requests are steps of `run`, or else of the current run. `options` are those of httpx2.Client."""
+    """Make an HTTP client whose requests are steps of a run. Outside any run it is an ordinary client.
+
+    Args:
+        run: The run to record into. By default it is the one that is current when a request is made.
+        **options: The options of `httpx2.Client`. Redirects are followed by default.
+    """
     connecting, rest = _split(options)
     return httpx2.Client(transport=RecordingTransport(_Through(httpx2.Client(**connecting)), run=run), **rest)
 
 
 def async_recording_client(run: Run | None = None, **options: Any) -> httpx2.AsyncClient:
-    """As `recording_client`, for `AsyncOpenAI` and `AsyncAnthropic`."""
+    """Make the async form of `recording_client`, for `AsyncOpenAI` and `AsyncAnthropic`.
+
+    Args:
+        run: The run to record into. By default it is the one that is current when a request is made.
+        **options: The options of `httpx2.AsyncClient`. Redirects are followed by default.
+    """
     connecting, rest = _split(options)
     inner = _AsyncThrough(httpx2.AsyncClient(**connecting))
     return httpx2.AsyncClient(transport=AsyncRecordingTransport(inner, run=run), **rest)

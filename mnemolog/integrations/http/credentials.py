@@ -1,4 +1,4 @@
-"""Finding a request's credentials, and keeping them out of what is stored."""
+"""Finds a request's credentials, and keeps them out of what is stored."""
 
 import json
 import re
@@ -39,23 +39,23 @@ class Credentials:
                 self._add(value.strip().rpartition(" ")[2])
 
     def public(self, pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
-        """A query or form without its secrets. Their names go too, so that a replay with no key asks the same."""
+        """Remove the secrets from a query or a form. Their names go too, so a replay with no key asks the same."""
         listed = list(pairs)
         self._add(*(value for name, value in listed if is_secret_name(name)))
         return [[name, value] for name, value in listed if not is_secret_name(name)]
 
     def redact(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """One JSON object, without the credentials among its own fields."""
+        """Redact the credentials among the fields of one JSON object, without looking inside them."""
         found = {name: value for name, value in fields.items() if name.lower() in ALWAYS and isinstance(value, str)}
         self._add(*(value.rpartition(" ")[2] for value in found.values()))
         return fields | dict.fromkeys(found, REDACTED) if found else fields
 
     def withhold(self, value: Any) -> Any:
-        """A body's JSON, without the credentials that the providers' types have anywhere in it."""
+        """Withhold the credentials that the providers' types have anywhere in a body's JSON."""
         return without_credentials(value, self._path, self._notice)
 
     def withhold_in_text(self, text: str) -> str:
-        """The same for JSON, JSON Lines or server-sent events. Text without credentials stays exactly as it is."""
+        """Withhold the credentials in JSON, JSON Lines or server-sent events. Text without any stays as it is."""
         if not may_hold_credentials(text):
             return text
         if (whole := self._rewritten(text)) is not None:
@@ -63,7 +63,7 @@ class Credentials:
         return _JSON_LINE.sub(self._rewritten_line, text)
 
     def scrub_stream(self, text: str) -> str:
-        """A model that repeats a credential sends it in pieces, where `scrub` doesn't see it."""
+        """Redact a credential that a model repeats in a stream. It arrives in pieces, so `scrub` doesn't see it."""
         if not may_spell(text, [spelling for spelling in self._spellings if len(spelling) >= _SHORTEST_IN_CONTENT]):
             return text
         decoded = decode(text, None)
@@ -100,7 +100,7 @@ class Credentials:
         return line[0] if rewritten is None else (line["prefix"] or "") + rewritten
 
     def _rewritten(self, text: str) -> str | None:
-        """None if the text is not JSON."""
+        """Withhold the credentials in JSON text, or return None if the text is not JSON."""
         try:
             value = json.loads(text)
             clean = self.withhold(value)
@@ -109,7 +109,7 @@ class Credentials:
             return None
 
     def _notice(self, name: str, secret: str) -> None:
-        """Most headers and environment variables are no secret, and an answer may rightly repeat their values."""
+        """Note a withheld value if it looks secret. An answer may rightly repeat most headers and variables."""
         if is_secret_name(name) or name in ("value", "secret_value", "connection_string") or _LOOKS_RANDOM(secret):
             self._add(secret, *([secret.partition(" ")[2]] if secret.count(" ") == 1 else []))
 

@@ -1,4 +1,4 @@
-"""Getting Mnemolog's errors past a provider's client."""
+"""Gets Mnemolog's errors past a provider's client."""
 
 import functools
 import sys
@@ -10,7 +10,7 @@ from mnemolog import Error
 
 @contextmanager
 def unwrapped() -> Iterator[None]:
-    """anthropic takes any error but its own for a lost connection, and retries. So ours become its own as well."""
+    """Make our errors anthropic's too. Its client takes any other error for a lost connection, and retries."""
     try:
         yield
     except Error as error:

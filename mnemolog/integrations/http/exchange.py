@@ -24,7 +24,7 @@ class Exchange:
         self._head: dict[str, Any] = {}
 
     def failed(self, error: Exception) -> Exception:
-        """Record that no response came. Gives the error to raise, since its text may quote a header."""
+        """Record that no response came. Return the error to raise, without any header that its text quotes."""
         text = self._credentials.scrub_text(str(error), error=True)
         if text != str(error):
             error = type(error)(text) if isinstance(error, httpx2.RequestError) else httpx2.TransportError(text)
@@ -35,7 +35,7 @@ class Exchange:
         return error
 
     def opened(self, live: httpx2.Response, stream: httpx2.SyncByteStream | httpx2.AsyncByteStream) -> httpx2.Response:
-        """The response for the caller. `stream` is already decompressed."""
+        """Make the response for the caller. `stream` is already decompressed."""
         self._head = responses.head_of(live, self._credentials)
         headers = [(name, value) for name, value in live.headers.raw if name.decode().lower() not in _ON_THE_WIRE]
         return httpx2.Response(live.status_code, headers=headers, stream=stream, extensions=live.extensions)

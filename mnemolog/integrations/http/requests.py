@@ -1,7 +1,8 @@
-"""A request as a step's name and inputs. The host and the headers are not part of what it is."""
+"""Turns a request into a step's name and inputs. The host and the headers are left out, so a replay may change them."""
 
 import json
 import re
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 from urllib.parse import parse_qsl
@@ -18,7 +19,7 @@ _FIELD_NAME = re.compile(r'; ?name="([^"]*)"')
 
 
 def step_of(request: httpx2.Request, credentials: Credentials) -> tuple[str, dict[str, Any]]:
-    """The request must have been read."""
+    """Make the name and the inputs of a request's step. The request's body must have been read."""
     path = credentials.scrub_text(request.url.raw_path.partition(b"?")[0].decode(), error=False)
     inputs: dict[str, Any] = {"method": request.method, "path": path}
     if query := credentials.public(request.url.params.multi_items()):
@@ -33,19 +34,17 @@ def _body(content: bytes, content_type: str, credentials: Credentials) -> dict[s
     boundaries = [p.partition("=")[2].strip('"') for p in parameters if p.lower().startswith("boundary=")]
     if media.lower().startswith("multipart/") and boundaries:
         return {"parts": _parts(content, boundaries[0].encode(), credentials)}
-    try:
+    with suppress(ValueError, RecursionError):  # The body isn't what it claims to be, which is for the server to say.
         if media.lower().endswith("json"):
             return {"json": credentials.withhold(json.loads(content, object_hook=credentials.redact))}
         if media.lower() == "application/x-www-form-urlencoded":
             pairs = credentials.public(parse_qsl(content.decode(), True, errors="strict"))
             return {"form": _fields(pairs, credentials)}
-    except (ValueError, RecursionError):
-        return _content(content, credentials)  # not what it claims to be, which is for the server to say
     return _content(content, credentials)
 
 
 def _parts(content: bytes, boundary: bytes, credentials: Credentials) -> list[dict[str, Any]]:
-    """The boundary is random, so it is left out."""
+    """Describe the parts of a multipart body. The boundary is random, so it is left out."""
     parts = []
     for part in (b"\r\n" + content).split(b"\r\n--" + boundary)[1:-1]:
         head, _, body = part.partition(b"\r\n\r\n")
@@ -56,7 +55,7 @@ def _parts(content: bytes, boundary: bytes, credentials: Credentials) -> list[di
 
 
 def _content(content: bytes, credentials: Credentials, name: str = "") -> dict[str, Any]:
-    """A replay only has to recognise an upload, so of binary data the hash is enough."""
+    """Describe some content. A replay only has to recognise an upload, so a hash is enough for binary data."""
     try:
         return {"text": _field(name, content.decode(), credentials)}
     except UnicodeDecodeError:
@@ -68,7 +67,7 @@ def _fields(pairs: list[list[str]], credentials: Credentials) -> list[list[str]]
 
 
 def _field(name: str, text: str, credentials: Credentials) -> str:
-    """A value in a query, a form or a multipart body. The clients write a nested field's name as `a[b][][c]`."""
+    """Withhold the credentials in one value of a query, form or multipart body. A nested name is like `a[b][][c]`."""
     path = re.findall(r"[^\[\]]+", name)[:_DEEPEST_FIELD]
     nested: Any = text
     for key in reversed(path):

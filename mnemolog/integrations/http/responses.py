@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -13,10 +14,9 @@ from mnemolog.integrations.credential_fields import REDACTED, is_secret_name
 from mnemolog.integrations.http.credentials import Credentials
 from mnemolog.integrations.http.errors import unwrapped
 
-_HEADERS = frozenset({
-    "content-type", "content-disposition", "location", "request-id", "x-request-id", "retry-after", "retry-after-ms",
-    "x-should-retry", "openai-model", "openai-processing-ms", "openai-version", "openai-poll-after-ms",
-})  # fmt: skip
+_CONTENT_HEADERS = {"content-type", "content-disposition", "location", "request-id", "x-request-id"}
+_RETRY_HEADERS = {"retry-after", "retry-after-ms", "x-should-retry", "openai-poll-after-ms"}
+_HEADERS = _CONTENT_HEADERS | _RETRY_HEADERS | {"openai-model", "openai-processing-ms", "openai-version"}
 _HEADER_PREFIXES = ("x-ratelimit-", "anthropic-ratelimit-")
 _OPENAI_LONGEST_WAIT_SECONDS = 120
 
@@ -32,7 +32,7 @@ def head_of(response: httpx2.Response, credentials: Credentials) -> dict[str, An
 
 
 def without_issued(content: bytes, content_type: str, credentials: Credentials) -> bytes:
-    """A body without the credentials that the provider issues in it, or repeats from the request."""
+    """Remove from a body the credentials that the provider issues in it, or repeats from the request."""
     if content_type.startswith(("audio/", "video/", "image/")):
         return credentials.scrub(content, error=False)
     text = content.decode(errors="surrogateescape")
@@ -47,7 +47,7 @@ def without_issued(content: bytes, content_type: str, credentials: Credentials) 
 
 
 def body_of(content: bytes, content_type: str) -> dict[str, Any]:
-    """Text stays text, so that it can be searched."""
+    """Make the stored form of a body. Text stays text, so that it can be searched."""
     try:
         return {"text": content.decode()}
     except UnicodeDecodeError as error:
@@ -91,10 +91,8 @@ class _Replayed(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
 def _wait_seconds(headers: dict[str, str]) -> float:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        try:
+        with suppress(KeyError, ValueError):
             return float(headers[name]) / per_second
-        except (KeyError, ValueError):
-            continue
     try:
         date = parsedate_tz(headers.get("retry-after", ""))
         return mktime_tz(date) - time.time() if date else 0

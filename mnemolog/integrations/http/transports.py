@@ -15,7 +15,12 @@ from mnemolog.integrations.http.responses import replayed
 
 
 class RecordingTransport(httpx2.BaseTransport):
-    """Records into `run`, or else the current run. Outside any run, requests go to `transport` untouched."""
+    """Makes each request a step of a run. Outside any run, requests pass through untouched.
+
+    Args:
+        transport: The transport that sends live requests. By default it is a new `httpx2.HTTPTransport`.
+        run: The run to record into. By default it is the one that is current when a request is made.
+    """
 
     def __init__(self, transport: httpx2.BaseTransport | None = None, *, run: Run | None = None) -> None:
         self._transport = transport or httpx2.HTTPTransport()
@@ -47,7 +52,12 @@ class RecordingTransport(httpx2.BaseTransport):
 
 
 class AsyncRecordingTransport(httpx2.AsyncBaseTransport):
-    """As `RecordingTransport`. The store is read and written off the event loop."""
+    """The async form of `RecordingTransport`. It reads and writes the store off the event loop.
+
+    Args:
+        transport: The transport that sends live requests. By default it is a new `httpx2.AsyncHTTPTransport`.
+        run: The run to record into. By default it is the one that is current when a request is made.
+    """
 
     def __init__(self, transport: httpx2.AsyncBaseTransport | None = None, *, run: Run | None = None) -> None:
         self._transport = transport or httpx2.AsyncHTTPTransport()

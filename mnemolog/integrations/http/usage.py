@@ -8,7 +8,7 @@ _MODEL_CHARACTERS = 200
 
 
 def report_of(asked: object, content: bytes, content_type: str) -> dict[str, Any]:
-    """Arguments for `Step.report`. `asked` is the request's JSON. What the response doesn't say is left unknown."""
+    """Make the arguments for `Step.report`. `asked` is the request's JSON. What the response omits stays unknown."""
     model, error, counts = _model(asked), None, dict[str, int]()
     for event in _events(content, content_type):
         inner = event.get("response") or event.get("message")

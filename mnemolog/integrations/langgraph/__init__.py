@@ -1,9 +1,9 @@
 """LangGraph's checkpointer and store: `graph.compile(checkpointer=Saver(mem), store=Store(mem))`."""
 
-from importlib.util import find_spec
+from mnemolog.integrations.extras import needs_extra
 
-if find_spec("langgraph") is None:
-    raise ImportError("This adapter needs LangGraph. In a clone of Mnemolog, run: pip install '.[langgraph]'")
+with needs_extra("langgraph", "LangGraph"):
+    import langgraph  # noqa: F401
 
 from mnemolog.integrations.langgraph.saver import Saver
 from mnemolog.integrations.langgraph.store import Store

@@ -27,8 +27,8 @@ import mnemolog
 from mnemolog.api.recorded_calls import is_recorded
 from mnemolog.domain.checkpoints.index import Index, Write
 from mnemolog.domain.checkpoints.items import Saved, Value
-from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, is_readable, typed_of
-from mnemolog.domain.checkpoints.writer import Draft, Put, PutWrites
+from mnemolog.domain.checkpoints.shapes import Loader, Shape, Typed, readable_raw, typed_of
+from mnemolog.domain.checkpoints.writer import AppendDraft, Put, PutWrites
 from mnemolog.integrations.langgraph.threads import (
     Thread,
     Threads,
@@ -75,7 +75,7 @@ class Saver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """Newest first."""
+        """List checkpoints, newest first."""
         given, end = (config or {}).get("configurable", {}), _address(before)[2] if before else None
         namespace, only = given.get("checkpoint_ns"), given.get("checkpoint_id")
         found = []
@@ -103,7 +103,7 @@ class Saver(BaseCheckpointSaver[Any]):
         described = self._dump(rest), self._dump(get_checkpoint_metadata(config, metadata))
         put = Put(namespace, own, parent, *described, {channel: self._dump(value) for channel, value in state.items()})
 
-        def fill(draft: Draft) -> bool:
+        def fill(draft: AppendDraft) -> bool:
             thread.require_kept(namespace, parent, own)
             before = thread.writer.parent((namespace, parent or ""))
             draft.put(put, before)
@@ -136,7 +136,7 @@ class Saver(BaseCheckpointSaver[Any]):
         ]
         put = PutWrites(namespace, checkpoint, task_id, task_path, dumped)
 
-        def fill(draft: Draft) -> bool:
+        def fill(draft: AppendDraft) -> bool:
             thread.require_kept(namespace, checkpoint)
             if thread.hold(put):
                 return False
@@ -155,7 +155,7 @@ class Saver(BaseCheckpointSaver[Any]):
             thread.refresh()
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """Reads every thread. Later checkpoints keep their whole state, with what these runs added to it."""
+        """Retract these runs' checkpoints. It reads every thread. Later checkpoints keep what the runs added."""
         runs = set(_ids(run_ids, "run_ids"))
 
         def of_runs(index: Index) -> builtins.list[Saved]:
@@ -188,21 +188,21 @@ class Saver(BaseCheckpointSaver[Any]):
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        """Walks through pruned ancestors too, which is why pruning can't break a `DeltaChannel`."""
+        """Collect the channels' history from all ancestors, pruned ones too, so pruning can't break one."""
         name, namespace, checkpoint = _address(config)
         with self._threads.use(name) as thread:
             target = thread.refresh().find(namespace, checkpoint)
             return {channel: self._delta_history(thread.index, target, channel) for channel in channels}
 
     def get_next_version(self, current: Any, channel: None) -> Any:
-        """A thread that was copied from one of LangGraph's own savers counts in strings."""
+        """Count a version up. A thread that was copied from one of LangGraph's own savers counts in strings."""
         if isinstance(current, str):
             return f"{int(current.partition('.')[0]) + 1:032}"
         return (current or 0) + 1
 
     def _dump(self, value: object) -> Typed:
         typed = self.serde.dumps_typed(value)
-        if not is_readable(typed) or (typed[0] in ("bytes", "bytearray") and typed[1] != value):
+        if readable_raw(typed) is None or (typed[0] in ("bytes", "bytearray") and typed[1] != value):
             raise mnemolog.Invalid(
                 f"The serializer gave {typed[0]!r} data for a {type(value).__name__}, which erasure and secret "
                 "screening can't read, so nothing was saved. Use a serializer that writes MessagePack or JSON, "

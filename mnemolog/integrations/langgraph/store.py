@@ -24,7 +24,6 @@ from langgraph.store.base import (
 )
 
 from mnemolog import Invalid, Memory, Record
-from mnemolog.integrations.first_release import is_recorded_instead
 from mnemolog.integrations.langgraph.store_filters import fits, indexed_text, value_test
 
 _ROOT = "langgraph.store"
@@ -35,9 +34,12 @@ _NO_EXPIRY = math.inf  # a PutOp has None both for a ttl that was left out and f
 
 
 class Store(BaseStore):
-    """Items belong to the handle's scope, and go when it is erased. `delete` only retracts.
+    """Keeps LangGraph's items in a handle's scope, so that they go when it is erased. `delete` only retracts.
 
-    `fields` are searched when a `put` has no `index=`; by default, the whole value is.
+    Args:
+        mem: The handle whose entries hold the items.
+        fields: The paths of the fields that are searched when a `put` has no `index=`. `$` is the whole value.
+        ttl: LangGraph's settings for expiry, such as `default_ttl` in minutes and `refresh_on_read`.
     """
 
     supports_ttl = True
@@ -56,7 +58,7 @@ class Store(BaseStore):
         *,
         ttl: float | NotProvided | None = NOT_PROVIDED,
     ) -> None:
-        """Without `ttl`, or a default for it, an item keeps the expiry that it had. `ttl=None` lifts it."""
+        """Store an item. Without `ttl` or a default for it, the item keeps its expiry. `ttl=None` lifts that."""
         super().put(namespace, key, value, index, ttl=_NO_EXPIRY if ttl is None else ttl)
 
     async def aput(
@@ -71,7 +73,7 @@ class Store(BaseStore):
         await super().aput(namespace, key, value, index, ttl=_NO_EXPIRY if ttl is None else ttl)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """As in LangGraph's own stores, reads don't see the batch's writes, and the last write to a key wins."""
+        """Do several operations. As in LangGraph's stores, reads don't see the writes, and a key's last write wins."""
         given = list(ops)
         for op in given:
             _check(op)
@@ -88,15 +90,11 @@ class Store(BaseStore):
         return await asyncio.to_thread(self.batch, list(ops))
 
     def _put(self, path: Sequence[str], options: dict[str, Any]) -> None:
-        # Only a write tells whether an expiry is inherited, from a deleted item too. If none is, there is none to lift.
-        without_ttl: dict[str, Any] = {name: value for name, value in options.items() if name != "ttl"}
-        put = partial(self._entries.put, path, **without_ttl)
-        if options["ttl"] != timedelta.max:
-            put(ttl=options["ttl"])
-        elif is_recorded_instead(partial(put, ttl=None), put):
-            put(ttl=None)
-        elif put().expires_at is not None:
-            put(ttl=timedelta.max)
+        # To lift an expiry, first write without a ttl. Only that shows whether the item inherits one, as it can even
+        # from a deleted item.
+        put = partial(self._entries.put, path, **options)
+        if options["ttl"] != timedelta.max or put(ttl=None).expires_at is not None:
+            put()
 
     def _options(self, op: PutOp) -> dict[str, Any] | None:
         if op.value is None:
@@ -133,7 +131,7 @@ class Store(BaseStore):
         return [SearchItem(**_item_fields(record), score=score) for record, score in page]
 
     def _filtered(self, op: SearchOp) -> list[Record]:
-        """Newest first, in an order that a refresh doesn't change: reading one page must not move the next."""
+        """List the matching items, newest first. A refresh keeps the order, so reading a page doesn't move the next."""
         passes = value_test(op.filter or {})
         found = [r for r in self._entries.list([_ROOT, *op.namespace_prefix]) if passes(r.metadata["value"])]
         found.sort(key=lambda record: record.metadata["path"])
@@ -176,7 +174,7 @@ def _path(namespace: tuple[str, ...], key: str) -> list[str]:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """Tuples become lists, as they do in LangGraph's database stores."""
+    """Make each tuple in a value a list, as LangGraph's database stores do."""
     if depth > _DEEPEST:
         raise Invalid(f"The value is nested more than {_DEEPEST} levels deep, or contains itself. Flatten it.")
     if isinstance(value, Mapping):
@@ -185,7 +183,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 
 def _item_fields(record: Record) -> dict[str, Any]:
-    """A refresh is a new version with the same `valid_from`, so that is the time of the last `put`."""
+    """Get an item's fields. A refresh keeps `valid_from`, so that is the time of the last `put`."""
     _, *namespace, _, key = record.metadata["path"]
     times = {"created_at": record.valid_from, "updated_at": record.valid_from}
     return {"namespace": tuple(namespace), "key": key, "value": record.metadata["value"], **times}

@@ -15,7 +15,7 @@ _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": 
 
 
 def value_test(wanted: Mapping[str, Any]) -> Test:
-    """Built before anything is read, so that a wrong operator is refused even when there are no items."""
+    """Build a filter's test before any read, so that a wrong operator is refused even if there are no items."""
     if not isinstance(wanted, Mapping):
         raise Invalid(f"filter must be a dict of fields, not {type(wanted).__name__}.")
     tests = {field: _test(condition) for field, condition in wanted.items()}
@@ -31,7 +31,7 @@ def fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
 
 
 def indexed_text(value: dict[str, Any], fields: Sequence[str]) -> str:
-    """`$` is every string and number in the value. Its keys are left out, since every item has the same ones."""
+    """Collect the text to search. `$` is every string and number, but not the keys, which all items share."""
     return "\n".join(
         text for field in fields for text in (_leaves(value) if field == "$" else get_text_at_path(value, field))
     )

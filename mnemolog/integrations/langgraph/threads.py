@@ -6,6 +6,7 @@ import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from typing import Any
@@ -17,14 +18,14 @@ from mnemolog.api.recorded_calls import is_recorded
 from mnemolog.domain.checkpoints import conversion, first_release, items, renewal
 from mnemolog.domain.checkpoints.index import Index, Key
 from mnemolog.domain.checkpoints.thread_labels import ThreadLabels
-from mnemolog.domain.checkpoints.writer import Draft, PutWrites, Writer
+from mnemolog.domain.checkpoints.writer import AppendDraft, PutWrites, Writer
 from mnemolog.domain.times import to_micros
-from mnemolog.engine.local_transport import LocalTransport
+from mnemolog.engine import pipeline
 from mnemolog.engine.runs.step_calls import current_driver
 from mnemolog.operations.sessions import message_retention
 
 Fields = dict[str, Any]
-Fill = Callable[[Draft], bool]
+Fill = Callable[[AppendDraft], bool]
 _KEPT_THREADS = 256
 _KEPT_BYTES = 64 * 2**20
 _WRITE_ATTEMPTS = 100
@@ -33,21 +34,25 @@ _BATCH_MESSAGES = 5000
 _BATCH_BYTES = 16 * 2**20
 
 
-class Waiting:
-    """A task's writes, whose caller is waiting for its turn at the thread. Whoever has the turn may store them."""
+@dataclass
+class QueuedWrites:
+    """A task's writes, whose caller is waiting for the thread's lock. Whoever holds the lock may store them."""
 
-    def __init__(self, fill: Fill) -> None:
-        self.fill, self.is_taken, self.is_stored = fill, False, False
+    fill: Fill
+    is_taken: bool = False
+    is_stored: bool = False
 
 
 class Thread:
+    """One thread's session, and what this process knows of it. A caller holds `lock` while using it."""
+
     def __init__(self, mem: mnemolog.Memory, name: str) -> None:
         self.name, self.lock = name, threading.Lock()
         self.session = mem.session(items.SESSION_PREFIX + name)
         self.writer = Writer()
         self.size_bytes = self.users = 0
         self.held: dict[Key, list[PutWrites]] = {}
-        self._waiting: deque[Waiting] = deque()
+        self._waiting: deque[QueuedWrites] = deque()
         self._mem, self._last, self._count = mem, "", 0
         self._lost: set[Key] = set()
         self._labels = ThreadLabels()
@@ -62,7 +67,7 @@ class Thread:
         return self.writer.index
 
     def refresh(self) -> Index:
-        """Take in what others have added. If anything has gone, by erasure or deletion, start again."""
+        """Add to the index what others have stored. If anything has been erased or deleted, read the session again."""
         if self._recorded and not is_recorded(partial(self.session.messages, after=self._last)):
             return self._reload()
         if self._last and not self._must_read_whole():
@@ -91,8 +96,8 @@ class Thread:
             self._save_with([], fill)
 
     def save_writes(self, fill: Fill) -> None:
-        """As `save`, for a caller that doesn't hold the lock. It returns only when the writes are in the log."""
-        waiting = Waiting(fill)
+        """Do as `save` does, for a caller that doesn't hold the lock. It returns once the writes are in the log."""
+        waiting = QueuedWrites(fill)
         if current_driver() is None:  # a run's writes are its own steps, with its own labels
             self._waiting.append(waiting)
             # LangGraph starts a task's writes and the next checkpoint together, and the writes get here first.
@@ -102,13 +107,13 @@ class Thread:
             if not waiting.is_stored:
                 self.save(fill)
 
-    def _take_waiting(self) -> list[Waiting]:
+    def _take_waiting(self) -> list[QueuedWrites]:
         count = len(self._waiting) if current_driver() is None else 0
         waiting = (self._waiting.popleft() for _ in range(count))
         return [each for each in waiting if not each.is_taken]
 
-    def _save_with(self, others: list[Waiting], fill: Fill) -> None:
-        drafts: list[Draft] = []
+    def _save_with(self, others: list[QueuedWrites], fill: Fill) -> None:
+        drafts: list[AppendDraft] = []
 
         def plan() -> list[Fields]:
             if self._lost:  # any of them may have to be refused or held back
@@ -126,7 +131,7 @@ class Thread:
         """Keep the state of a checkpoint that has just been saved from ageing out before the checkpoint does."""
         if not self.writer.is_due_renewal(key[0]):
             return
-        keep_micros = cache(partial(_message_keep_micros, self._mem))
+        keep_micros = cache(partial(pipeline.run, self._mem.transport, message_retention.shortest_micros.bind()))
 
         def plan() -> list[Fields]:
             if not self.writer.renewal(key, keep_micros):
@@ -168,7 +173,11 @@ class Thread:
             self.write(lambda: [items.structure_message([items.Dropped(checkpoints)])])
 
     def require_kept(self, namespace: str, checkpoint: str | None, child: str | None = None) -> None:
-        """A running graph still holds the state that was erased, and goes on saving after its first error."""
+        """Refuse to build on an erased checkpoint.
+
+        A running graph still holds the state that was erased, and goes on saving after its first error. So the refused
+        `child` counts as erased too.
+        """
         if (namespace, checkpoint) in self._lost and (namespace, checkpoint) not in self.index.saved:
             if child:
                 self._lost.add((namespace, child))
@@ -179,7 +188,10 @@ class Thread:
             )
 
     def hold(self, writes: PutWrites) -> bool:
-        """Writes can come before their checkpoint. After an erasure, only its parent tells if they may be stored."""
+        """Hold back writes that come before their checkpoint in a thread that has lost one, and say whether it did.
+
+        Only the checkpoint's parent tells whether they were made from erased state.
+        """
         key = writes.namespace, writes.id
         if not self._lost or key in self.index.saved or key in self.refresh().saved:
             return False
@@ -191,9 +203,11 @@ class Thread:
         return driver is not None and (self._reader is None or self._reader() is not driver)
 
     def _must_read_whole(self) -> bool:
-        """A run takes labels, and erasure follows it, only by what it has read from the store. The index won't do.
+        """Whether the current run has yet to read the whole session.
 
-        A run that the first release recorded may have read only the newest messages, and is replayed as it was.
+        A run takes labels, and erasure follows it, only by what it has read from the store, so the index can't stand in
+        for that read. A run that the first release recorded may have read only the newest messages, and is replayed as
+        it was.
         """
         if not self._is_new_to_run():
             return False
@@ -201,7 +215,7 @@ class Thread:
         return is_recorded(whole) or not is_recorded(newest)
 
     def _labelled(self, messages: list[Fields]) -> list[Fields]:
-        """A run has read the thread, so its writes inherit the restrictions. Passing them would loosen its own."""
+        """Give messages the thread's labels. A run's writes inherit the restrictions, which passing could loosen."""
         restrictions = self._labels.restrictions() if messages and current_driver() is None else {}
         return [message | restrictions | self._labels.subjects(message) for message in messages]
 
@@ -214,9 +228,7 @@ class Thread:
                 "Upgrade the server, or read the thread once outside a replay or a fork."
             )
         self._recorded = list(messages) if is_old else []
-        index = _index_of_old(messages) if is_old else Index()
-        for message in () if is_old else messages:
-            index.take(message.fields, message.id, to_micros(message.at, "at"))
+        index = _index_of_old(messages) if is_old else _extended(Index(), messages)
         self._lost |= self.index.saved.keys() - index.saved.keys()
         self.writer.start_again(index)
         self._last, self._count, self.size_bytes, self._labels = "", 0, 0, ThreadLabels()
@@ -225,11 +237,11 @@ class Thread:
         return index
 
     def _take(self, messages: list[mnemolog.Message]) -> None:
-        if self._recorded and messages:
+        if not self._recorded:
+            _extended(self.index, messages)
+        elif messages:
             self._recorded += messages
             self.writer.start_again(_index_of_old(self._recorded))
-        for message in () if self._recorded else messages:
-            self.index.take(message.fields, message.id, to_micros(message.at, "at"))
         self._count_in(messages)
 
     def _count_in(self, messages: list[mnemolog.Message]) -> None:
@@ -242,7 +254,7 @@ class Thread:
 
 
 class Threads:
-    """The threads used most recently. One that has been let go is read again when it is next needed."""
+    """The threads that were used most recently. One that has been dropped is read again when it is next needed."""
 
     def __init__(self, mem: mnemolog.Memory) -> None:
         self._mem, self._lock = mem, threading.Lock()
@@ -255,12 +267,13 @@ class Threads:
 
     @contextmanager
     def use(self, thread_id: object) -> Iterator[Thread]:
+        """Give a thread, and hold its lock until the block ends."""
         with self.kept(thread_id) as thread, thread.lock:
             yield thread
 
     @contextmanager
     def kept(self, thread_id: object) -> Iterator[Thread]:
-        """The thread, without its lock. It isn't let go until the block ends."""
+        """Give a thread without taking its lock. It stays in the cache until the block ends."""
         if thread_id is None:
             raise mnemolog.Invalid("The config has no thread. Pass {'configurable': {'thread_id': ...}}.")
         name = str(thread_id)
@@ -286,12 +299,6 @@ class Threads:
                 size -= self._kept.pop(name).size_bytes
 
 
-def _message_keep_micros(mem: mnemolog.Memory) -> int | None:
-    transport: Any = mem.transport
-    is_local = isinstance(transport, LocalTransport)
-    return message_retention.shortest_micros(transport.handle) if is_local else transport.message_keep_micros()
-
-
 def is_old_checkpoint(message: mnemolog.Message) -> bool:
     return first_release.item_of(message.fields) is not None
 
@@ -302,12 +309,18 @@ def is_unconverted(messages: list[mnemolog.Message]) -> bool:
     return any(map(is_old_checkpoint, islice(checkpoints, 1)))
 
 
+def _extended(index: Index, messages: list[mnemolog.Message]) -> Index:
+    for message in messages:
+        index.take(message.fields, message.id, to_micros(message.at, "at"))
+    return index
+
+
 def _index_of_old(messages: list[mnemolog.Message]) -> Index:
-    return conversion.index_of((m.fields, conversion.Place(m.id, to_micros(m.at, "at"))) for m in messages)
+    return conversion.index_of((m.fields, conversion.MessageStamp(m.id, to_micros(m.at, "at"))) for m in messages)
 
 
 def labels_of(message: mnemolog.Message) -> Fields:
-    """The labels that a copy of a message has to be given. A run that has read it passes on all but its subjects."""
+    """Get the labels that a copy of a message needs. A run that has read it passes on all but its subjects anyway."""
     if current_driver() is not None:
         return {"subjects": list(message.subjects)} if message.subjects else {}
     labels = {"purposes": message.purposes, "subjects": message.subjects}

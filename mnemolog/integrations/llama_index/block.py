@@ -12,9 +12,16 @@ _QUERY_CHARACTERS = 4000
 
 
 class MemoryBlock(BaseMemoryBlock[list[ChatMessage]]):
-    """Other keywords, such as `budget`, `k` and `kinds`, go to `Memory.context`.
+    """Adds the memories that bear on the user's latest message to an agent's prompt. It stores nothing.
 
-    It gives messages, not text, because LlamaIndex would put recalled text in the system message.
+    It gives messages and not text, because LlamaIndex would put recalled text in the system message.
+
+    Args:
+        mem: The handle to recall from.
+        name: The name by which LlamaIndex tells this block from others.
+        priority: The block's priority, where 1 is the highest, when LlamaIndex shortens a prompt. With 0 it is never
+            cut.
+        **options: Options for `Memory.context`, such as `k` and `kinds`. `budget` is 1,000 tokens by default.
     """
 
     _mem: mnemolog.Memory = PrivateAttr()

@@ -17,12 +17,12 @@ from llama_index.core.storage.chat_store.base_db import AsyncDBChatStore, Messag
 
 import mnemolog
 from mnemolog.api.recorded_calls import is_recorded
+from mnemolog.domain.limits import BATCH_MESSAGES
 from mnemolog.integrations import first_release
 from mnemolog.integrations.llama_index.messages import STATUS, WHOLE, again, from_stored, to_fields
 from mnemolog.integrations.tool_pairs import without_orphans
 
 ACTIVE, ARCHIVED = MessageStatus.ACTIVE, MessageStatus.ARCHIVED
-_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class _Row(NamedTuple):
@@ -36,8 +36,23 @@ class _Row(NamedTuple):
         return self.stored.fields.get(WHOLE) or from_stored(self.stored).model_dump(mode="json")
 
 
+class _Change(NamedTuple):
+    """Today the rows in `gone` are replaced by `new`. The first release replaced all from `first` on by `tail`."""
+
+    gone: list[_Row]
+    new: list[dict[str, Any]]
+    first: int
+    tail: list[dict[str, Any]]
+
+
 class ChatStore(AsyncDBChatStore):
-    """Archived messages can still be searched. Deleting retracts them; only erasure destroys them."""
+    """Keeps each key's messages in the session of that name.
+
+    Archived messages can still be searched. Deleting retracts messages, and only erasure destroys them.
+
+    Args:
+        mem: The handle that holds the sessions.
+    """
 
     _mem: mnemolog.Memory = PrivateAttr()
 
@@ -52,7 +67,7 @@ class ChatStore(AsyncDBChatStore):
     async def get_messages(
         self, key: str, status: MessageStatus | None = ACTIVE, limit: int | None = None, offset: int | None = None
     ) -> list[ChatMessage]:
-        """A tool's call or result is left out if the other has been erased or deleted."""
+        """Load messages. A tool's call or result is left out if the other has been erased or deleted."""
         stored = _shown(await self._rows(key, status))
         return [from_stored(message) for message in stored[_count(offset, "offset") :][: _count(limit, "limit")]]
 
@@ -67,7 +82,7 @@ class ChatStore(AsyncDBChatStore):
             await self._mem.session(key).aextend([to_fields(message, status) for message in messages])
 
     async def set_messages(self, key: str, messages: list[ChatMessage], status: MessageStatus = ACTIVE) -> None:
-        """Only what differs is written, since an agent that is given `chat_history=` sets it on every run."""
+        """Replace the messages. Only the difference is written, since `chat_history=` sets them on every run."""
         wanted, rows = [to_fields(message, status) for message in messages], await self._rows(key)
         # A message stays, under its id, if it is the next one wanted. New messages can only go at the end.
         kept, gone = 0, []
@@ -83,11 +98,10 @@ class ChatStore(AsyncDBChatStore):
         ]
         held = (WHOLE in row.stored.fields and row.holds(fields) for row, fields in zip(rows, wanted, strict=False))
         same_start = sum(takewhile(bool, held))
-        if not await self._follow_first_release(key, rows, same_start, wanted[same_start:], gone, tail):
-            await self._replace(key, gone, tail)
+        await self._change(key, rows, _Change(gone, tail, same_start, wanted[same_start:]))
 
     async def delete_message(self, key: str, idx: int) -> ChatMessage | None:
-        """`idx` counts from 0 over all of the key's messages, archived ones too."""
+        """Retract one message. `idx` counts from 0 over all of the key's messages, archived ones too."""
         gone = await self._delete(key, lambda rows: rows[idx : idx + 1] if idx >= 0 else [])
         return gone[0] if gone else None
 
@@ -128,42 +142,33 @@ class ChatStore(AsyncDBChatStore):
         gone = choose(rows)
         first, ids = rows.index(gone[0]) if gone else len(rows), {row.stored.id for row in gone}
         staying = [again(*row) for row in rows[first:] if row.stored.id not in ids]
-        if not await self._follow_first_release(key, rows, first, staying, gone, []):
-            await self._replace(key, gone, [])
+        await self._change(key, rows, _Change(gone, [], first, staying))
         return [from_stored(row.stored) for row in gone]
 
-    async def _follow_first_release(
-        self,
-        key: str,
-        rows: list[_Row],
-        first: int,
-        tail: list[dict[str, Any]],
-        gone: list[_Row],
-        new: list[dict[str, Any]],
-    ) -> bool:
-        """If a run recorded it so, replace the rows from `first` on with `tail`, rather than `gone` with `new`."""
-        chat, ids = self._mem.session(key), [row.stored.id for row in gone[:_BATCH_MESSAGES]]
-        today = partial(chat.extend, new, replaces=ids) if ids else partial(chat.extend, new)
-        if first == len(rows) or not first_release.is_cut_recorded(chat, first, today):
-            return False
-        if not (gone or new or is_recorded(partial(chat.extend, tail))):
-            return False  # today's adapter makes no call here, so the recorded cut is a later one
-        await asyncio.to_thread(first_release.cut, chat, rows, first)
-        try:
-            if tail:
-                await chat.aextend(tail)
-        except (mnemolog.Invalid, mnemolog.LimitExceeded, mnemolog.Denied):
-            await chat.aextend([again(*row) for row in rows[first:]])
-            raise
-        return True
+    async def _change(self, key: str, rows: list[_Row], change: _Change) -> None:
+        """Use one transaction, unless more rows go than one can take. New rows come first, so a refusal loses none."""
+        chat, ids = self._mem.session(key), [row.stored.id for row in change.gone]
+        today = partial(chat.extend, change.new, replaces=ids[:BATCH_MESSAGES] or None)
+        is_cut = change.first < len(rows) and first_release.is_cut_recorded(chat, change.first, today)
+        # Where today's adapter would make no call, the recorded cut may belong to a later change.
+        if is_cut and (ids or change.new or is_recorded(partial(chat.extend, change.tail))):
+            await _cut_and_append(chat, rows, change)
+            return
+        if change.new or ids:
+            await chat.aextend(*today.args, **today.keywords)
+        for start in range(BATCH_MESSAGES, len(ids), BATCH_MESSAGES):
+            await chat.aextend([], replaces=ids[start : start + BATCH_MESSAGES])
 
-    async def _replace(self, key: str, gone: list[_Row], new: list[dict[str, Any]]) -> None:
-        """One transaction, unless more go than one can take. The new ones come first, so a refusal loses nothing."""
-        chat, ids = self._mem.session(key), [row.stored.id for row in gone]
-        if new and not ids:
-            await chat.aextend(new)
-        for start in range(0, len(ids), _BATCH_MESSAGES):
-            await chat.aextend([] if start else new, replaces=ids[start : start + _BATCH_MESSAGES])
+
+async def _cut_and_append(chat: mnemolog.Session, rows: list[_Row], change: _Change) -> None:
+    """Make the calls that the first release made, for a run that it recorded."""
+    await asyncio.to_thread(first_release.cut, chat, rows, change.first)
+    try:
+        if change.tail:
+            await chat.aextend(change.tail)
+    except (mnemolog.Invalid, mnemolog.LimitExceeded, mnemolog.Denied):
+        await chat.aextend([again(*row) for row in rows[change.first :]])
+        raise
 
 
 def _shown(rows: list[_Row]) -> list[mnemolog.Message]:
@@ -171,7 +176,7 @@ def _shown(rows: list[_Row]) -> list[mnemolog.Message]:
 
 
 def _oldest(rows: list[_Row], n: int) -> list[_Row]:
-    """Callers count what `get_messages` gave them, so a message that it leaves out goes too, and is not counted."""
+    """Take the oldest rows. Callers count what `get_messages` gave, so a row that it hides is taken but not counted."""
     beyond = _shown(rows)[_count(n, "n") :]
     return list(takewhile(lambda row: row.stored.id != beyond[0].id, rows)) if beyond else rows
 

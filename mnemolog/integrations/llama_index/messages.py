@@ -26,7 +26,7 @@ def to_fields(message: ChatMessage, status: MessageStatus) -> dict[str, Any]:
 
 
 def from_stored(stored: mnemolog.Message) -> ChatMessage:
-    """A message that was imported, or appended some other way, comes as its role, its words and its tool calls."""
+    """Make a `ChatMessage`. One that was imported or appended some other way keeps its role, words and tool calls."""
     fields = stored.fields
     if WHOLE in fields:
         return ChatMessage.model_validate(fields[WHOLE])
@@ -42,7 +42,7 @@ def from_stored(stored: mnemolog.Message) -> ChatMessage:
 
 
 def _tool_calls(calls: Any) -> list[ToolCallBlock]:
-    """Those in the shape of OpenAI's chat. Of any other shape there are none, and the message comes as words."""
+    """Read tool calls in the shape of OpenAI's chat. Any other shape gives none, and the message is read as words."""
     try:
         return [
             ToolCallBlock(
@@ -55,7 +55,7 @@ def _tool_calls(calls: Any) -> list[ToolCallBlock]:
 
 
 def again(stored: mnemolog.Message, status: MessageStatus) -> dict[str, Any]:
-    """For appending a stored message anew, with its time and labels."""
+    """Make the fields for appending a stored message again, with its time and labels."""
     return {
         **stored.fields,
         "at": stored.at,

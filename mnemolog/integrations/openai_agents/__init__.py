@@ -1,11 +1,9 @@
 """For the OpenAI Agents SDK: a session, memory tools, and agents whose calls are steps of a run."""
 
-from importlib.util import find_spec
+from mnemolog.integrations.extras import needs_extra
 
-if find_spec("agents") is None:
-    raise ImportError(
-        "This adapter needs the OpenAI Agents SDK. In a clone of Mnemolog, run: pip install '.[openai-agents]'"
-    )
+with needs_extra("openai-agents", "the OpenAI Agents SDK"):
+    import agents  # noqa: F401
 
 from mnemolog.integrations.openai_agents.agent_copies import recorded
 from mnemolog.integrations.openai_agents.session import Session

@@ -17,9 +17,16 @@ _RUN_BY_THE_SDK = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, She
 
 
 def recorded(agent: Agent[C], *, provider: ModelProvider | None = None) -> Agent[C]:
-    """A copy of an agent, and of those that it hands off to. Outside a run it behaves as the original.
+    """Copy an agent, and those that it hands off to, so that their model and tool calls are steps of the current run.
 
-    `provider` finds models that are given by name, in place of `RunConfig.model_provider`.
+    Outside a run, the copy behaves as the original does.
+
+    Args:
+        agent: The agent to copy. It is not changed.
+        provider: Finds the models that are given by name. It takes the place of `RunConfig.model_provider`.
+
+    Raises:
+        Invalid: An agent has an MCP server, or a tool that the SDK runs itself, which a replay would really call.
     """
     return _Copier(provider or MultiProvider()).agent(agent)
 
@@ -63,7 +70,7 @@ def _require_recordable(agent: Agent[Any]) -> None:
 
 
 def _tool(tool: Tool) -> Tool:
-    """A hosted tool runs at the provider, inside the model's step."""
+    """Copy a function tool so that its calls are steps. A hosted tool runs at the provider, inside the model's step."""
     if not isinstance(tool, FunctionTool):
         return tool
 
@@ -83,7 +90,7 @@ def _tool(tool: Tool) -> Tool:
 
 
 def _approval_rule(tool: FunctionTool, rule: Any) -> Any:
-    """The SDK asks for approval when validation would change what the rule saw, but can't tell through our wrapper."""
+    """Ask for approval when validation would change what the rule saw, as the SDK does for a tool it can see into."""
 
     async def needs_approval(context: RunContextWrapper[Any], parameters: dict[str, Any], call_id: str) -> bool:
         prepare = getattr(tool.on_invoke_tool, "prepare_arguments", None)

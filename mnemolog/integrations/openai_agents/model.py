@@ -33,7 +33,7 @@ class RecordedModel(Model):
 
     @cached_property
     def _live(self) -> Model:
-        """Found at the first live call, so that a replay needs no key."""
+        """The real model. It is found at the first live call, so that a replay needs no key."""
         return self._given if isinstance(self._given, Model) else self._provider.get_model(self._given)
 
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:

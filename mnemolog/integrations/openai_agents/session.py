@@ -15,7 +15,15 @@ _SET_ASIDE = "openai_agents"
 
 
 class Session(SessionABC):
-    """Each item is one message, kept whole and searchable. `pop_item` and `clear_session` only retract."""
+    """Keeps each item of a conversation as one message, whole and searchable.
+
+    `pop_item` and `clear_session` retract messages. Only erasure destroys them.
+
+    Args:
+        mem: The handle that holds the session.
+        session_id: The name of the session.
+        session_settings: The SDK's settings, such as the `limit` on the items that are loaded.
+    """
 
     def __init__(
         self, mem: Memory, session_id: str, *, session_settings: SessionSettings | dict[str, Any] | None = None
@@ -25,7 +33,7 @@ class Session(SessionABC):
         self.session_settings = None if session_settings is None else coerce_session_settings(session_settings)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The newest `limit` items, oldest first. A tool's call or result goes if the other has been erased."""
+        """Load the newest `limit` items, oldest first. A tool's call or result is left out if the other is erased."""
         last = resolve_session_limit(limit, self.session_settings)
         messages = await self._chat.amessages(last=last)
         is_whole = last is None or len(messages) < last

@@ -16,6 +16,7 @@ from pydantic_ai.conversation_store import (
 )
 
 import mnemolog
+from mnemolog.domain.limits import BATCH_MESSAGES
 from mnemolog.integrations.pydantic_ai import messages
 from mnemolog.integrations.tool_pairs import version_of
 
@@ -34,7 +35,6 @@ _PLACES = ("pydantic-ai", "entries")
 _RECORD = TypeAdapter(ConversationRecord)
 _ATTEMPTS = 20
 _REVISIONS = 20
-_BATCH_MESSAGES = 10_000  # the most that one extend() takes
 
 
 class MissingEntry(mnemolog.NotFound, LookupError):
@@ -42,7 +42,13 @@ class MissingEntry(mnemolog.NotFound, LookupError):
 
 
 class ConversationStore(conversation_store.ConversationStore):
-    """`delete` retracts, and leaves only the messages that a fork shares. Only erasure destroys them."""
+    """Keeps Pydantic AI's conversations.
+
+    `delete` retracts a conversation, and leaves only the messages that a fork shares. Only erasure destroys them.
+
+    Args:
+        memory: The handle whose sessions and entries hold the conversations.
+    """
 
     def __init__(self, memory: mnemolog.Memory) -> None:
         self._memory = memory
@@ -63,7 +69,7 @@ class ConversationStore(conversation_store.ConversationStore):
         new_entries: Sequence[ConversationEntry] = (),
         expected_revision: str | None,
     ) -> None:
-        """A save that is killed leaves both its messages and its record, or neither."""
+        """Save a conversation. A save that is killed leaves both its messages and its record, or neither."""
         name, fields = record.conversation_id, _fields(record)
         stored, version = await self._expect(name, expected_revision)
         shared = [] if stored else await self._shared_by(record)
@@ -107,7 +113,7 @@ class ConversationStore(conversation_store.ConversationStore):
         raise ConversationConflict(name)
 
     async def _finish(self, name: str, value: dict[str, Any]) -> None:
-        """For a save whose messages are in. It has lost if another save was announced in its place."""
+        """Complete a save whose messages are stored. It conflicts if another save was announced in its place."""
         found = await self._memory.entries.aget([*_RECORDS, name])
         raw, revision = (found.metadata["value"] or {}) if found else {}, value["record"]["revision"]
         if found and "next" in raw and raw["next"]["value"]["record"]["revision"] == revision:
@@ -159,7 +165,7 @@ class ConversationStore(conversation_store.ConversationStore):
         raise MissingEntry(f"Entry {entry_id} was deleted or erased, or never stored.")
 
     async def read_history(self, head_id: str | None, *, limit: int | None = None) -> list[ConversationEntry]:
-        """Messages that have been erased, or have aged out, are left out."""
+        """Load a history, oldest first. Messages that have been erased, or have aged out, are left out."""
         history: list[ConversationEntry] = []
         known: dict[str, mnemolog.Message] = {}
         read_whole: set[str] = set()
@@ -182,7 +188,7 @@ class ConversationStore(conversation_store.ConversationStore):
         return history[::-1]
 
     async def _before_gap(self, session: str, child: mnemolog.Message | None) -> str | None:
-        """The parent of an erased entry of the first release, whose place doesn't name it.
+        """Find the parent of an erased entry of the first release, whose place doesn't name it.
 
         It is the entry before the last gap in the session, unless that one ends a branch that was left.
         """
@@ -204,7 +210,7 @@ class ConversationStore(conversation_store.ConversationStore):
             await self._memory.entries.adelete([*_PAUSED, stored["paused"]])
 
     async def _entries_outside(self, records: list[dict[str, Any]]) -> set[str]:
-        """The ids of the entries that are in none of these conversations' histories, nor in a branch of one."""
+        """Find the ids of the entries that are in none of these conversations' histories or branches."""
         places = {
             found.metadata["path"][-1]: found.metadata["value"] for found in await self._memory.entries.alist(_PLACES)
         }
@@ -224,7 +230,7 @@ class ConversationStore(conversation_store.ConversationStore):
         return {"session": value} if isinstance(value, str) else value
 
     async def _near(self, entry_id: str, place: dict[str, Any] | None, last: int | None) -> dict[str, mnemolog.Message]:
-        """The messages of an entry's session, by entry: the `last` few if it is among them, and otherwise all."""
+        """Load the messages of an entry's session, by entry: the `last` few if it is among them, or else all."""
         by_id: dict[str, mnemolog.Message] = {}
         if place:
             for window in dict.fromkeys((last, None)):
@@ -234,19 +240,19 @@ class ConversationStore(conversation_store.ConversationStore):
         return by_id
 
     async def _append(self, session: str, entries: Sequence[ConversationEntry]) -> list[str]:
-        """Returns the ids of the new messages. They go last, since they are what makes the save happen."""
+        """Store entries, and return their messages' ids. The messages go last, since they make the save count."""
         places = {entry.id: {"session": session, "parent": entry.parent_id} for entry in entries}
         await asyncio.gather(*(self._memory.entries.aput([*_PLACES, id], place) for id, place in places.items()))
         added = await self._memory.session(session).aextend([messages.message_of(entry) for entry in entries])
         return [message.id for message in added]
 
     async def _retract(self, session: str, ids: list[str]) -> None:
-        """Another save or a delete may be taking back the same messages, and then only the rest are left to take."""
+        """Take back messages. If another save or a delete takes some of them first, take the rest."""
         chat = self._memory.session(session)
         while ids:
             try:
-                await chat.aextend([], replaces=ids[:_BATCH_MESSAGES])
-                ids = ids[_BATCH_MESSAGES:]
+                await chat.aextend([], replaces=ids[:BATCH_MESSAGES])
+                ids = ids[BATCH_MESSAGES:]
             except (mnemolog.Conflict, mnemolog.NotFound):
                 standing = {message.id for message in await chat.amessages()}
                 if standing.issuperset(ids):
@@ -262,7 +268,10 @@ class ConversationStore(conversation_store.ConversationStore):
         return list(source["sessions"])
 
     async def _confirm_fork(self, record: ConversationRecord, shared: list[str]) -> None:
-        """A delete marks its record and then looks for forks; a fork does the reverse. So one sees the other."""
+        """Undo a fork whose source has just been deleted.
+
+        A delete marks its record and then looks for forks, and a fork does the reverse, so one always sees the other.
+        """
         if shared and (await self._stored(record.forked_from))[0].get("sessions") != shared:
             await self.delete_record(record.conversation_id, expected_revision=record.revision)
             raise ConversationConflict(record.conversation_id)
@@ -272,7 +281,7 @@ class ConversationStore(conversation_store.ConversationStore):
         return (await self._settled(found.metadata["value"] or {}), found.version) if found else ({}, 0)
 
     async def _settled(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """The value of an announced save if its messages are in, and otherwise the value from before it."""
+        """Get the value of an announced save if its messages are stored, and otherwise the value from before it."""
         if upcoming := stored.get("next"):
             said = await self._memory.session(upcoming["value"]["sessions"][0]).amessages()
             if newest := next((m for m in reversed(said) if m.metadata.get("entry") == upcoming["entry"]), None):
@@ -300,7 +309,7 @@ class ConversationStore(conversation_store.ConversationStore):
 
 
 def _with_details(value: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
-    """A save leaves the title and the metadata as they are stored."""
+    """Keep the stored title and metadata, which a save doesn't change."""
     details = {key: stored["record"][key] for key in ("title", "metadata")} if "record" in stored else {}
     return value | {"record": value["record"] | details}
 

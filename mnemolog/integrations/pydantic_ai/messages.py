@@ -24,7 +24,7 @@ def revive(dumped: dict[str, Any]) -> ModelMessage:
 
 
 def message_of(entry: ConversationEntry) -> dict[str, Any]:
-    """Search sees only `content`, which has the words. `message` is the whole of it."""
+    """Make a session's message. Its `content` has the words, which search sees, and `message` has the whole."""
     whole = dump([entry.message])[0]
     parts = [part for part in whole["parts"] if part["part_kind"] != "system-prompt"]
     from_tool = any(part["part_kind"].endswith("tool-return") for part in parts)

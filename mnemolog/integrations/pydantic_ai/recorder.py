@@ -23,7 +23,10 @@ Handler = Callable[[Any], Awaitable[Any]]
 
 @dataclass
 class Recorder(AbstractCapability[Any]):
-    """`Agent(model, capabilities=[Recorder()])`. Steps are named `model` and `tool:<name>`; outside a run, none."""
+    """Makes an agent's model requests and tool calls steps of the run: `Agent(model, capabilities=[Recorder()])`.
+
+    The steps are named `model` and `tool:<name>`. Outside a run, nothing is recorded.
+    """
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: Handler
@@ -60,7 +63,7 @@ class Recorder(AbstractCapability[Any]):
 
 
 def _inputs(request: ModelRequestContext) -> dict[str, Any]:
-    """What a replay must repeat. Headers are left out, because they carry keys."""
+    """Collect what a replay must repeat. Headers are left out, because they carry keys."""
     asked = request.model_request_parameters
     settings = {**(request.model.settings or {}), **(request.model_settings or {})}
     rest = {

@@ -29,7 +29,6 @@ from mnemolog.engine.handle import Handle
 from mnemolog.engine.runs.local_runs import LocalRuns, leave_run, open_run
 from mnemolog.engine.table import operation
 from mnemolog.operations.runs import run_dump, transfer
-from mnemolog.operations.sessions import message_retention
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 _MOST_ITEMS = 10 * limits.SELECTED_ITEMS
@@ -37,14 +36,14 @@ _MOST_ITEMS = 10 * limits.SELECTED_ITEMS
 
 @operation("worker.where", "inspect", action=RUN)
 def where(handle: Handle, /, run: str | None = None) -> protocol.Whereabouts:
-    """Get the store's id and clock, and the token's tenant with its shortest retention of messages.
+    """Get the store's id and clock, and the token's tenant.
 
     Args:
         run: The id of a run. The answer says whether the token can see it.
     """
     stream = parse_reference(run or "")[0]
     sees_run = bool(stream) and handle.can_see(stream)
-    return protocol.Whereabouts(*handle.tenant_key, handle.now(), sees_run, message_retention.shortest_micros(handle))
+    return protocol.Whereabouts(*handle.tenant_key, handle.now(), sees_run)
 
 
 @operation("worker.open", "inspect", action=RUN)
