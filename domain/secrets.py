@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE, Allowance, Archive
 from mnemolog.domain.encodings.chunks import copied, possible_texts
-from mnemolog.domain.encodings.readings import decode, encoded_again
+from mnemolog.domain.encodings.decoder import decode, encoded_again
 from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.domain.governance.control import Secrets
 

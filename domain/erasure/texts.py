@@ -11,7 +11,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.checkpoints.words import content_only
 from mnemolog.domain.encodings.archives import Allowance
 from mnemolog.domain.encodings.binary import charset_of, displayable
-from mnemolog.domain.encodings.readings import decoded_parts, joined_lists, may_be_encoded
+from mnemolog.domain.encodings.decoder import decoded_parts, joined_lists, may_be_encoded
 from mnemolog.domain.erasure.new_values import new_values
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Envelope, Event

@@ -12,7 +12,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.encodings.archives import Allowance
-from mnemolog.domain.encodings.readings import decoded_parts, may_be_encoded
+from mnemolog.domain.encodings.decoder import decoded_parts, may_be_encoded
 from mnemolog.domain.secrets import Screen
 from mnemolog.formats.runs import export_run, replay_file
 from mnemolog.integrations.http import recording_client

@@ -10,7 +10,7 @@ import openai
 import pytest
 
 import mnemolog
-from mnemolog.domain.encodings import readings
+from mnemolog.domain.encodings import decoder
 from mnemolog.domain.encodings.chunks import may_spell, spread
 from mnemolog.domain.erasure import texts
 from mnemolog.formats.runs import export_run, replay_file
@@ -220,7 +220,7 @@ def test_plain_streams_steps_and_messages_are_never_decoded(store, mem, monkeypa
     said, looks = mem.session("s").extend([{"role": "user", "content": "Agnetha Vexley keeps bees"}]), []
     with mem.run("plain") as run:
         run.step("model", lambda given: {"role": "assistant", "content": "Fine", "tags": ["a", "b"]}, ["Hello"])
-    monkeypatch.setattr(readings, "decode", lambda value, allowance: looks.append(value))
+    monkeypatch.setattr(decoder, "decode", lambda value, allowance: looks.append(value))
     assert len(store.find("Vexley", tenant="acme")) == 1
     store.erase(tenant="acme", items=[said[0].id])
     monkeypatch.setattr(credentials, "decode", lambda value, allowance: looks.append(value))

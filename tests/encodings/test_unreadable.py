@@ -10,7 +10,7 @@ import pytest
 
 import mnemolog
 from mnemolog.domain.encodings import archives
-from mnemolog.domain.encodings.readings import decoded_parts
+from mnemolog.domain.encodings.decoder import decoded_parts
 from mnemolog.domain.secrets import Screen
 from mnemolog.formats.runs import export_run
 from tests.encodings.first_release import KEY

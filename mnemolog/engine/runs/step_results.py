@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mnemolog.domain.encodings.readings import may_be_encoded
+from mnemolog.domain.encodings.decoder import may_be_encoded
 from mnemolog.domain.errors import Conflict, Erased, Invalid, LimitExceeded, Paused, Unavailable
 from mnemolog.domain.runs import failures, typed
 from mnemolog.domain.runs.drafts import EntryDraft

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from mnemolog.domain.encodings.archives import WHY_UNREADABLE, Allowance
 from mnemolog.domain.encodings.chunks import Slot, possible_texts, spread
+from mnemolog.domain.encodings.decoder import decode, encoded_again
 from mnemolog.domain.encodings.encoding import Decoded
-from mnemolog.domain.encodings.readings import decode, encoded_again
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.runs.classes import is_own_module
 from mnemolog.domain.runs.run_data import RunData, StepData

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit, urlunsplit
 import httpx2
 
 from mnemolog.domain.encodings.chunks import may_spell
-from mnemolog.domain.encodings.readings import decode, encoded_again
+from mnemolog.domain.encodings.decoder import decode, encoded_again
 from mnemolog.integrations.credential_fields import (
     ALWAYS,
     REDACTED,

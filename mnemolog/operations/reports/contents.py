@@ -9,7 +9,7 @@ import msgspec
 from mnemolog.domain.artifacts import ArtifactRegistered
 from mnemolog.domain.encodings.archives import Allowance
 from mnemolog.domain.encodings.binary import charset_of, decode_bytes, holds_text
-from mnemolog.domain.encodings.readings import decoded_parts, readable
+from mnemolog.domain.encodings.decoder import decoded_parts, readable
 from mnemolog.domain.errors import Erased
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import read_stream
