@@ -315,7 +315,7 @@ def test_only_these_actions_depart_from_the_default_sweep():
         **dict.fromkeys(f"{grants} {holds} {terms} {erasing}".split(), "none"),
         **dict.fromkeys(("find", "report", "evidence"), "tenant"),
         **dict.fromkeys(("history", "feed"), "expired"),
-        "append": "background",
+        **dict.fromkeys(("append", "step"), "background"),
         "release": "next_call",
     }
     declared = {(entry.action.name, entry.action.sweep) for entry in OPERATIONS.values()}
