@@ -108,3 +108,13 @@ def test_the_command_exits_1_when_a_job_fails(store, cli):
     (store.path / "keys" / "signing.pem").write_text("damaged")
     result = cli("maintain", "--once", "--store", store.path)
     assert result.code == 1 and "seal: The signing key" in result.err and "tidy: 0" in result.out
+
+
+def test_retention_destroys_nothing_from_inside_a_replay(store, mem, clock):
+    with mem.run("r"):
+        pass
+    store.set_policy(tenant="acme", retention=[{"kind": "message", "keep": timedelta(seconds=1)}])
+    with mem.replay("r"):
+        clock.advance(days=2)
+        [result] = store.maintain(["retention"]).jobs
+    assert (result.outcome, result.count) == ("failed", 0) and "A replay or a fork" in result.error
