@@ -11,8 +11,7 @@ from mnemolog.domain.values import encode
 def revoke(batch: Batch, origin: Origin, grant: str, reason: str | None) -> None:
     """Revoke a grant again, unless it was issued after the backup."""
     if batch.version(grant):
-        batch.add(origin, origin.tenant, grant, GrantRevoked(), control.reason_payload(reason))
-        control.move(batch, origin)
+        control.change_standing(batch, origin, grant, GrantRevoked(), reason)
 
 
 def place(batch: Batch, origin: Origin, hold: str, facts: HoldPlaced, reason: str | None) -> None:
@@ -26,8 +25,7 @@ def place(batch: Batch, origin: Origin, hold: str, facts: HoldPlaced, reason: st
 def release(batch: Batch, origin: Origin, hold: str, reason: str | None) -> None:
     """Release a hold again, unless nothing has told of its placing."""
     if batch.version(hold) == 1:
-        batch.add(origin, origin.tenant, hold, HoldReleased(), control.reason_payload(reason))
-        control.move(batch, origin)
+        control.change_standing(batch, origin, hold, HoldReleased(), reason)
 
 
 def hold_again(batch: Batch, tenant: str, hold: str, items: list[str]) -> None:

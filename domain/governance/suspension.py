@@ -28,8 +28,7 @@ def suspend(batch: Batch, issued: Iterable[Event]) -> None:
 
 
 def _is_live(log: Log, issued: Event, now: int) -> bool:
-    expires_at, grant = issued.envelope.facts.expires_at, issued.envelope.stream
-    if issued.payload is None or (expires_at is not None and expires_at <= now):
+    if issued.payload is None or issued.envelope.facts.has_expired(now):
         return False
-    own, *above = (grants.standing_of(log, link) for link in grants.line_of(log, grant))
+    own, *above = (grants.standing_of(log, link) for link in grants.line_of(log, issued.envelope.stream))
     return own == "good" and "revoked" not in above
