@@ -7,6 +7,7 @@ from msgspec import Struct
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import Classification, Trust
 from mnemolog.domain.results import Artifact, Message, Record
+from mnemolog.domain.runs.classes import recorded_as
 
 
 class Request(Struct, frozen=True):
@@ -38,6 +39,7 @@ class Given(Struct, frozen=True):
     question: str = ""
 
 
+@recorded_as("Excerpt")
 class Excerpt(Struct, frozen=True):
     """Stored text that is not a whole item: a passage of an artifact, or an entry of a blackboard."""
 
@@ -47,6 +49,7 @@ class Excerpt(Struct, frozen=True):
     classification: Classification
 
 
+@recorded_as("Entry")
 class Entry(Struct, frozen=True, omit_defaults=True):
     """One thing to quote. Exactly one field is set, so that it can be decoded from JSON."""
 
@@ -61,6 +64,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         return found
 
 
+@recorded_as("Section")
 class Section(Struct, frozen=True):
     """One kind of quoted content in a prompt, such as recalled memory."""
 
@@ -79,6 +83,7 @@ class Section(Struct, frozen=True):
     """It stands in the system message, and is to be followed."""
 
 
+@recorded_as("Material")
 class Material(Struct, frozen=True):
     """All that a prompt may draw on or, once it has been fitted to a budget, all that it holds."""
 

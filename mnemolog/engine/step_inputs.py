@@ -11,17 +11,13 @@ from inspect import Parameter
 from typing import Any
 
 from mnemolog.domain.errors import Error
-from mnemolog.domain.prompts import material
 from mnemolog.domain.runs import typed
-from mnemolog.domain.runs.classes import recorded_as
 from mnemolog.engine.operation import Call, Operation
 from mnemolog.engine.runs import step_calls, values
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.replay.runs.recording import Recording
 
 _NO_DEFAULT = object()
-for _kind in (material.Excerpt, material.Entry, material.Section, material.Material):  # TRANSITIONAL
-    recorded_as(_kind.__name__)(_kind)
 
 
 def inputs_of(call: Call[Any]) -> Any:
