@@ -4,6 +4,7 @@ from mnemolog.api.connecting import aconnect, connect
 from mnemolog.api.generated.audit import Audit
 from mnemolog.api.generated.board import Board
 from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.projection import Projection
 from mnemolog.api.generated.run import Run
 from mnemolog.api.generated.runs import Runs
 from mnemolog.api.generated.scheduler import Scheduler
@@ -25,6 +26,7 @@ from mnemolog.domain.errors import (
     Paused,
     Unavailable,
 )
+from mnemolog.domain.feed.events import FeedEvent, FeedPage
 from mnemolog.domain.learning.episodes import Episode, Evaluation
 from mnemolog.domain.ports import Embedder
 from mnemolog.domain.prompts.material import Context
@@ -64,9 +66,7 @@ from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.directory import Directory, Project
-from mnemolog.operations.feed.events import FeedEvent, FeedPage
 from mnemolog.operations.feed.follower import afollow, follow
-from mnemolog.operations.feed.host_projectors import Projection, Projector
 from mnemolog.operations.forming.rounds import Formed
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.grants import Grant
@@ -89,6 +89,7 @@ from mnemolog.operations.storage.losses import AcceptedLoss, aaccept_loss, accep
 from mnemolog.operations.storage.membership import NodeStatus
 from mnemolog.operations.storage.transfer import Transferred
 from mnemolog.operations.storage.upkeep import JobResult, Upkeep
+from mnemolog.projections.hosted_projectors import Projector
 
 __all__ = [
     "REPORTS",

@@ -6,6 +6,7 @@ from datetime import timedelta
 from mnemolog.api.facade import Closable, Facade
 from mnemolog.api.generated.audit import Audit
 from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.projection import Projection
 from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.domain.names import DEFAULT, Address
 from mnemolog.domain.values import check_flag
@@ -13,9 +14,9 @@ from mnemolog.engine.arguments import OMITTED, Omitted, optional_name
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport, local_handle
-from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.grants import authorized
 from mnemolog.operations.storage.upkeep import Job, JobResult, choose_jobs
+from mnemolog.projections.hosted_projectors import Projector
 
 
 class StoreBase(Facade, Closable):
@@ -102,7 +103,7 @@ class StoreBase(Facade, Closable):
         names = {key: optional_name(name, key) for key, name in given.items()}
         return Memory(LocalTransport(authorized(self.engine, token, all_users, **names)))
 
-    def register(self, projector: host_projectors.Projector) -> host_projectors.Projection:
+    def register(self, projector: Projector) -> Projection:
         """Keep a view of your own, made from every tenant's events. Register it each time that the store is opened.
 
         Args:
@@ -114,7 +115,7 @@ class StoreBase(Facade, Closable):
         Raises:
             Conflict: The store already has a view with the projector's name.
         """
-        return host_projectors.register(self.engine, projector)
+        return Projection(self.engine, projector)
 
     def scheduler(
         self,

@@ -17,8 +17,8 @@ from mnemolog.api.generated.memory import Memory
 from mnemolog.client import problems
 from mnemolog.client.routes import PREFIX
 from mnemolog.domain.errors import Error, Invalid
+from mnemolog.domain.feed.events import FeedPage
 from mnemolog.engine.transport import Transport
-from mnemolog.operations.feed.events import FeedPage
 from mnemolog.operations.feed.follower import Cursor
 from mnemolog.server.gateway import Gateway
 from mnemolog.server.requests import AnyRequest

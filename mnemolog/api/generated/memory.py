@@ -6,6 +6,7 @@ from typing import Any
 
 from mnemolog.api.generated.session import Session
 from mnemolog.api.memory import MemoryBase
+from mnemolog.domain.feed.events import FeedPage
 from mnemolog.domain.governance.control import Secrets
 from mnemolog.domain.governance.grants import Right
 from mnemolog.domain.governance.proposals import Status
@@ -44,7 +45,6 @@ from mnemolog.operations.feed.activity import ActivityDay
 from mnemolog.operations.feed.activity import activity as feed_activity_activity
 from mnemolog.operations.feed.directory import Directory
 from mnemolog.operations.feed.directory import directory as feed_directory_directory
-from mnemolog.operations.feed.events import FeedPage
 from mnemolog.operations.feed.pages import feed as feed_pages_feed
 from mnemolog.operations.forming.commands import consolidate as forming_commands_consolidate
 from mnemolog.operations.forming.commands import extract as forming_commands_extract

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from mnemolog.api.generated.memory import Memory
+from mnemolog.api.generated.projection import Projection
 from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.store import StoreBase
 from mnemolog.domain.governance.control import Secrets
@@ -20,7 +21,6 @@ from mnemolog.operations.erasure.review import keep as erasure_review_keep
 from mnemolog.operations.erasure.review import to_review as erasure_review_to_review
 from mnemolog.operations.erasure.text_search import Found
 from mnemolog.operations.erasure.text_search import find as erasure_text_search_find
-from mnemolog.operations.feed import host_projectors
 from mnemolog.operations.governance.arguments import Name
 from mnemolog.operations.governance.governance_receipts import GovernanceReceipt
 from mnemolog.operations.governance.governance_receipts import (
@@ -65,6 +65,7 @@ from mnemolog.operations.storage.upkeep import tidy as storage_upkeep_tidy
 from mnemolog.operations.storage.views import digest as storage_views_digest
 from mnemolog.operations.storage.views import rebuild as storage_views_rebuild
 from mnemolog.operations.storage.views import sync as storage_views_sync
+from mnemolog.projections.hosted_projectors import Projector
 from mnemolog.replay.loop import Progress, quiet
 
 
@@ -1295,7 +1296,7 @@ class Store(StoreBase):
             self.authorize, token, project=project, user=user, agent=agent, purpose=purpose, all_users=all_users
         )
 
-    async def aregister(self, projector: host_projectors.Projector) -> host_projectors.Projection:
+    async def aregister(self, projector: Projector) -> Projection:
         """Keep a view of your own, made from every tenant's events. Register it each time that the store is opened.
 
         Args:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Protocol
 
 from mnemolog.domain.errors import Erased, Invalid
-from mnemolog.operations.feed.events import FeedEvent, FeedPage
+from mnemolog.domain.feed.events import FeedEvent, FeedPage
 
 _PAGE_EVENTS = 500
 _MOST_POLL_SECONDS = 3600

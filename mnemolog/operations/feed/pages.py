@@ -8,14 +8,14 @@ from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event
+from mnemolog.domain.feed.audience import Audience, classification_of
+from mnemolog.domain.feed.events import ERASED, FeedEvent, FeedPage
 from mnemolog.domain.ids import spans_of
 from mnemolog.domain.labels import strictest
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.values import check_count
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
-from mnemolog.operations.feed.audience import Audience, classification_of
-from mnemolog.operations.feed.events import ERASED, FeedEvent, FeedPage
 
 MOST_EVENTS = 1000
 SCANNED_EVENTS = 10_000

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.events import Envelope, Event
+from mnemolog.domain.feed.events import ERASED, PUBLIC_TYPES, Publisher, family_of
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.labels import Classification
 from mnemolog.domain.ports import Streams
-from mnemolog.operations.feed.events import ERASED, PUBLIC_TYPES, Publisher, family_of
 
 # Any other family, a future one too, needs the audit right.
 _CONTENT = frozenset(

@@ -1,7 +1,7 @@
 """A host's own projector, fitted to the loop that keeps the built-in views."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, Protocol
 
@@ -10,16 +10,12 @@ import apsw
 from mnemolog.domain.catalog import EVENT_TYPES
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.events import Event, Mark
+from mnemolog.domain.feed.events import ERASED, PUBLIC_TYPES, FeedEvent, Publisher
 from mnemolog.domain.ports import Log
 from mnemolog.domain.values import check_name, check_names, check_text
-from mnemolog.engine.engine import Engine
-from mnemolog.engine.expiry import Expiry
-from mnemolog.engine.twins import twin
-from mnemolog.operations.feed.events import ERASED, PUBLIC_TYPES, FeedEvent, Publisher
-from mnemolog.replay.hosted import HostedView
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
-_FORMAT = 1  # of `FeedEvent`: a change to it rebuilds every host's view
+_FORMAT = 1  # the version of `FeedEvent`. A change to it rebuilds every host's view
 _OURS = "CREATE TABLE tracking_erasures (position INTEGER NOT NULL, hash BLOB NOT NULL) STRICT"
 # Virtual tables first, since they take their shadow tables with them.
 _THEIRS = """SELECT type, name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'
@@ -28,7 +24,10 @@ _STORAGE = (apsw.CorruptError, apsw.NotADBError, apsw.IOError, apsw.FullError, a
 
 
 class Projector(Protocol):
-    """It may also have `types`, the event types that it wants, and `erase(db, event)`, which spares it a rebuild."""
+    """A view of your own, for `Store.register`.
+
+    It may also have `types`, the event types that it wants, and `erase(db, event)`, which spares it a rebuild.
+    """
 
     @property
     def name(self) -> str: ...
@@ -42,52 +41,27 @@ class Projector(Protocol):
         """SQLite statements that create its tables."""
 
     def apply(self, db: apsw.Connection, event: FeedEvent, /) -> None:
-        """Fold one event into the tables. It must not commit, and should depend on nothing but the two."""
+        """Fold one event into the tables. It must not commit, and should depend on nothing but its arguments.
+
+        Args:
+            db: The connection to the view's own SQLite database.
+            event: The next event of the log.
+        """
 
 
-class Projection:
-    """A registered projector's tables. Get one from `Store.register`."""
-
-    def __init__(self, view: HostedView, expiry: Expiry) -> None:
-        self._view = view
-        self._expiry = expiry
-        self.name = view.name
-
-    def __repr__(self) -> str:
-        return f"<Projection {self.name}>"
-
-    def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
-        """The rows of a SELECT, on tables that hold every write acknowledged before this call."""
-        sql = check_text(sql, "The query")
-        given: Any = parameters
-
-        def read(db: apsw.Connection) -> list[tuple[Any, ...]]:
-            db.pragma("query_only", True)
-            try:
-                with _blamed(f"The query on the {self.name} view failed"):
-                    return db.execute(sql, given).fetchall()
-            finally:
-                db.pragma("query_only", False)
-
-        self._expiry.sweep_all()
-        return self._view.query(read)
-
-    def position(self) -> int:
-        """How far the view has come, without moving it."""
-        return self._view.position()
-
-    aquery = twin(query)
-    aposition = twin(position)
+def select(db: apsw.Connection, view: str, sql: str, parameters: Any) -> list[tuple[Any, ...]]:
+    """Run a host's query on its own view, which the query can't change."""
+    db.pragma("query_only", True)
+    try:
+        with _blamed(f"The query on the {view} view failed"):
+            return db.execute(sql, parameters).fetchall()
+    finally:
+        db.pragma("query_only", False)
 
 
-def register(engine: Engine, projector: Projector) -> Projection:
-    fitted = _Fitted(projector, engine.log)
-    view = HostedView(fitted, engine.derived.folder, engine.log, erases=fitted.erase is not None)
-    engine.derived.host(view)
-    return Projection(view, engine.expiry)
+class FittedProjector:
+    """A host's projector in the form of the built-in ones. It is given public events, and is cleared by erasures."""
 
-
-class _Fitted:
     content: tuple[str, ...] = ()
 
     def __init__(self, projector: Projector, log: Log) -> None:
