@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mnemolog.domain.errors import Conflict, Invalid, Unavailable
+from mnemolog.domain.errors import Conflict, Invalid
 from mnemolog.infrastructure import locks, private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 from mnemolog.infrastructure.disk_sync import sync
 
 UNFINISHED = "UNFINISHED"
@@ -20,7 +21,7 @@ _SCRATCH = "new"
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
     """A folder to fill, beside the target. It takes the target's name when the block ends."""
-    with disk_errors_explained(target):
+    with disk_errors(f"{target} can't be made"):
         _require_vacant(target)
         private_files.make_folder(target.parent, durable=True)
         with scratch_folder(target) as staging:
@@ -120,11 +121,3 @@ def exclusively(lock_file: Path, target: Path) -> Iterator[None]:
         if not is_ours:
             raise Conflict(f"Another process is writing {target}. Wait for it, or name another folder.")
         yield
-
-
-@contextmanager
-def disk_errors_explained(target: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Unavailable(f"{target} can't be made ({error}). Check the disk's space and permissions.") from error

@@ -18,7 +18,7 @@ from mnemolog.infrastructure import private_files
 from mnemolog.infrastructure.blob_places import identity_of_folder
 from mnemolog.infrastructure.embedders import local_embedder
 from mnemolog.infrastructure.keys import Keys, read_pem
-from mnemolog.infrastructure.places import Location as Location
+from mnemolog.infrastructure.places import Location
 from mnemolog.infrastructure.presence import FilePresence
 from mnemolog.infrastructure.staging import UNFINISHED
 from mnemolog.infrastructure.store_folder import has_had_events, make_private

@@ -12,7 +12,8 @@ from mnemolog.domain.ids import new_id
 from mnemolog.engine import node_wiring
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, folder_at, open_log, place_or_default
+from mnemolog.engine.wiring import LOG_FILE, OpenOptions, folder_at, open_log, place_or_default
+from mnemolog.infrastructure.places import Location
 from mnemolog.infrastructure.staging import scratch_folder, staged_folder
 from mnemolog.operations.migration import log_copy, targets
 from mnemolog.operations.migration.targets import Target

@@ -10,10 +10,12 @@ from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.events import Mark
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.node_wiring import require_postgres_extra, wire_node
-from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, keys_in, open_log, wire
+from mnemolog.engine.wiring import LOG_FILE, OpenOptions, keys_in, open_log, wire
 from mnemolog.infrastructure import private_files
+from mnemolog.infrastructure.disk_errors import disk_errors
 from mnemolog.infrastructure.disk_sync import sync
-from mnemolog.infrastructure.staging import UNFINISHED, disk_errors_explained, exclusively
+from mnemolog.infrastructure.places import Location
+from mnemolog.infrastructure.staging import UNFINISHED, exclusively
 from mnemolog.operations.migration.log_copy import PurgeOnServer
 
 _LOCK = ".migration.lock"  # inside the folder, which may be a mount point in a parent that we can't write to
@@ -33,7 +35,7 @@ def in_folder(folder: Path, blobs: Location | None, source: Engine) -> Iterator[
         marker.unlink(missing_ok=True)
         sync(folder)
 
-    with disk_errors_explained(folder):
+    with disk_errors(f"{folder} can't be made"):
         private_files.make_folder(folder, durable=True)
         with exclusively(folder / _LOCK, folder):
             if _is_behind(folder, source):

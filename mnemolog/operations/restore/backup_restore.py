@@ -7,7 +7,8 @@ from msgspec import Struct
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import epochs
 from mnemolog.engine.node_wiring import is_postgres
-from mnemolog.engine.wiring import Location, OpenOptions, folder_at, key_or_default, keys_in, wire
+from mnemolog.engine.wiring import OpenOptions, folder_at, key_or_default, keys_in, wire
+from mnemolog.infrastructure.places import Location
 from mnemolog.operations.erasure.erasure_receipts import Erasure
 from mnemolog.operations.migration.store_migration import new_store_at
 from mnemolog.operations.restore.later_history import UNTOLD, LaterHistory, Testimony

@@ -11,7 +11,8 @@ from mnemolog.domain.errors import Corrupt
 from mnemolog.domain.event_log import RawEvent
 from mnemolog.domain.governance.seals import current_key
 from mnemolog.engine.node_wiring import is_postgres
-from mnemolog.engine.wiring import LOG_FILE, Location, OpenOptions, key_or_default, keys_in, wire
+from mnemolog.engine.wiring import LOG_FILE, OpenOptions, key_or_default, keys_in, wire
+from mnemolog.infrastructure.places import Location
 from mnemolog.operations.migration.store_migration import new_store_at
 from mnemolog.operations.restore import reapplication
 from mnemolog.operations.restore.later_history import LaterHistory, Testimony

@@ -67,7 +67,7 @@ def status(handle: Handle, /) -> Status:
 
     It also tells of any failure to destroy overdue content. It appends nothing.
     """
-    engine, log, derived = handle.engine, handle.engine.log, handle.engine.derived
+    engine, log, derived = handle.engine, handle.log, handle.derived
     with log.current():
         # Counting what lacks a vector catches the views up, so their positions are taken first.
         found = [(view.name, view.position(), f"{view.file.path.name}*") for view in derived.views]

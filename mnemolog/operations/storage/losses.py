@@ -13,8 +13,9 @@ from mnemolog.domain.governance.grants import GrantSuspended
 from mnemolog.domain.times import Clock
 from mnemolog.engine.node_wiring import is_postgres, open_after_loss
 from mnemolog.engine.twins import twin
-from mnemolog.engine.wiring import LOG_FILE, Location, folder_at, open_log, refuse_node, system_clock
+from mnemolog.engine.wiring import LOG_FILE, folder_at, open_log, refuse_node, system_clock
 from mnemolog.infrastructure import logs
+from mnemolog.infrastructure.places import Location
 from mnemolog.infrastructure.store_folder import has_had_events
 
 

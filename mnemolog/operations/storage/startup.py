@@ -4,7 +4,8 @@ from contextlib import ExitStack
 
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.node_wiring import is_postgres, wire_node
-from mnemolog.engine.wiring import Location, OpenOptions, wire_folder
+from mnemolog.engine.wiring import OpenOptions, wire_folder
+from mnemolog.infrastructure.places import Location
 from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.retention.expiry import AutomaticExpiry

@@ -116,7 +116,7 @@ def _retain(handle: Handle, progress: Progress) -> int:
 
 
 def _embed(handle: Handle, progress: Progress) -> int:
-    derived = handle.engine.derived
+    derived = handle.derived
     derived.catch_up(progress)
     missing = derived.embedding.missing() if derived.embedding else 0
     sync(handle, progress=progress)
@@ -124,13 +124,13 @@ def _embed(handle: Handle, progress: Progress) -> int:
 
 
 def _compact(handle: Handle, progress: Progress) -> int:
-    return handle.engine.derived.audit.compact(progress)
+    return handle.derived.audit.compact(progress)
 
 
 def _seal(handle: Handle, progress: Progress) -> int:
-    before = seals.latest(handle.engine.log, seals.LogSealed)
+    before = seals.latest(handle.log, seals.LogSealed)
     seal_log(handle)
-    return int(seals.latest(handle.engine.log, seals.LogSealed) != before)
+    return int(seals.latest(handle.log, seals.LogSealed) != before)
 
 
 # One pass does them in this order, so that nothing is embedded only to be purged, and the seal covers all the rest.
