@@ -43,10 +43,10 @@ def local(home, token):
     return home[0].authorize(token, user="ada")
 
 
-def test_every_operation_has_a_route_or_a_sender_unless_it_needs_a_model(remote):
+def test_every_operation_has_a_route_or_a_sender_unless_it_needs_a_model_or_a_folder(remote):
     mine = (one for one in OPERATIONS.values() if one.effect and one.group not in ("store", "audit"))
     unreachable = {one.name for one in mine if not one.served and one.name not in remote.transport.senders}
-    assert unreachable == {"memory.extract", "memory.consolidate", "memory.summarize"}
+    assert unreachable == {"memory.extract", "memory.consolidate", "memory.summarize", "tandem.attach"}
 
 
 def test_a_connection_has_the_same_classes_as_a_local_handle(remote, local):

@@ -28,11 +28,11 @@ WAYS = Table()
 def use_tools(w, work):
     """Give `work` a function that calls a tool as an MCP client does."""
 
-    async def with_memory(call):
-        return await asyncio.to_thread(call, w.mem)
+    async def with_transport(call):
+        return await asyncio.to_thread(call, w.mem.transport)
 
     async def connected():
-        async with mcp.Client(server_for(with_memory)) as client:
+        async with mcp.Client(server_for(with_transport)) as client:
 
             async def call(tool, **arguments):
                 result = await client.call_tool(tool, arguments)
