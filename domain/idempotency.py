@@ -5,13 +5,17 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
+from mnemolog.domain import inheritance
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.events import Event, Facts, Name
 from mnemolog.domain.ids import Span, new_id, spans_of
-from mnemolog.domain.labels import Labelled, strictest
+from mnemolog.domain.labels import Labelled
+from mnemolog.domain.ports import Streams
+from mnemolog.domain.receipts import ItemsRead
+from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_name, encode
 
 # These bodies hold only a name, which outlasts the items around it. A key that was tied to one would never be erased.
@@ -38,6 +42,13 @@ def claim_for(key: object, inputs: object) -> Claim:
     return Claim(check_name(key, "idempotency_key"), sha256(encoded).digest())
 
 
+def without_secrets(claim: Claim, inputs: object) -> Claim:
+    """Hash the inputs as redacted, since anyone who has the rest of a text could work a card number out of its hash."""
+    screen = Screen("redact")
+    clean = screen.value(msgspec.json.decode(msgspec.json.encode(inputs)))
+    return claim_for(claim.key, clean) if screen.changed else claim
+
+
 def earlier_outcome(batch: Batch, access: Access, claim: Claim) -> list[Event] | None:
     """The events written by the first call that used this key, if there was one."""
     stream = batch.lookup(Name(access.own_partitions[0], "idempotency", claim.key))
@@ -48,11 +59,19 @@ def earlier_outcome(batch: Batch, access: Access, claim: Claim) -> list[Event] |
         raise Conflict(f"idempotency_key {claim.key!r} was already used with other input. Use a new key.")
     lists = batch.streams.between(used.envelope.facts.first_position - 1, used.envelope.position)
     written = [event for events in lists for event in events]
-    # A result can hold more than its inputs did, so the first caller's clearance must not serve the second.
-    levels = (e.envelope.facts.classification for e in written if isinstance(e.envelope.facts, Labelled))
-    if used.envelope.grant != access.origin.grant and strictest(access.clearance, *levels) != access.clearance:
-        raise Conflict(f"idempotency_key {claim.key!r} was already used under another grant. Use a new key.")
+    _require_same_reader(batch.streams, access, claim, used, written)
     return written
+
+
+def _require_same_reader(streams: Streams, access: Access, claim: Claim, used: Event, written: list[Event]) -> None:
+    """A result can hold more than its inputs did, so the first caller's grant must not serve the second."""
+    if used.envelope.grant == access.origin.grant:
+        return
+    for facts in (event.envelope.facts for event in written):
+        handed = [facts] if isinstance(facts, Labelled) else []
+        handed += inheritance.labelled_in(streams, facts.spans) if isinstance(facts, ItemsRead) else []
+        if not all(access.clears(one.classification) and access.serves(one.purposes) for one in handed):
+            raise Conflict(f"idempotency_key {claim.key!r} was already used under another grant. Use a new key.")
 
 
 def record_claim(batch: Batch, access: Access, claim: Claim) -> None:

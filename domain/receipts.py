@@ -13,7 +13,6 @@ from mnemolog.domain.governance import retention_moves
 from mnemolog.domain.ids import Span, new_id, parse_reference, reference
 from mnemolog.domain.labels import Classification, Labelled
 from mnemolog.domain.names import Address, bind_place, find_place
-from mnemolog.domain.operations import Operation
 from mnemolog.domain.ports import Streams
 from mnemolog.domain.secrets import Screen, lenient
 from mnemolog.domain.values import encode
@@ -26,7 +25,7 @@ class Query(Struct, frozen=True):
 class ItemsRead(Facts, frozen=True):
     TYPE = "items.read"
     BODY = Query
-    operation: Operation
+    operation: str  # the name of the action, which is the program's own word and never a caller's
     spans: tuple[Span, ...] = ()
     classification: Classification = "public"  # the strictest among the items
     purpose: str = ""
@@ -40,7 +39,7 @@ class ItemsRead(Facts, frozen=True):
 
 class AccessRefused(Facts, frozen=True):
     TYPE = "access.refused"
-    operation: Operation
+    operation: str
     reason: Reason
     item: str = ""
     classification: Classification | None = None
@@ -55,7 +54,7 @@ class Stale(Exception):
 def record_read(
     batch: Batch,
     access: Access,
-    operation: Operation,
+    operation: str,
     spans: tuple[Span, ...],
     classification: Classification,
     query: str | None = None,
@@ -84,7 +83,7 @@ def _require_only_retention(streams: Streams, access: Access, spans: tuple[Span,
             raise Stale
 
 
-def record_refusal(batch: Batch, address: Address, operation: Operation, refusal: Refusal) -> None:
+def record_refusal(batch: Batch, address: Address, operation: str, refusal: Refusal) -> None:
     """A token's holder can name anyone, and an unknown token names no tenant, so their refusals bind no name."""
     binds = not address.grant and refusal.reason not in ("not_found", "token")
     place = bind_place(batch, address) if binds else find_place(batch, address)

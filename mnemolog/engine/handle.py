@@ -1,29 +1,25 @@
-"""The two paths that every call takes: a command to the log, or a query through the gate and then a receipt."""
+"""The store's side of the pipeline. A call either commits a command, or answers a query and records its receipt."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Generic, Self, TypeVar
 
 import msgspec
 
 from mnemolog.domain import access as gate
-from mnemolog.domain import idempotency, inheritance, receipts
+from mnemolog.domain import inheritance, receipts
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.actions import AUTHORIZE, Action
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Conflict, Unavailable
-from mnemolog.domain.events import Event, Facts
-from mnemolog.domain.governance import guard
+from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.events import Event
 from mnemolog.domain.ids import Span, spans_of
-from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Labelled, Purposes, narrowest, strictest
+from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Purposes, narrowest, strictest
 from mnemolog.domain.names import Address
-from mnemolog.domain.operations import _NEEDS
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.receipts import ItemsRead, Stale
+from mnemolog.domain.receipts import Stale
 from mnemolog.domain.runs import within as runs
-from mnemolog.domain.runs.actions import RUN
-from mnemolog.domain.runs.within import Within
-from mnemolog.domain.secrets import Screen
+from mnemolog.domain.runs.actions import PLAYBACK, RUN
+from mnemolog.engine.command import Command, Outcome, seen_in
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.expiry import NoExpiry, SweepFirst
 from mnemolog.engine.presenter import Presenter
@@ -78,10 +74,8 @@ class Handle:
         self.log, self.derived, self.blobs, self.names = engine.parts_of(address.tenant)
         self._last_write = _LastWrite()
 
-    def under(self, action: Action | str) -> Self:
+    def under(self, action: Action) -> Self:
         """The same scope, for a part of a call that has another name in receipts, or needs other rights."""
-        if isinstance(action, str):  # TRANSITIONAL
-            action = Action(action, _NEEDS.get(action))
         # This is on the path of every call, and `copy.copy` takes several times as long.
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, action=action)
@@ -104,7 +98,7 @@ class Handle:
             return head is not None and self.under(RUN).admitted().objection(head.envelope) is None
 
     def admitted(self) -> Access:
-        """The access of a call that is neither one command nor one query."""
+        """Authorize a call that is neither one command nor one query, and return its access."""
         try:
             access = self.access()
             access.demand(*self.action.needs("write"))
@@ -135,60 +129,43 @@ class Handle:
         durable: bool = True,
         inherits: bool = True,
     ) -> tuple[list[Event], Presenter]:
-        """Commit a command. With a key that was used before for the same inputs, give that call's events instead.
+        """Commit what a decider adds to a batch, and return the events with a presenter for them.
 
-        What it writes takes the labels of the calling run. Pass `inherits=False` only if none of it is the caller's.
+        Args:
+            decide: The decider. It runs under the write lock, and perhaps on another thread.
+            key: The idempotency key. If it was used before for the same inputs, that call's events are returned.
+            inputs: What a repeated call must have the same. Its hash is stored, so its form can never change.
+            durable: Whether to wait until the events are on disk.
+            inherits: Whether the events take the labels of the calling run. Pass False only if none is the caller's.
         """
-        operation = self.action.name
-        # A user's agents share the user's keys, and one must never be handed what another wrote.
-        asked = (operation, self.address.agent, inputs)
-        given = None if key is None else idempotency.claim_for(key, asked)
-        decided: list[tuple[Access, Access, list[Event] | None]] = []
-        call = CALL.get()  # the command may run on another writer's thread
-        within = call.within if call else None
-        inherited = run_labels.for_write(self, operation) if inherits else None
+        context, expiry = CALL.get(), self.engine.expiry
+        inherited = run_labels.for_write(self, self.action.name) if inherits else None
+        known = self._last_write.access
+        command = Command(self.address, self.action, decide, key, inputs, context, inherited, expiry, known)
+        outcomes: list[Outcome] = []
 
-        def command(is_swept: bool, batch: Batch) -> None:
-            plain = gate.to_write(batch, self.address, known=self._last_write.access)
-            access = plain if within is None else runs.enter(batch.streams, plain, within)
-            if inherited:
-                access = msgspec.structs.replace(access, run_labels=inherited(batch.streams))
-            access.demand(*self.action.needs("write"))
-            if not is_swept and self.engine.expiry.must_sweep(self.action, access):
-                raise SweepFirst(access)
-            claim = _without_secrets(given, asked) if given and access.rules.secrets == "redact" else given
-            earlier = idempotency.earlier_outcome(batch, access, claim) if claim else None
-            decided.append((plain, access, earlier))
-            if earlier is not None:
-                _require_same_reader(batch.streams, access, earlier)
-            else:
-                decide(batch, access)
-                inheritance.carry(batch, access)
-                guard.check(batch, access)
-                if within:
-                    runs.check_write(batch, access, within)
-                if call and call.saw:
-                    _seen(batch.streams, within, (draft.facts for draft in batch.drafts))
-                if claim:
-                    idempotency.record_claim(batch, access, claim)
+        def apply(batch: Batch) -> None:
+            outcomes.append(command.apply(batch))
 
         try:
             try:
-                events = self.log.write(partial(command, False), durable=durable)
+                events = self.log.write(apply, durable=durable)
             except SweepFirst as first:
-                self.engine.expiry.sweep_for(self.action, first.access)
-                events = self.log.write(partial(command, True), durable=durable)
+                expiry.sweep_for(self.action, first.access)
+                command.expiry = NoExpiry()
+                events = self.log.write(apply, durable=durable)
         except Refusal as refusal:
             raise self.refused(refusal) from None
-        self._last_write.access, access, earlier = decided[-1]
-        if call and call.saw:
+        outcome = outcomes[-1]
+        self._last_write.access, events = outcome.outside_runs, outcome.earlier or events
+        if context and context.saw:
             with self.log.current():
-                call.saw(_seen(self.log, within, (event.envelope.facts for event in earlier or events)))
-        self.engine.expiry.take_turn(self.action, access.clock)
-        return earlier or events, self.present(access)
+                context.saw(seen_in(self.log, context.within, (event.envelope.facts for event in events)))
+        expiry.take_turn(self.action, outcome.access.clock)
+        return events, self.present(outcome.access)
 
     def read(self, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
-        """Answer a query, but only once its receipt is in the log. Gives the answer and the receipt's id."""
+        """Return a query's answer and the id of its read receipt, but only once that receipt is in the log."""
         for _ in range(_READ_ATTEMPTS):
             try:
                 with self.log.current():
@@ -200,6 +177,7 @@ class Handle:
         raise Unavailable("The tenant's grants or erasures kept changing during this read. Try again.")
 
     def access(self) -> Access:
+        """What the gate allows this scope now. It demands no right, and its `Refusal` is the caller's to record."""
         with self.log.current():
             access = gate.to_read(self.log, self.address, self.log.now(), self.log.clock(), self._last_write.access)
             call = CALL.get()
@@ -212,7 +190,7 @@ class Handle:
         return refusal.error
 
     def _answer(self, query: Callable[[Access], Reading[T]]) -> tuple[T, str | None]:
-        access, operation = self.access(), self.action.name
+        access = self.access()
         access.demand(*self.action.needs("read"))
         self.engine.expiry.take_turn(self.action, access.clock)
         access = self.swept(access)
@@ -221,7 +199,7 @@ class Handle:
         receipt = self._receipt(access, reading)
         if call and call.saw:
             call.saw(Seen(reading.classification, receipt if call.within and reading.spans else None, purposes))
-        elif operation in run_labels.UNRECORDED_READS and (watch := call.watch if call else run_labels.watcher(self)):
+        elif self.action.name not in PLAYBACK and (watch := call.watch if call else run_labels.watcher(self)):
             watch(Seen(reading.classification, None, narrowest(*reading.labels(self.log))))
         return reading.answer, receipt
 
@@ -234,7 +212,7 @@ class Handle:
         inherited = run_labels.for_write(self, operation) if reading.query and reading.spans else None
 
         # A read that is no step still belongs to its run, so that an erasure finds what the run made of it.
-        if operation in run_labels.UNRECORDED_READS and (run := run_labels.reading_run(self)):
+        if operation not in PLAYBACK and (run := run_labels.reading_run(self)):
             access = msgspec.structs.replace(access, origin=msgspec.structs.replace(access.origin, cause=run))
 
         def record(batch: Batch) -> None:
@@ -244,30 +222,3 @@ class Handle:
             receipts.record_read(batch, access, operation, reading.spans, level, reading.query)
 
         return self.log.write(record, durable=False)[-1].envelope.stream
-
-
-def _without_secrets(claim: idempotency.Claim, inputs: object) -> idempotency.Claim:
-    """A card number could be worked out from a hash, by anyone who has the rest of the text."""
-    screen = Screen("redact")
-    clean = screen.value(msgspec.json.decode(msgspec.json.encode(inputs)))
-    return idempotency.claim_for(claim.key, clean) if screen.changed else claim
-
-
-def _seen(streams: Streams, within: Within | None, written: Iterable[Facts]) -> Seen:
-    labelled: list[Labelled] = []
-    for facts in written:
-        if isinstance(facts, Labelled):
-            labelled.append(facts)
-        elif isinstance(facts, ItemsRead):
-            labelled += inheritance.labelled_in(streams, facts.spans)
-    level = strictest("public", *(facts.classification for facts in labelled))
-    return Seen(level, None, runs.inherited(streams, within, {facts.purposes for facts in labelled}))
-
-
-def _require_same_reader(streams: Streams, access: Access, earlier: list[Event]) -> None:
-    """A result can hold more than its inputs did, so the first caller's purposes must not serve the second."""
-    for envelope in (event.envelope for event in earlier):
-        popped = envelope.facts.spans if isinstance(envelope.facts, ItemsRead) else ()
-        handed = [envelope.facts] if isinstance(envelope.facts, Labelled) else inheritance.labelled_in(streams, popped)
-        if envelope.grant != access.origin.grant and not all(access.serves(facts.purposes) for facts in handed):
-            raise Conflict("This idempotency_key was already used under another grant. Use a new key.")

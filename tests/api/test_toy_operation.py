@@ -1,4 +1,4 @@
-"""Two operations that are declared only in this file get everything that the library's own operations have."""
+"""Operations that are declared only in this file get everything that the library's own operations have."""
 
 import ast
 import asyncio
@@ -62,12 +62,18 @@ def loudest(handle: Handle, /, k: int = 1) -> Loudest:
     return Loudest(*handle.read(query))
 
 
+@operation("toys.peek", "inspect")
+def peek(handle: Handle, /) -> Loudest:
+    """Find the loudest record, without being a step of a run."""
+    return loudest.function(handle)
+
+
 class ToysBase(Facade):
     GROUP = "toys"
 
 
 # Collecting this file entered them in the table. They go back in only while its tests run.
-TOYS = {toy.name: OPERATIONS.pop(toy.name) for toy in (shout, loudest)}
+TOYS = {toy.name: OPERATIONS.pop(toy.name) for toy in (shout, loudest, peek)}
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +89,8 @@ def toys_of():
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(OPERATIONS, shout.name, shout)
-        patch.setitem(OPERATIONS, loudest.name, loudest)
+        for name, toy in TOYS.items():
+            patch.setitem(OPERATIONS, name, toy)
         with mnemolog.open(tmp_path_factory.mktemp("toys") / "store", embedder=None) as store, served(store) as url:
             yield store, url
 
@@ -148,12 +154,13 @@ def test_the_read_leaves_a_receipt_for_what_it_returned(authorize, toys_of):
     assert (receipt.operation, list(receipt.items)) == ("loudest", [f"{loud.id}.1"])
 
 
-def test_the_write_inherits_the_labels_of_its_run_and_of_what_the_read_returned(authorize, toys_of):
+@pytest.mark.parametrize("read", ["loudest", "peek"])
+def test_the_write_inherits_the_labels_of_its_run_and_of_what_a_read_returned(authorize, toys_of, read):
     toys = toys_of(memory := authorize())
     memory.remember("Ben is ill!!", classification="restricted")
     with memory.run("r", subjects=["ben"]):
         before = toys.shout("before")
-        toys.loudest()
+        getattr(toys, read)()
         after = toys.shout("after")
     assert [(one.classification, one.subjects) for one in (before, after)] == [
         ("internal", ("ben",)),

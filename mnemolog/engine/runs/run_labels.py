@@ -10,7 +10,6 @@ from mnemolog.engine.runs import frames
 from mnemolog.engine.runs.call_context import CALL, Seen
 from mnemolog.engine.runs.frames import InTenant
 
-UNRECORDED_READS = ("export", "find", "report")  # These actions return content, and are never steps.
 _OF_THE_RUN_ITSELF = (RUN.name, STEP.name)
 
 
