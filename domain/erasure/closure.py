@@ -18,6 +18,7 @@ from mnemolog.domain.erasure.quotations import Quotations
 from mnemolog.domain.erasure.reach import Reach
 from mnemolog.domain.erasure.readers import Readers
 from mnemolog.domain.erasure.review_list import ReviewList
+from mnemolog.domain.erasure.run_errors import endings_that_repeat
 from mnemolog.domain.erasure.session_names import SessionNames
 from mnemolog.domain.erasure.step_copies import StepCopies
 from mnemolog.domain.erasure.walk import LineageWalk
@@ -123,6 +124,8 @@ class Closure:
             if follows and not isinstance(envelope.facts, StepEvent):
                 self._step_copies.expose(envelope, envelope.stream, (envelope.version,))
                 self._linked.note_erased(envelope, is_copy=envelope.position in self._copies)
+            for ending in endings_that_repeat(self._log, event) if follows else ():
+                self._want_copy(ending)
 
     def _note_loss(self, envelope: Envelope[Any]) -> None:
         """Tell the rules that need only an envelope, and so also count an event whose body has already gone."""

@@ -141,10 +141,22 @@ def test_erasure_takes_a_runs_episode_and_spares_other_runs_of_the_task(store, m
     failing_run(mem, "r", MARKER)
     (episode,) = mem.episodes.list(where={"run": "r"})
     step = mem.runs.steps("r")[-1].id
+    assert on_disk(path)
     store.erase(tenant="acme", items=[step if target == "step" else mem.runs.get("r").id], reason="asked")
     assert [e.run for e in mem.episodes.list()] == ["other"]
     assert mem.runs.get("other").objective == episode.task
-    assert target == "step" or not on_disk(path)
+    assert not on_disk(path)
+
+
+@pytest.mark.parametrize(("own_error", "left"), [(f"Gave up: {MARKER}", None), ("Gave up", "RuntimeError: Gave up")])
+def test_erasing_a_failed_step_takes_the_runs_error_only_if_it_repeats_the_steps(store, mem, path, own_error, left):
+    with pytest.raises(RuntimeError), mem.run("r") as run:
+        with pytest.raises(TimeoutError):
+            run.step("book", fail, MARKER)
+        raise RuntimeError(own_error)
+    store.erase(tenant="acme", items=[mem.runs.steps("r")[0].id], reason="asked")
+    assert (mem.runs.get("r").status, mem.runs.get("r").error) == ("failed", left)
+    assert not on_disk(path)
 
 
 def test_a_run_that_read_an_erased_episode_loses_its_copy(store, mem, path):
