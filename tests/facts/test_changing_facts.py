@@ -93,11 +93,25 @@ def test_undoing_a_retraction_brings_back_the_past_but_not_what_was_known(mem, c
     assert texts(mem, known_at=meanwhile) == texts(mem, known_at=meanwhile, valid_at=FEB) == []
 
 
+def restored(mem, record, version):
+    """A restore may be refused when there is nothing to undo, but never straight after a retraction."""
+    history = mem.history(record)
+    try:
+        back = mem.restore(record, version)
+    except (Conflict, NotFound, Invalid) as refusal:
+        assert version is not None or history[-1].change != "forgotten", refusal
+        raise
+    assert (back.version, back.restores) == (len(history) + 1, version or back.restores)
+    assert back.text == history[back.restores - 1].text
+    return back
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_commands_and_views_agree_and_the_known_past_never_changes(store, mem, clock, seed):
     rng, known, log = random.Random(seed), {}, mem.transport.handle.log
     record, origin = mem.remember("v", key="k").id, clock.now
     probes = [origin + timedelta(days=days) for days in (-5, 10, 30)]
+    restores = 0
     for step in range(40):
         clock.advance(days=1)
         at, action = clock.now + timedelta(days=rng.randint(-8, 3)), rng.randrange(6)
@@ -109,13 +123,16 @@ def test_commands_and_views_agree_and_the_known_past_never_changes(store, mem, c
             elif action == 3:
                 mem.forget(record)
             else:
-                back = mem.restore(record, rng.choice([None, None, rng.randint(1, step + 1)]))
+                version = rng.choice([None, None, rng.randint(1, step + 1)])
+                back = restored(mem, record, version)
                 assert back.valid_from > clock.now or [r for r in mem.records() if r.id == record] == [back]
+                restores += 1
         now = mem.transport.now()
         held = timeline.in_force(timeline.standing(log, log.head(record).envelope), now)
         holds = held and held.facts.TYPE != "record.superseded" and timeline.start(held) <= now
         assert [r.version for r in mem.records() if r.id == record] == ([held.version] if holds else [])
         known[clock.now] = [texts(mem, valid_at=probe) for probe in probes]
+    assert restores >= 3
     assert known == {then: [texts(mem, valid_at=probe, known_at=then) for probe in probes] for then in known}
     assert store.verify().ok
 

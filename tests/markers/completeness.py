@@ -158,8 +158,13 @@ def _may_be_text(annotation):
 
 
 def _unused_operations_and_tools(calls):
-    names = (f"operation {name}" for name, entry in OPERATIONS.items() if entry.effect == "write")
-    yield from (name for name in names if name not in calls)
+    """Every operation must run, unless its method is exempt, or it changes nothing and is in the table of reads."""
+    read = {read.method for read in reads.READS}
+    for name, entry in OPERATIONS.items():
+        method = f"{entry.group.capitalize()}.{entry.method}"
+        is_read = method in read and entry.effect not in ("write", "govern")
+        if f"operation {name}" not in calls and not is_read and not exemptions.covers(method):
+            yield f"operation {name}"
     for name, tool in _tools().items():
         texts = {field for field, hint in typing.get_type_hints(tool.arguments).items() if _may_be_text(hint)}
         marked = calls.get(f"tool {name}")

@@ -46,7 +46,7 @@ ADAPTER_METHODS = {
     "autogen.Memory": "clear close dump_component",
     "claude_agent_sdk.SessionStore": "delete list_session_summaries list_sessions list_subkeys load",
     "crewai.Storage": """
-        adelete asearch count delete get_record get_scope_info list_categories list_records list_scopes reset search
+        count delete get_record get_scope_info list_categories list_records list_scopes reset search
     """,
     "langgraph.Saver": """
         adelete_for_runs adelete_thread aget_delta_channel_history alist aprune delete_for_runs delete_thread
@@ -63,12 +63,6 @@ ADAPTER_METHODS = {
 OTHERS = {
     ("adapter", "It is a part of other adapters."): "credential_fields extras first_release tool_pairs",
     ("tool", "It only reads, through `Board.read`."): "blackboard_read",
-    ("operation", "It only reads, and stores no query."): """
-        authorize contracts count erasures evidence feed governance_receipts grants history holds links policy
-        proposals receipt records replay report runs steps
-    """,
-    ("operation", "Its method is exempt, above."): "contract erase keep prune reinstate reset retention set_policy",
-    ("operation", "No call uses it: `remember(supersedes=)` is a `remember`."): "supersede",
     ("event", "It holds a tenant's configuration."): "contracts.set grant.reinstated policy.set",
     ("event", "It is kept for good, as docs/erasure.md says."): "erasure.items_kept erasure.started",
     ("event", "It holds only the name of a model."): "forming.consolidated forming.extracted",

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import typing
 
 import msgspec
 import pytest
@@ -10,7 +11,9 @@ import pytest
 import mnemolog
 from mnemolog import integrations
 from mnemolog.domain import catalog
+from mnemolog.domain.actions import Action
 from mnemolog.domain.events import Facts
+from mnemolog.engine.operation import Effect, Operation
 from mnemolog.engine.table import OPERATIONS
 from mnemolog.server.mcp import protocol
 from tests.markers import checks, completeness, traces
@@ -19,6 +22,7 @@ from tests.markers.ways_runs import chunks
 
 pytestmark = pytest.mark.embedded
 MARKER = "zqxbcdfk"
+EFFECTS = typing.get_args(Effect)
 
 
 def test_erasure_reaches_every_way_of_writing(store, clock, tmp_path):
@@ -44,7 +48,9 @@ def test_the_guard_names_each_new_way_of_writing_that_is_left_out(store, tmp_pat
     scribble.__module__ = mnemolog.Memory.__module__
     (tmp_path / "toy_framework.py").touch()
     monkeypatch.setattr(mnemolog.Memory, "scribble", scribble, raising=False)
-    monkeypatch.setitem(OPERATIONS, "scribble", OPERATIONS["memory.remember"])
+    for effect in EFFECTS:
+        toy = Operation(scribble, f"toy.{effect}", effect, Action("scribble"))
+        monkeypatch.setitem(OPERATIONS, toy.name, toy)
     monkeypatch.setattr(catalog, "EVENT_TYPES", (*catalog.EVENT_TYPES, Scribbled))
     monkeypatch.setitem(protocol._TOOLS, "scribble", protocol._TOOLS["remember"]._replace(name="scribble"))
     monkeypatch.setattr(integrations, "__path__", [*integrations.__path__, str(tmp_path)])
@@ -54,7 +60,8 @@ def test_the_guard_names_each_new_way_of_writing_that_is_left_out(store, tmp_pat
             store.memory().scribble(text) if text else None
         return {name for name in raised.value.missing if "scribble" in name or "toy" in name}
 
-    others = {"operation scribble", "event toy.scribbled", "tool scribble", "adapter toy_framework"}
+    others = {"event toy.scribbled", "tool scribble", "adapter toy_framework"}
+    others |= {f"operation toy.{effect}" for effect in EFFECTS}
     assert missing() == others | {"Memory.scribble"}
     assert missing("No marker") == others | {"Memory.scribble(text)"}
     assert missing(MARKER) == others

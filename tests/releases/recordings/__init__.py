@@ -9,6 +9,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pytest
+
 import mnemolog
 
 _FILES = ("log.sqlite", "answers.json")
@@ -35,22 +37,33 @@ def opened(module, folder):
     return mnemolog.open(folder, embedder=None)
 
 
-def check_replay(module, code, folder):
-    with opened(module, folder) as store:
-        mem = _memory(store, code)
-        with mem.replay(code.__name__):
-            answer = code(store, mem)
-    assert answer == json.loads((folder / "answers.json").read_text())[code.__name__]
+def tests_of(*modules):
+    """Make the class of tests for some modules' runs. Give it a name that starts with `Test`."""
+    runs = [
+        pytest.param(module, code, id=f"{module.__name__.rpartition('.')[2]}.{code.__name__}")
+        for module in modules
+        for code in module.RUNS
+    ]
 
+    @pytest.mark.parametrize(("module", "code"), runs)
+    class Tests:
+        def test_a_run_of_the_first_release_replays(self, module, code, tmp_path):
+            with opened(module, tmp_path) as store:
+                mem = _memory(store, code)
+                with mem.replay(code.__name__):
+                    answer = code(store, mem)
+            assert answer == json.loads((tmp_path / "answers.json").read_text())[code.__name__]
 
-def check_todays_replay(module, code, store):
-    """The calls of the first release must not be mistaken for today's, nor the other way round."""
-    mem = _memory(store, code)
-    module.prepare(store, mem)
-    with mem.run("today"):
-        answer = code(store, mem)
-    with mem.replay("today"):
-        assert code(store, mem) == answer
+        def test_the_same_code_records_and_replays_today(self, module, code, store):
+            """The calls of the first release must not be mistaken for today's, nor the other way round."""
+            mem = _memory(store, code)
+            module.prepare(store, mem)
+            with mem.run("today"):
+                answer = code(store, mem)
+            with mem.replay("today"):
+                assert code(store, mem) == answer
+
+    return Tests
 
 
 def _memory(store, code):
