@@ -38,7 +38,7 @@ from mnemolog.cli import (
     upkeep,
 )
 from mnemolog.cli.call import CommandCall
-from mnemolog.cli.commands import Commands
+from mnemolog.cli.commands import Commands, only_named
 from mnemolog.cli.terminal import Terminal
 
 # In the order of the help.
@@ -82,7 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # stored text may not fit the terminal's encoding
     try:
-        return int(typer.main.get_command(build()).main(arguments, "mnemolog", standalone_mode=False) or 0)
+        program = only_named(build(), sys.argv[1:] if arguments is None else arguments)
+        return int(typer.main.get_command(program).main(arguments, "mnemolog", standalone_mode=False) or 0)
     except SystemExit:  # how typer and rich end on a closed pipe
         return 1
     except (KeyboardInterrupt, typer.Abort):

@@ -1,11 +1,13 @@
 """Declares commands. Each is a function of a `CommandCall` and its own options. The common ones are added here."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from copy import copy
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import typer
+from typer.models import CommandInfo
 
 from mnemolog.cli.call import CommandCall, CommonOptions
 
@@ -43,6 +45,22 @@ class Commands:
 
     def include(self, other: "Commands") -> None:
         self.typer.add_typer(other.typer)
+
+
+def only_named(program: typer.Typer, words: Collection[str]) -> typer.Typer:
+    """Copy a program, keeping the options of only the commands that are among the words. The others keep their help.
+
+    Typer takes a noticeable time to build the options of a hundred commands, and one call can run only one of them.
+    """
+    program = copy(program)
+    program.registered_commands = [
+        one if one.name in words else CommandInfo(one.name, callback=lambda: None, help=one.help)
+        for one in program.registered_commands
+    ]
+    program.registered_groups = list(map(copy, program.registered_groups))
+    for group in program.registered_groups:
+        group.typer_instance = group.typer_instance and only_named(group.typer_instance, words)
+    return program
 
 
 def _epilog(example: str) -> str:
