@@ -19,7 +19,7 @@ from mnemolog.domain.events import Envelope
 from mnemolog.domain.ids import split_reference
 from mnemolog.domain.labels import strictest
 from mnemolog.domain.receipts import record_read
-from mnemolog.domain.records import Change
+from mnemolog.domain.record_events import Change, RecordWritten
 
 _TENANT = "bench"
 _START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -46,7 +46,7 @@ def _user(store: mnemolog.Store, name: str, texts: Iterator[str], rng: random.Ra
         events, _ = mem.transport.handle.write(
             "remember", lambda b, a: [records.commit(b, a, records.plan_remember(b, a, one)) for one in changes]
         )
-        return [event.envelope for event in events if isinstance(event.envelope.facts, records.RecordWritten)]
+        return [event.envelope for event in events if isinstance(event.envelope.facts, RecordWritten)]
 
     turns = [("user", "assistant")[turn % 2] for turn in range(_TURNS)]
     chats = [

@@ -15,9 +15,9 @@ from mnemolog.domain.inheritance import Explicit
 from mnemolog.domain.labels import Classification, Trust, Trusted, weakest
 from mnemolog.domain.names import bind_people
 from mnemolog.domain.ports import BlobName
-from mnemolog.domain.records import require_source
 from mnemolog.domain.runs import lifecycle
 from mnemolog.domain.runs.lifecycle import RunStarted
+from mnemolog.domain.timeline import require_source
 from mnemolog.domain.values import encode
 
 INDEXED_BYTES = 256 * 2**10

@@ -19,7 +19,7 @@ from mnemolog.domain.events import Event
 from mnemolog.domain.ids import new_id, reference
 from mnemolog.domain.labels import Protection
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.records import Change, RecordBody, RecordWritten, Write
+from mnemolog.domain.record_events import Change, RecordBody, RecordWritten, Write, key_name
 from mnemolog.domain.times import LATEST
 from mnemolog.domain.values import encode
 
@@ -39,7 +39,7 @@ class Piece(NamedTuple):
 
 def outline_of(streams: Streams | Batch, partition: str, name: str) -> str:
     """The id of a partition's document of this name; empty if it never had one."""
-    return streams.lookup(records.key_name(partition, name, "document"))
+    return streams.lookup(key_name(partition, name, "document"))
 
 
 def is_outline(facts: object) -> bool:

@@ -43,3 +43,10 @@ class Unavailable(Error):
 
 class Paused(Error):
     """The run has stopped for someone's decision. Run it again once that has been made."""
+
+
+class StartAgain(Exception):
+    """What some work had read has changed under it, such as the tenant's grants or a view, so it must be done afresh.
+
+    It is no `Error`: the loop that began the work catches it, and a caller never sees it.
+    """

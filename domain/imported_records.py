@@ -6,16 +6,16 @@ from mnemolog.domain import records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
-from mnemolog.domain.record_events import Change, RecordWritten
+from mnemolog.domain.record_events import Change, RecordWritten, Write, key_name
 
 
-def plan_import(batch: Batch, access: Access, change: Change) -> records.Write | None:
+def plan_import(batch: Batch, access: Access, change: Change) -> Write | None:
     """Plan the write of a keyed record, or return None if there is nothing to write.
 
     An import must not undo what was done here since the last one. So it writes nothing if the record has been retired,
     or if any of its versions had this text, except to end a current version that the source has ended since.
     """
-    stream = batch.lookup(records.key_name(access.partition_for(access.default_scope), change.key or ""))
+    stream = batch.lookup(key_name(access.partition_for(access.default_scope), change.key or ""))
     if not stream:
         return records.plan_remember(batch, access, change)
     access.require(batch.streams, stream, "record")

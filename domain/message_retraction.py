@@ -9,6 +9,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.errors import Conflict
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.labels import Protection
+from mnemolog.domain.record_events import RecordWritten, key_name
 from mnemolog.domain.sessions import MessageAppended, MessagePopped
 
 
@@ -47,9 +48,9 @@ def _retract_summary(batch: Batch, access: Access, session: str, first: int) -> 
 
     Its readers check only that the last message which it covers is still there, and that is not enough here.
     """
-    stream = batch.lookup(records.key_name(session, "summary", "summary"))
+    stream = batch.lookup(key_name(session, "summary", "summary"))
     head = batch.streams.event(stream, batch.version(stream)) if stream else None
-    if head and isinstance(head.envelope.facts, records.RecordWritten) and (body := body_of(head)):
+    if head and isinstance(head.envelope.facts, RecordWritten) and (body := body_of(head)):
         covered_session, covered = parse_reference(str(body.metadata.get("upto")))
         if covered_session == session and first <= (covered or 0):
             records.commit(batch, access, records.plan_forget(batch, access, stream, None))

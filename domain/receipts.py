@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from mnemolog.domain.access import Access, Reason, Refusal
 from mnemolog.domain.batch import Batch, Origin
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.events import Facts
 from mnemolog.domain.governance import retention_moves
 from mnemolog.domain.ids import Span, new_id, parse_reference, reference
@@ -47,10 +48,6 @@ class AccessRefused(Facts, frozen=True):
     agent: str = ""
 
 
-class Stale(Exception):
-    """The tenant's control stream moved during a read, so what the gate decided may no longer hold."""
-
-
 def record_read(
     batch: Batch,
     access: Access,
@@ -74,13 +71,13 @@ def _require_only_retention(streams: Streams, access: Access, spans: tuple[Span,
     """A read stands if retention alone has moved the control stream, and has taken nothing that the read returns."""
     purges = retention_moves.purges_since(streams, access.place.tenant, access.control_version)
     if purges is None:
-        raise Stale
+        raise StartAgain
     taken: defaultdict[str, list[int | None]] = defaultdict(list)
     for stream, version in (parse_reference(item) for purge in purges for item in purge.items):
         taken[stream].append(version)
     for stream, first, last in spans:
         if any(version is None or first <= version <= last for version in taken.get(stream, ())):
-            raise Stale
+            raise StartAgain
 
 
 def record_refusal(batch: Batch, address: Address, operation: str, refusal: Refusal) -> None:

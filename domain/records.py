@@ -16,26 +16,17 @@ from mnemolog.domain.names import bind_people
 from mnemolog.domain.record_events import (
     WIDTH,
     Change,
-    Form,
     RecordBody,
     RecordEvent,
     RecordForgotten,
     RecordPromoted,
     RecordRestored,
-    RecordSuperseded,
     RecordWritten,
     RetractionBody,
     Write,
-    key_name,
 )
-from mnemolog.domain.timeline import require_current, require_live, require_source, start
+from mnemolog.domain.timeline import require_live, require_source, start
 from mnemolog.domain.values import encode
-
-__all__ = [
-    "Change", "Form", "RecordBody", "RecordEvent", "RecordForgotten", "RecordPromoted", "RecordRestored",
-    "RecordSuperseded", "RecordWritten", "Write", "commit", "is_outranked", "key_name", "plan_forget", "plan_promote",
-    "plan_remember", "plan_restore", "plan_revise", "require_current", "require_source",
-]  # fmt: skip
 
 
 def plan_remember(batch: Batch, access: Access, change: Change, session_name: str | None = None) -> Write:

@@ -6,7 +6,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.events import Facts
 from mnemolog.domain.ids import Span, new_id, spans_of
-from mnemolog.domain.records import require_source
+from mnemolog.domain.timeline import require_source
 
 
 class ItemsReinforced(Facts, frozen=True):

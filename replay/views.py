@@ -10,11 +10,10 @@ import apsw
 import msgspec
 
 from mnemolog.domain.catalog import topics_other_than
-from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.errors import StartAgain, Unavailable
 from mnemolog.domain.events import START, Mark
 from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.ports import Log
-from mnemolog.domain.receipts import Stale
 from mnemolog.infrastructure import logs
 from mnemolog.infrastructure.database import Setup
 from mnemolog.infrastructure.page_checksums import is_bad_bytes
@@ -111,18 +110,18 @@ class View:
     def peek(self, read: Callable[[apsw.Connection], T], position: int) -> T:
         """Read without catching up, as one must under the log's write lock.
 
-        Raise `Stale` if the view is behind `position`.
+        Raise `StartAgain` if the view is behind `position`.
         """
         try:
             with self._storage(), self.file.transaction("BEGIN") as db:
                 mark = self._live_mark(db)
                 if mark is None or mark.position < position:
-                    raise Stale
+                    raise StartAgain
                 return read(db)
         except _DAMAGE as error:
             with self._storage():
                 self.file.wipe()  # the caller's next query fills it, outside the lock
-            raise Stale from error
+            raise StartAgain from error
 
     def _live_mark(self, db: apsw.Connection) -> Mark | None:
         mark = self.tracked(db)
@@ -174,7 +173,7 @@ class View:
             self.file.wipe()
             self._rebuild(type(error).__name__, progress)
         if nested:
-            raise Stale from error  # what the worker had added is gone, so the whole read must begin again
+            raise StartAgain from error  # what the worker had added is gone, so the whole read must begin again
 
     def _catch_up(self, target: Mark, progress: Progress) -> None:
         first = None

@@ -8,14 +8,14 @@ from mnemolog.domain.batch import Batch
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.labels import Purposes
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.records import Change
+from mnemolog.domain.record_events import Change, key_name
 
 KEY = "summary"
 
 
 def summary_streams(streams: Streams, parts: list[str]) -> list[str]:
     """The ids of a session's summaries. Only in a fork, where a session has several parts, can there be several."""
-    return list(filter(None, (streams.lookup(records.key_name(part, KEY, "summary")) for part in parts)))
+    return list(filter(None, (streams.lookup(key_name(part, KEY, "summary")) for part in parts)))
 
 
 def heads(streams: Streams, access: Access, session: str) -> dict[str, int]:

@@ -12,7 +12,7 @@ from mnemolog.domain.governance import proposals
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import TRUST_LEVEL, Trust
 from mnemolog.domain.names import bind_people
-from mnemolog.domain.records import Change, RecordBody, Write
+from mnemolog.domain.record_events import Change, RecordBody, Write
 
 Choice = Literal["add", "revise", "retract", "skip"]
 

@@ -18,10 +18,10 @@ from mnemolog.domain.governance.grants import line_of
 from mnemolog.domain.ids import new_id, reference, split_reference
 from mnemolog.domain.labels import Labelled, Scope, Trusted
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.record_events import RecordEvent
-from mnemolog.domain.records import (
+from mnemolog.domain.record_events import (
     Form,
     RecordBody,
+    RecordEvent,
     RecordForgotten,
     RecordPromoted,
     RecordRestored,

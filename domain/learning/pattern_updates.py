@@ -12,6 +12,7 @@ from mnemolog.domain import records
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.bodies import body_of
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.labels import Purposes, Scope, strictest
 from mnemolog.domain.learning import findings, patterns
 from mnemolog.domain.learning.findings import Case, Contrast
@@ -26,7 +27,6 @@ from mnemolog.domain.learning.patterns import (
 )
 from mnemolog.domain.learning.population import Population, Studied
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.receipts import Stale
 from mnemolog.domain.record_events import RecordBody, RecordWritten, Write, key_name
 
 MOST_PATTERNS = 1000  # in one partition; the best supported new ones get the room that is left
@@ -191,14 +191,14 @@ class Miner:
 
 
 def commit(batch: Batch, access: Access, control_version: int, updates: Iterable[PatternUpdate]) -> None:
-    """Write the updates. It raises `Stale` if the patterns, grants or erasures changed after they were worked out."""
+    """Write the updates, or raise `StartAgain` if the patterns, grants or erasures have changed since."""
     if access.control_version != control_version:
-        raise Stale
+        raise StartAgain
     for update in updates:
         stream = batch.lookup(key_name(update.partition, update.key, "pattern"))
         versions = (batch.version(stream), batch.version(patterns.ledger_id(stream))) if stream else (0, 0)
         if (stream, *versions) != (update.stream, update.version, update.ledger.version):
-            raise Stale
+            raise StartAgain
         if update.is_rewritten:
             write = Write(update.partition, update.facts, update.body(), record=stream, overrules=True)
             stream = records.commit(batch, access, write)

@@ -17,7 +17,7 @@ from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.events import Facts
 from mnemolog.domain.ids import split_reference
 from mnemolog.domain.ports import Streams, read_stream
-from mnemolog.domain.record_events import RecordWritten
+from mnemolog.domain.record_events import Change, RecordWritten, Write
 
 Kind = Literal["error", "blind_spot", "strategy", "risky_step"]
 FEWEST_USERS = 3  # how many must be behind a pattern that is published across users
@@ -156,7 +156,7 @@ def support_of(streams: Streams, pattern: str) -> SupportCounted | None:
     return counted
 
 
-def plan_promote(batch: Batch, access: Access, id: str, change: records.Change) -> records.Write:
+def plan_promote(batch: Batch, access: Access, id: str, change: Change) -> Write:
     if getattr(access.require(batch.streams, id, "pattern").envelope.facts, "form", None) != "pattern":
         raise access.not_found(id, "pattern")
     return records.plan_promote(batch, access, id, change)

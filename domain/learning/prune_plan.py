@@ -8,6 +8,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.error_signatures import template
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance import holds
 from mnemolog.domain.learning import contracts, patterns
@@ -15,7 +16,7 @@ from mnemolog.domain.learning.episodes import EpisodeEvaluated
 from mnemolog.domain.learning.pattern_updates import Miner
 from mnemolog.domain.learning.population import Studied
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.receipts import ItemsRead, Stale
+from mnemolog.domain.receipts import ItemsRead
 
 _NOT_A_RECALL = ("learn", "prune", "find", "report", "export", "evidence")
 _NEITHER_READ_NOR_JUDGED = topics_other_than([ItemsRead, EpisodeEvaluated])
@@ -62,7 +63,7 @@ class PrunePlan:
         return sorted((one for one in old if one.case.id in self.kept_for), key=lambda one: one.case.position)
 
     def require_unchanged(self, batch: Batch, access: Access, doomed: list[Studied]) -> None:
-        """Raise `Stale` if the rules changed, an episode was read or judged, or it or its representative is gone."""
+        """Raise `StartAgain` if the rules changed, an episode was read or judged, or it or its stand-in is gone."""
         streams, tenant = batch.streams, access.place.tenant
         for events in streams.between(self._seen, batch.first_position - 1, _NEITHER_READ_NOR_JUDGED):
             self._touched.update(stream for event in events for stream in _touched_by(event))
@@ -71,9 +72,9 @@ class PrunePlan:
         needed = (streams.event(id, 1) for id in {*ids, *(self.kept_for[id] for id in ids)})
         terms = access.rules, holds.in_force(streams, tenant), contracts.in_force(streams, tenant)
         if terms != (self._access.rules, self.holds, self._contracts) or not self._touched.isdisjoint(ids):
-            raise Stale
+            raise StartAgain
         if not all(event and event.payload is not None for event in needed):
-            raise Stale
+            raise StartAgain
 
     def count(self, batch: Batch, access: Access, erasure: str, doomed: list[Studied]) -> None:
         """Add the outcomes of the pruned episodes to their partition's totals, so that base rates don't change."""

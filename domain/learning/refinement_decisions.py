@@ -22,6 +22,7 @@ from mnemolog.domain.learning.refinements import (
 )
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES, Tally
 from mnemolog.domain.record_events import Change, Write
+from mnemolog.domain.timeline import require_source
 
 Decision = Literal["adopt", "approve", "withdraw"]
 _ALLOWED_FROM: dict[Decision, tuple[Status, ...]] = {
@@ -89,7 +90,7 @@ def _require_shareable(batch: Batch, access: Access, write: Write) -> None:
     """A trial shows its wording to everyone in its scope, and a user's pattern may quote that user's episodes."""
     place = access.place
     shared = (write.partition, place.tenant, place.project, place.agent, *((place.member,) if access.layers else ()))
-    if any(records.require_source(batch, access, source).partition not in shared for source in write.sources):
+    if any(require_source(batch, access, source).partition not in shared for source in write.sources):
         raise Denied(
             "This comes from one user's episodes, so it can only be a refinement of that user's. "
             "Propose it with their handle and scope='user', or start from a pattern that is shared."

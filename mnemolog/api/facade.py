@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from mnemolog.engine import pipeline
-from mnemolog.engine.operation import Call, Operation
-from mnemolog.engine.table import OPERATIONS
+from mnemolog.engine.operation import Operation
 from mnemolog.engine.transport import Transport
 from mnemolog.engine.twins import in_thread
 
@@ -22,10 +21,6 @@ class Facade:
         self.transport = transport
         """How calls reach the store. It is for Mnemolog's own server, formats and adapters, and may change."""
         self._target = target
-
-    def _bind(self, method: str, /, *args: Any, **kwargs: Any) -> Call[Any]:
-        target = () if self._target is None else (self._target,)
-        return OPERATIONS[f"{self.GROUP}.{method}"].bind(*target, *args, **kwargs)
 
     def _call(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
         return pipeline.run(self.transport, operation.call_with(values, self._target))

@@ -5,6 +5,7 @@ from typing import Any
 
 from mnemolog.engine import pipeline
 from mnemolog.engine.runs.step_calls import current_driver
+from mnemolog.engine.table import OPERATIONS
 
 
 def is_recorded(call: partial[Any]) -> bool:
@@ -17,4 +18,6 @@ def recorded_number(call: partial[Any]) -> int:
     if current_driver() is None:
         return 0
     method: Any = call.func
-    return pipeline.recorded_number(method.__self__._bind(method.__name__, *call.args, **call.keywords))
+    operation = OPERATIONS[f"{method.__self__.GROUP}.{method.__name__}"]
+    session = [method.__self__.name] if operation.target else []
+    return pipeline.recorded_number(operation.bind(*session, *call.args, **call.keywords))

@@ -11,8 +11,9 @@ from mnemolog.domain.filters import compile_filter
 from mnemolog.domain.ids import parse_reference
 from mnemolog.domain.labels import CLASSIFICATIONS, SCOPES, TRUSTS, Trust
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.records import Change, require_current
+from mnemolog.domain.record_events import Change
 from mnemolog.domain.runs.classes import recorded_as
+from mnemolog.domain.timeline import require_current
 from mnemolog.domain.times import duration_micros, optional_micros
 from mnemolog.domain.values import check_choice, check_count, check_metadata, check_name, check_names, check_text
 from mnemolog.projections.items.gate import Selection

@@ -15,17 +15,8 @@ if TYPE_CHECKING:
     from mnemolog.engine.node import Node
 
 
-class TenantParts(NamedTuple):
-    """The log, the views and the blobs that hold one tenant's data, and the cache of that log's names."""
-
-    log: EventLog
-    derived: Derived
-    blobs: Blobs
-    names: NameCache
-
-
 class Engine(NamedTuple):
-    """The parts of an open store. An operation takes its tenant's log, views and blobs from its handle instead."""
+    """The parts of an open store. An operation reaches them through its handle, which has those of its tenant."""
 
     log: EventLog
     derived: Derived
@@ -43,9 +34,9 @@ class Engine(NamedTuple):
         """The store's folder or, with a log on PostgreSQL, this node's."""
         return self.derived.folder.parent
 
-    def parts_of(self, tenant: str) -> TenantParts:
-        """Return where a tenant's data is kept. All the tenants of a store share one log."""
-        return TenantParts(self.log, self.derived, self.blobs, self.names)
+    def for_tenant(self, tenant: str) -> "Engine":
+        """The engine whose log, views and blobs hold a tenant's data. All the tenants of a store share one."""
+        return self
 
     def close(self) -> None:
         """Close every part. Expiry goes first because it may still write, and the log last because all use it."""

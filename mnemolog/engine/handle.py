@@ -10,13 +10,12 @@ from mnemolog.domain import inheritance, receipts
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.actions import AUTHORIZE, Action
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.errors import StartAgain, Unavailable
 from mnemolog.domain.events import Event
 from mnemolog.domain.ids import Span, spans_of
 from mnemolog.domain.labels import CLASSIFICATIONS, Classification, Purposes, narrowest, strictest
 from mnemolog.domain.names import Address
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.receipts import Stale
 from mnemolog.domain.runs import within as runs
 from mnemolog.domain.runs.actions import PLAYBACK, RUN
 from mnemolog.engine.command import Command, Outcome, seen_in
@@ -66,12 +65,12 @@ class Handle:
     """What an operation works through: one scope of an open store, and the action that the caller is taking."""
 
     def __init__(self, engine: Engine, address: Address, *, is_store: bool = False) -> None:
-        self.engine = engine
+        self.engine = engine = engine.for_tenant(address.tenant)
         self.address = address
         self.is_store = is_store
         """True for a call on a `Store`, which names its tenant in an argument."""
         self.action = AUTHORIZE
-        self.log, self.derived, self.blobs, self.names = engine.parts_of(address.tenant)
+        self.log, self.derived, self.blobs, self.names = engine.log, engine.derived, engine.blobs, engine.names
         self._last_write = _LastWrite()
 
     def under(self, action: Action) -> Self:
@@ -172,7 +171,7 @@ class Handle:
                     return self._answer(query)
             except Refusal as refusal:
                 raise self.refused(refusal) from None
-            except Stale:
+            except StartAgain:
                 continue
         raise Unavailable("The tenant's grants or erasures kept changing during this read. Try again.")
 

@@ -18,7 +18,7 @@ from mnemolog.domain.learning.contracts import ContractsTriggered
 from mnemolog.domain.learning.episodes import EpisodeRecorded
 from mnemolog.domain.names import NameBound
 from mnemolog.domain.receipts import ItemsRead
-from mnemolog.domain.records import RecordWritten
+from mnemolog.domain.record_events import RecordWritten
 from mnemolog.domain.runs.board import BoardEvent
 from mnemolog.domain.runs.lifecycle import FINISHED, RunEvent, RunStarted
 from mnemolog.domain.runs.steps import StepEvent

@@ -8,8 +8,7 @@ from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.labels import LEVEL
 from mnemolog.domain.links import LinkMade
-from mnemolog.domain.record_events import folded, names_in
-from mnemolog.domain.records import RecordBody, RecordWritten
+from mnemolog.domain.record_events import RecordBody, RecordWritten, folded, names_in
 
 SCHEMA = """
 CREATE TABLE mentions (

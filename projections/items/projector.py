@@ -14,7 +14,7 @@ from mnemolog.domain.governance.erasures import BodiesPurged
 from mnemolog.domain.governance.proposals import ProposalMade, ProposalReviewed
 from mnemolog.domain.learning.episodes import EpisodeEvaluated, EpisodeRecorded
 from mnemolog.domain.links import LinkMade, LinkRemoved
-from mnemolog.domain.records import RecordForgotten, RecordRestored, RecordSuperseded, RecordWritten
+from mnemolog.domain.record_events import RecordForgotten, RecordRestored, RecordSuperseded, RecordWritten
 from mnemolog.domain.reinforcement import ItemsReinforced
 from mnemolog.domain.sessions import MessageAppended, MessagePopped, SessionCleared, SessionEnded, SessionStarted
 from mnemolog.projections.items import edges, episodes, keywords, proposals, retirements, rows, terms

@@ -3,7 +3,7 @@
 import apsw
 
 from mnemolog.domain.events import Event
-from mnemolog.domain.records import RecordSuperseded
+from mnemolog.domain.record_events import RecordSuperseded
 from mnemolog.domain.timeline import start
 from mnemolog.domain.times import EARLIEST
 from mnemolog.projections.items.gate import int_array

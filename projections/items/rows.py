@@ -10,7 +10,7 @@ from mnemolog.domain.events import Event
 from mnemolog.domain.labels import LEVEL, TRUST_LEVEL
 from mnemolog.domain.learning.episodes import Story
 from mnemolog.domain.messages import MessageBody
-from mnemolog.domain.records import (
+from mnemolog.domain.record_events import (
     Form,
     RecordBody,
     RecordForgotten,

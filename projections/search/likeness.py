@@ -4,8 +4,7 @@ import re
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from mnemolog.domain.record_events import folded
-from mnemolog.domain.records import RecordBody
+from mnemolog.domain.record_events import RecordBody, folded
 from mnemolog.projections.items.terms import spaced_terms
 
 Verdict = Literal["duplicate", "conflict", "related"]

@@ -6,7 +6,7 @@ from mnemolog.domain.forming.progress import Cursor, Overtaken, RecordsConsolida
 from mnemolog.domain.forming.verdicts import Known, Ruling, Verdict
 from mnemolog.domain.forming.windows import Turn
 from mnemolog.domain.governance.proposals import ProposalMade
-from mnemolog.domain.records import Change, RecordBody, RecordForgotten, RecordWritten
+from mnemolog.domain.record_events import Change, RecordBody, RecordForgotten, RecordWritten
 from mnemolog.domain.times import LATEST
 from tests.domain.scenario import NOON, Scenario
 

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from mnemolog.domain import records
-from mnemolog.domain.errors import Conflict, NotFound
+from mnemolog.domain.errors import Conflict, NotFound, StartAgain
 from mnemolog.domain.learning import contracts, episodes, pattern_updates, refinement_decisions, refinements
 from mnemolog.domain.learning.contracts import Clause
 from mnemolog.domain.learning.episodes import EpisodeEvaluated, EpisodeRecorded, EvaluationBody
@@ -15,8 +15,8 @@ from mnemolog.domain.learning.patterns import EpisodesPruned, LedgerEntry, Suppo
 from mnemolog.domain.learning.population import Population, Studied
 from mnemolog.domain.learning.prune_plan import PrunePlan, old_enough
 from mnemolog.domain.learning.refinement_decisions import TrialPlan
-from mnemolog.domain.receipts import ItemsRead, Stale
-from mnemolog.domain.records import Change, RecordWritten
+from mnemolog.domain.receipts import ItemsRead
+from mnemolog.domain.record_events import Change, RecordWritten
 from tests.domain.scenario import Scenario
 
 ERROR = "No seats left on flight <id>"
@@ -84,7 +84,7 @@ def test_updates_are_refused_if_another_learner_wrote_first():
     seen = [failure(scene), failure(scene)]
     late = mined(scene, seen).updates
     learn(scene, seen)
-    with pytest.raises(Stale):
+    with pytest.raises(StartAgain):
         scene.when(pattern_updates.commit, scene.access.control_version, late)
 
 
@@ -125,7 +125,7 @@ def test_an_evaluation_after_the_plan_stops_the_pruning():
     assert scene.when(plan.require_unchanged, doomed) == []
     episode = scene.streams.event(old[0].case.id, 1).envelope
     scene.given(episodes.evaluate, episode, EpisodeEvaluated(outcome="success"), EvaluationBody())
-    with pytest.raises(Stale):
+    with pytest.raises(StartAgain):
         scene.when(plan.require_unchanged, doomed)
 
 

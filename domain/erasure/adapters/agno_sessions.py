@@ -5,7 +5,7 @@ import msgspec
 from mnemolog.domain.bodies import body_of
 from mnemolog.domain.events import Event
 from mnemolog.domain.ports import Streams
-from mnemolog.domain.records import key_name
+from mnemolog.domain.record_events import key_name
 from mnemolog.domain.sessions import SessionStarted
 
 

@@ -83,7 +83,7 @@ class RecordedModel(Model):
 
     async def _cleanup_on_run_end(self, owner: object) -> None:
         if "_live" in vars(self):
-            await self._live._cleanup_on_run_end(owner)
+            await self._live._cleanup_on_run_end(owner)  # noqa: SLF001 - the SDK calls this hook on every model
 
     async def _begin(self, args: tuple[Any, ...], kwargs: dict[str, Any], stream: bool) -> Step | None:
         if (run := current_run()) is None:

@@ -18,7 +18,7 @@ from mnemolog.domain.documents import OUTLINE_AT, OWN_METADATA, Piece
 from mnemolog.domain.errors import Invalid, LimitExceeded, NotFound
 from mnemolog.domain.events import Event
 from mnemolog.domain.labels import Classification, Scope, Trust
-from mnemolog.domain.records import RecordForgotten, RecordWritten
+from mnemolog.domain.record_events import RecordForgotten, RecordWritten
 from mnemolog.domain.results import Record
 from mnemolog.domain.secrets import Screen, require_screened
 from mnemolog.domain.values import check_choice, check_name, check_text, encode

@@ -23,7 +23,7 @@ from mnemolog.domain.erasure import requests
 from mnemolog.domain.erasure.closure import Closure
 from mnemolog.domain.erasure.lineage import LineageLink, Relation
 from mnemolog.domain.erasure.reach import Reach
-from mnemolog.domain.errors import Conflict, Error, NotFound, Unavailable
+from mnemolog.domain.errors import Conflict, Error, NotFound, StartAgain, Unavailable
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import erasures, targets
 from mnemolog.domain.governance.erasures import (
@@ -35,7 +35,6 @@ from mnemolog.domain.governance.erasures import (
 from mnemolog.domain.governance.targets import TargetChoice
 from mnemolog.domain.ids import new_id, parse_reference
 from mnemolog.domain.names import NameBound
-from mnemolog.domain.receipts import Stale
 from mnemolog.domain.times import to_datetime
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
@@ -125,7 +124,7 @@ class Eraser:
     def plan(self, facts: ErasureStarted, purged: Iterable[Event] = (), listed: Container[str] = ()) -> Closure:
         """Work out what an erasure takes, first restating any LangGraph thread of the first release that it touches.
 
-        For retention it raises `Stale` if it had to restate a thread, since the new messages may be overdue as well.
+        For retention it raises `StartAgain` if it had to restate a thread, as the new messages may be overdue too.
         """
         asks_who_spoke = facts.follows_lineage and (facts.selector == "user" or facts.holds)
         if asks_who_spoke and facts.targets and (first := self._log.event(parse_reference(facts.targets[0])[0], 1)):
@@ -133,7 +132,7 @@ class Eraser:
         closure = self._closure(facts, purged, listed)
         try:
             old_threads.restate(self._log, closure.adapters.unconverted_threads())
-        except Stale:
+        except StartAgain:
             if not facts.follows_lineage:
                 raise
             with self._log.current():
@@ -179,7 +178,7 @@ class Eraser:
     def _sweep(self, started: Envelope[Any]) -> None:
         """A large erasure is purged in several transactions, so that other writers are not kept waiting."""
         for _ in range(_ATTEMPTS):
-            with suppress(Stale):  # the lineage view was deleted while it was being read
+            with suppress(StartAgain):  # the lineage view was deleted while it was being read
                 closure = self.plan_again(started)
                 if closure.adapters.paused:
                     self._log.write(partial(closure.adapters.unpause, closure.pending))

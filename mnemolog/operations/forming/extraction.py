@@ -15,7 +15,7 @@ from mnemolog.domain.forming.echoes import Recalled, is_question, last_sentence
 from mnemolog.domain.forming.progress import Reached
 from mnemolog.domain.forming.windows import Turn
 from mnemolog.domain.labels import TRUSTS
-from mnemolog.domain.records import Change
+from mnemolog.domain.record_events import Change
 from mnemolog.domain.sessions import parts_of
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading

@@ -10,7 +10,7 @@ from mnemolog.domain.forming import progress, summaries, windows
 from mnemolog.domain.forming.windows import Turn, quoted
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import TRUST_LEVEL, TRUSTS, narrowest
-from mnemolog.domain.records import Change
+from mnemolog.domain.record_events import Change
 from mnemolog.domain.results import Record
 from mnemolog.domain.sessions import parts_of
 from mnemolog.engine.handle import Handle, Reading

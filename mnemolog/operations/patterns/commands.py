@@ -3,9 +3,9 @@
 from datetime import timedelta
 from typing import Any
 
-from mnemolog.domain import records
 from mnemolog.domain.labels import SCOPES, Scope
 from mnemolog.domain.learning.patterns import plan_promote
+from mnemolog.domain.record_events import Change
 from mnemolog.domain.results import Record
 from mnemolog.domain.times import duration_micros
 from mnemolog.domain.values import check_choice, check_flag, check_name
@@ -63,7 +63,7 @@ def promote(handle: Handle, /, id: str, *, scope: Scope = "project", idempotency
     Returns:
         The copy or, where the tenant's policy asks for approval, a `Proposal` that waits for review.
     """
-    change = records.Change(scope=check_choice(scope, "scope", SCOPES))
+    change = Change(scope=check_choice(scope, "scope", SCOPES))
     return write_record(handle, plan_promote, (check_name(id, "id"), change), idempotency_key)
 
 

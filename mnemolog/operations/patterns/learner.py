@@ -13,11 +13,10 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Refusal
 from mnemolog.domain.actions import Action
 from mnemolog.domain.error_signatures import template
-from mnemolog.domain.errors import Denied, Unavailable
+from mnemolog.domain.errors import Denied, StartAgain, Unavailable
 from mnemolog.domain.learning import pattern_updates
 from mnemolog.domain.learning.pattern_updates import Miner, PatternUpdate
 from mnemolog.domain.learning.population import Population, Studied, case_of
-from mnemolog.domain.receipts import Stale
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.operations.episodes.results import episodes_in
 from mnemolog.operations.forming.model_calls import Model, Prompt, Unusable, ask_json, name_of
@@ -91,7 +90,7 @@ def learn(handle: Handle, model: Model | None = None, key: str | None = None, *,
     """Bring the patterns up to date. With `publish`, that includes the project's, which are learned across users."""
     worded: dict[str, _Wording] = {}  # kept across attempts, so that the model is asked about each text only once
     for _ in range(ATTEMPTS):
-        with suppress(Stale):
+        with suppress(StartAgain):
             return _attempt(handle.under(LEARN), model, key, publish, worded)
     raise Unavailable("The patterns, or the tenant's erasures, kept changing during learning. Run it again.")
 

@@ -12,13 +12,12 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.actions import Action
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.erasure.lineage import Relation
-from mnemolog.domain.errors import Denied, Unavailable
+from mnemolog.domain.errors import Denied, StartAgain, Unavailable
 from mnemolog.domain.governance import erasures
 from mnemolog.domain.governance.erasures import ErasureStarted
 from mnemolog.domain.ids import new_id
 from mnemolog.domain.learning.population import Studied
 from mnemolog.domain.learning.prune_plan import PrunePlan, old_enough
-from mnemolog.domain.receipts import Stale
 from mnemolog.engine.handle import Handle
 from mnemolog.infrastructure.repack import repack
 from mnemolog.operations.erasure.eraser import Eraser
@@ -54,7 +53,7 @@ def prune(handle: Handle, older_than: int, recalled_within: int, dry_run: bool) 
         learner.learn(handle, publish=True)
     for owner in (handle, *others):
         for _ in range(learner.ATTEMPTS):
-            with suppress(Stale):
+            with suppress(StartAgain):
                 _prune_partition(owner, older_than, recalled_within, dry_run, result)
                 break
         else:
@@ -88,7 +87,7 @@ def _purge(handle: Handle, plan: PrunePlan, doomed: list[Studied], dry_run: bool
     def decide(batch: Batch, access: Access) -> None:
         closure.grow(batch.first_position - 1)
         if closure.take():
-            raise Stale
+            raise StartAgain
         plan.require_unchanged(batch, access, doomed)
         erasures.purge_at_once(batch, access.origin, erasure, facts, events, closure.kept())
         plan.count(batch, access, erasure, doomed)

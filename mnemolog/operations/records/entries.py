@@ -13,6 +13,7 @@ from mnemolog.domain.access import Access
 from mnemolog.domain.entries import FORM
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.labels import Classification
+from mnemolog.domain.record_events import RecordForgotten, key_name
 from mnemolog.domain.results import Hit, Record, hit_of
 from mnemolog.domain.values import check_json, check_text
 from mnemolog.engine import arguments
@@ -85,7 +86,7 @@ def get(handle: Handle, /, path: Sequence[str], *, session: str | Omitted = OMIT
 
     def query(access: Access) -> Reading[Record | None]:
         parents = _own(access).partitions if name is None else reversed(sessions.parts_of(handle.log, access, name))
-        streams = (handle.log.lookup(records.key_name(parent, key, FORM)) for parent in parents)
+        streams = (handle.log.lookup(key_name(parent, key, FORM)) for parent in parents)
         item = first_current(handle, Gate(access), streams)
         return Reading(handle.present(access).record(item), [item]) if item else Reading(None)
 
@@ -174,7 +175,7 @@ def delete(
     events, _ = handle.write(
         lambda batch, access: entries.delete(batch, access, key, expected, name), idempotency_key, inputs
     )
-    return any(isinstance(event.envelope.facts, records.RecordForgotten) for event in events)
+    return any(isinstance(event.envelope.facts, RecordForgotten) for event in events)
 
 
 @operation("entries.renew", "write", action=REVISE)

@@ -5,10 +5,11 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from mnemolog.domain import records, timeline
+from mnemolog.domain import timeline
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Invalid, NotFound
 from mnemolog.domain.labels import Scope, Trust
+from mnemolog.domain.record_events import key_name
 from mnemolog.domain.results import Record
 from mnemolog.domain.values import check_name
 from mnemolog.engine import arguments
@@ -49,7 +50,7 @@ def get(
         if key is None:
             streams = [timeline.require_record(handle.log, access, id).stream]
         else:
-            streams = [handle.log.lookup(records.key_name(partition, key)) for partition in access.own_partitions]
+            streams = [handle.log.lookup(key_name(partition, key)) for partition in access.own_partitions]
         if item := first_current(handle, Gate(access, selection), streams):
             return Reading(handle.present(access).record(item), [item])
         raise NotFound(

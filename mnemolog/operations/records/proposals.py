@@ -16,7 +16,7 @@ from mnemolog.domain.governance import proposals
 from mnemolog.domain.governance.proposals import ProposalMade, ProposalReviewed, Status
 from mnemolog.domain.ids import reference
 from mnemolog.domain.labels import Classification, Scope, Trust, strictest
-from mnemolog.domain.records import Change, Write
+from mnemolog.domain.record_events import Change, Write
 from mnemolog.domain.results import Proposal
 from mnemolog.domain.values import check_choice, check_name
 from mnemolog.engine import arguments

@@ -8,12 +8,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemolog.domain import limits, records
+from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.errors import Invalid
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.imported_records import plan_import
+from mnemolog.domain.record_events import Change, RecordBody
 from mnemolog.domain.secrets import Screen
 from mnemolog.domain.values import check_name, encode
 from mnemolog.engine import arguments
@@ -53,7 +54,7 @@ class RecordImport:
         self._format = format
         self._handles: dict[str | None, Handle] = {}
         self._screens: dict[str | None, Screen | None] = {}
-        self._changes: dict[str | None, dict[str | None, records.Change]] = {}
+        self._changes: dict[str | None, dict[str | None, Change]] = {}
         self.total = self.without_user = 0
 
     def check(self, record: ForeignRecord) -> None:
@@ -92,7 +93,7 @@ class RecordImport:
             self._screens[user] = None if secrets == "allow" else Screen(secrets, "The memory")
         return user
 
-    def _change(self, record: ForeignRecord, screen: Screen | None) -> records.Change:
+    def _change(self, record: ForeignRecord, screen: Screen | None) -> Change:
         metadata = {**record.metadata, "source": {"format": self._format, "id": record.id}}
         text, triple = arguments.record_text(record.text), record.triple
         if screen:  # screening first means that a refusal stores nothing, and a second import finds the same text
@@ -106,11 +107,11 @@ class RecordImport:
             metadata=metadata,
             triple=triple,
         )
-        encode(records.RecordBody(text, change.key, metadata, change.triple or None), "The memory", limits.RECORD_BYTES)
+        encode(RecordBody(text, change.key, metadata, change.triple or None), "The memory", limits.RECORD_BYTES)
         return change
 
 
-def _write(handle: Handle, changes: list[records.Change]) -> int:
+def _write(handle: Handle, changes: list[Change]) -> int:
     written, run = 0, run_labels.calling_run(handle)
 
     def command(batch: Batch, access: Access) -> None:

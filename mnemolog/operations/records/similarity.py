@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mnemolog.domain import limits
 from mnemolog.domain.access import Access
 from mnemolog.domain.errors import Invalid
-from mnemolog.domain.records import RecordBody
+from mnemolog.domain.record_events import RecordBody
 from mnemolog.domain.results import Record, Similar
 from mnemolog.domain.values import check_count
 from mnemolog.engine import arguments, pipeline

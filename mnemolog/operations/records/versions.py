@@ -8,6 +8,7 @@ from mnemolog.domain import records
 from mnemolog.domain.actions import Action
 from mnemolog.domain.governance import proposals
 from mnemolog.domain.labels import Classification, Scope, Trust
+from mnemolog.domain.record_events import Write
 from mnemolog.domain.results import Record
 from mnemolog.domain.values import check_count, check_name, check_names
 from mnemolog.engine import arguments
@@ -21,9 +22,7 @@ REVISE = Action("revise", ("write", "read"))
 PROMOTE = Action("promote", ("promote", "read"))
 
 
-def write_record(
-    handle: Handle, plan: Callable[..., records.Write], inputs: tuple[Any, ...], key: str | None
-) -> Record:
+def write_record(handle: Handle, plan: Callable[..., Write], inputs: tuple[Any, ...], key: str | None) -> Record:
     """Commit what `plan(batch, access, *inputs)` decides on, or propose it if the policy asks for a review."""
     events, present = handle.write(
         lambda batch, access: proposals.submit(batch, access, plan(batch, access, *inputs)), key, inputs

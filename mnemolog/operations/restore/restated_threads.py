@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from mnemolog.domain.checkpoints import conversion
 from mnemolog.domain.erasure.adapters.langgraph_threads import parts_without_plain_message
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.events import Event
 from mnemolog.domain.governance.erasures import ErasureStarted, events_at
 from mnemolog.domain.ids import parse_reference, reference
 from mnemolog.domain.ports import read_stream
-from mnemolog.domain.receipts import Stale
 from mnemolog.engine.engine import Engine
 from mnemolog.operations.erasure.eraser import Eraser
 from mnemolog.operations.erasure.erasure_receipts import Erasure
@@ -38,7 +38,7 @@ class RestatedThreads:
             for stream in grown
             if conversion.is_thread(log, stream) and conversion.needs_restating(list(read_stream(log, stream)))
         }
-        with suppress(Stale):
+        with suppress(StartAgain):
             old_threads.restate(log, self._lengths)
 
     def translated(self, receipt: Erasure, facts: ErasureStarted) -> tuple[ErasureStarted, list[str]]:

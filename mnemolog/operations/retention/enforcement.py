@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from mnemolog.domain.access import Access, Refusal, to_read
 from mnemolog.domain.actions import Action
 from mnemolog.domain.batch import Batch
-from mnemolog.domain.errors import Unavailable
+from mnemolog.domain.errors import StartAgain, Unavailable
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.governance import erasures, holds, targets
 from mnemolog.domain.governance.control import RetainedKind
@@ -23,7 +23,6 @@ from mnemolog.domain.ids import new_id
 from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning import contracts
 from mnemolog.domain.names import Address, name_of
-from mnemolog.domain.receipts import Stale
 from mnemolog.domain.times import to_datetime
 from mnemolog.domain.values import check_flag
 from mnemolog.engine.arguments import OMITTED
@@ -111,7 +110,7 @@ def passes(handle: Handle) -> Iterator["RetentionPass"]:
 def _apply(handle: Handle, dry_run: bool, resets: list[Reset] | None = None) -> list[Erasure]:
     receipts: list[Erasure] = []
     for attempt in passes(handle):
-        with suppress(Stale):
+        with suppress(StartAgain):
             if dry_run:
                 return list(map(attempt.preview, attempt.batches(resets)))
             for batch in attempt.batches(resets):
@@ -121,7 +120,7 @@ def _apply(handle: Handle, dry_run: bool, resets: list[Reset] | None = None) -> 
 
 
 class RetentionPass:
-    """One pass over a tenant. A purge raises `Stale` if the policy, contracts or holds have changed since it began."""
+    """One pass over a tenant. A purge raises `StartAgain` if the policy, contracts or holds change meanwhile."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
@@ -170,7 +169,7 @@ class RetentionPass:
             closure.grow(batch.first_position - 1)
             events = list(erasures.events_at(self._handle.log, positions := closure.take()))
             if max(positions, default=0) > seen or not self._still_stands(batch, access):
-                raise Stale
+                raise StartAgain
             kept = self._kept(dues, {entry.hold: entry.items for entry in closure.kept()})
             if kept or any(event.payload is not None for event in events):  # or else another process came first
                 erasures.purge_at_once(batch, access.origin, erasure, facts, events, kept)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.names import Address, name_of
-from mnemolog.domain.receipts import Stale
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.operations.retention.due_items import Due
@@ -46,14 +46,14 @@ class Sweeper:
     def expired(self, tenant: str, partition: str | None) -> Work:
         """Destroy what is past its `ttl`."""
         for attempt in self._passes(tenant):
-            with suppress(Stale):
+            with suppress(StartAgain):
                 yield from self._destroy(attempt, attempt.due.expired(partition))
                 return
 
     def overdue(self, tenant: str, partition: str | None, known: Agenda | None) -> Generator[None, None, Agenda]:
         """Destroy what is past a rule or a contract. While `known` is valid, only the items on it are looked at."""
         for attempt in self._passes(tenant):
-            with suppress(Stale):
+            with suppress(StartAgain):
                 return (yield from self._overdue(attempt, partition, known))
         return Agenda(0, (), ())
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from mnemolog.domain.batch import Batch, Origin
 from mnemolog.domain.catalog import topics_other_than
 from mnemolog.domain.checkpoints import conversion, items, words
+from mnemolog.domain.errors import StartAgain
 from mnemolog.domain.event_log import EventLog
 from mnemolog.domain.events import Envelope, Event
 from mnemolog.domain.governance import control
 from mnemolog.domain.ports import read_stream
-from mnemolog.domain.receipts import Stale
 from mnemolog.domain.sessions import SessionStarted
 
 _NOT_SESSIONS = topics_other_than([SessionStarted])
@@ -27,17 +27,17 @@ class Survey(NamedTuple):
 
 
 def restate(log: EventLog, sessions: Iterable[str]) -> None:
-    """Convert these sessions' old checkpoints. Raises `Stale` if there were any, so that the caller starts again."""
+    """Convert these sessions' old checkpoints, and raise `StartAgain` if there were any."""
     converted = [_convert(log, list(read_stream(log, session))) for session in sessions]
     if any(converted):
-        raise Stale
+        raise StartAgain
 
 
 def restate_shared(log: EventLog, tenant: str) -> None:
     """Convert the threads that belong to no one user, because only their parts say who spoke in them."""
     projects = log.named(tenant, "project").values()
     agents = (agent for project in projects for agent in log.named(project, "agent").values())
-    with suppress(Stale):
+    with suppress(StartAgain):
         restate(log, threads_in(log, [tenant, *projects, *agents]))
 
 
@@ -67,7 +67,7 @@ def survey(log: EventLog, is_visible: Callable[[Envelope[Any]], bool]) -> Survey
             if any(words.is_unreadable(event.payload) and is_visible(event.envelope) for event in restated):
                 found.unreadable.append(first.envelope.stream)
     if converted:
-        raise Stale
+        raise StartAgain
     return found
 
 
