@@ -30,6 +30,7 @@ LONG = (
     "tests/postgres/",
     "tests/protocols/",
     "tests/refinements/test_refinement_simulation.py",
+    "tests/releases/test_first_release_examples.py",
     "tests/reports/test_report_notebooks.py",
     "tests/run_views/test_run_commands.py",
     "tests/runs/test_airline_runs.py",

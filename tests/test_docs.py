@@ -14,7 +14,11 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 @pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(), {"__name__": __name__}
+    run_examples(page.read_text(), page)
+
+
+def run_examples(text, page):
+    names = {"__name__": __name__}
     declared = set(OPERATIONS)
     try:
         for example in EXAMPLE.finditer(text):

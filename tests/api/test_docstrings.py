@@ -8,10 +8,6 @@ from mnemolog.engine.docstrings import docstring_of
 from tests.releases import public_names
 
 CALLED_BY_OTHERS = ("__getitem__", "create_app().__call__")  # by Python for `[]`, and by an ASGI server
-NOT_YET = (
-    *("Projection.", "Projector."),
-    *("mnemolog.connect", "mnemolog.aconnect", "mnemolog.server.", "Memory.contracts."),
-)
 
 
 def faults_of(public):
@@ -24,7 +20,7 @@ def faults_of(public):
 def check(publics):
     calls = [one for one in publics if one.arguments is not None and not one.name.endswith(CALLED_BY_OTHERS)]
     assert calls
-    faults = [fault for public in calls if not public.name.startswith(NOT_YET) for fault in faults_of(public)]
+    faults = [fault for public in calls for fault in faults_of(public)]
     assert not faults, "\n".join(["Under `Args:` in the docstring:", *faults])
 
 

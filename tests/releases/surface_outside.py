@@ -17,7 +17,7 @@ def _command(name, command, inherited):
     """Every command takes the root's options, so those are listed once, and checked for each."""
     arguments = [p for p in command.params if p.param_type_name == "argument"]
     options = {flag: p for p in command.params if p not in arguments for flag in (*p.opts, *p.secondary_opts)}
-    required = [p.name.upper() for p in arguments if p.required] + [flag for flag, p in options.items() if p.required]
+    required = ["ARGUMENT" for p in arguments if p.required] + [flag for flag, p in options.items() if p.required]
     yield " ".join([name, *required])
     yield from (f"{name} takes argument {n}" for n, p in enumerate(arguments, 1) if not p.required)
     if inherited and inherited <= set(options):
