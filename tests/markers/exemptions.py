@@ -20,7 +20,7 @@ CALLS = {
         import_log learning_job migrate open pruning_job restore
     """,
     "It takes no text, or stores nothing.": """
-        Refinements.approve Run.bind Run.random Run.uuid current_run current_step is_tandem tree_of
+        Memory.close Refinements.approve Run.bind Run.random Run.uuid current_run current_step is_tandem tree_of
     """,
     "It is the same function as the method of `Store`, which is in the table.": """
         Memory.grant Memory.hold Memory.release Memory.revoke
@@ -63,6 +63,14 @@ ADAPTER_METHODS = {
 OTHERS = {
     ("adapter", "It is a part of other adapters."): "credential_fields extras first_release tool_pairs",
     ("tool", "It only reads, through `Board.read`."): "blackboard_read",
+    ("operation", "It only reads, and stores no query."): """
+        client.candidates client.message_retention client.passage client.scope search.passage worker.decision
+        worker.dump worker.items worker.load worker.where
+    """,
+    ("operation", "It is the server's half of a call whose local form is in the table."): """
+        client.choose client.cite worker.add worker.add_all worker.append worker.leave worker.open worker.pause
+    """,
+    ("operation", "It is `Artifacts.put` under an imported run."): "tandem.attach",
     ("event", "It holds a tenant's configuration."): "contracts.set grant.reinstated policy.set",
     ("event", "It is kept for good, as docs/erasure.md says."): "erasure.items_kept erasure.started",
     ("event", "It holds only the name of a model."): "forming.consolidated forming.extracted",
