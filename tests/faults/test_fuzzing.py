@@ -109,7 +109,7 @@ class Bench:
 
 def _was_recorded(error):
     """A recorded exception is raised by the step itself, and not by anything that reads it."""
-    return traceback.extract_tb(error.__traceback__)[-1].filename.endswith("step.py")
+    return traceback.extract_tb(error.__traceback__)[-1].filename.endswith("step_results.py")
 
 
 def _decline():
