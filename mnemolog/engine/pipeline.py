@@ -41,16 +41,17 @@ def recorded_number(call: Call[Any]) -> int:
 
 def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, Any]) -> R:
     driver, effect = step_calls.current_driver(), call.operation.effect
+    governs = effect == "govern" and not call.arguments.get("dry_run")
     if driver is None:
-        if effect == "write" and transport.open_replays:
+        if (effect == "write" or governs) and transport.open_replays:
             raise Denied(
                 "This handle is replaying or forking a run, and this thread is outside it, so the write would "
                 "really happen. Wrap the thread's function in run.bind(), or use another handle."
             )
     elif (effect == "read" or effect == "write") and not is_inside_a_call():
         return _as_step(driver, transport, effect, _with_lists(call), changes)
-    elif effect == "govern" and driver.is_isolated and not call.arguments.get("dry_run"):
-        raise Denied("A replay or a fork can't change grants, holds or policy, or erase. Do that inside a step.")
+    elif governs and driver.is_isolated:
+        raise Denied("A replay or a fork can't change grants, holds or policy, or erase. Do that outside the run.")
     return transport.send(call.changed(**changes))
 
 

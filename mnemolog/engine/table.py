@@ -1,7 +1,7 @@
 """The table of operations. The public methods, HTTP routes, client, MCP tools and command line all come from it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_args
 
 from mnemolog.domain.actions import Action, Sweep
 from mnemolog.domain.governance.grants import Right
@@ -15,6 +15,7 @@ R = TypeVar("R")
 
 OPERATIONS: dict[str, Operation[..., Any]] = {}
 _OPERATOR_GROUPS = ("store", "audit")  # these span tenants and take no token, so they never get a route
+_TARGETS = {"session": "session", "board": "run"}  # the parameter that says which of a group's objects is meant
 
 
 def operation(
@@ -89,8 +90,25 @@ def composite(
 
 
 def _entered(entry: Operation[P, R]) -> Operation[P, R]:
-    if entry.effect == "write" and "idempotency_key" not in entry.parameters:
-        raise TypeError(f"{entry.name} is a write, so it must take idempotency_key. A resumed run relies on that.")
-    if OPERATIONS.setdefault(entry.name, entry) is not entry:
-        raise TypeError(f"Two operations are named {entry.name}.")
+    if fault := _fault_in(entry):
+        raise TypeError(f"The operation {entry.name} {fault}.")
+    OPERATIONS[entry.name] = entry
     return entry
+
+
+def _fault_in(entry: Operation[P, R]) -> str | None:
+    """Find a mistake that would otherwise show only in a replay, or only through one transport."""
+    takes_key = "idempotency_key" in entry.parameters
+    if entry.name in OPERATIONS:
+        return "is declared twice"
+    if entry.effect not in (*get_args(Effect), None):
+        return f"has the unknown effect {entry.effect!r}"
+    if entry.effect == "write" and not takes_key:
+        return "is a write, so it must take idempotency_key. A resumed run relies on that"
+    if entry.effect in ("read", "inspect") and takes_key and entry.group not in (*_OPERATOR_GROUPS, "worker"):
+        return 'takes idempotency_key, so it writes. Declare it a "write", or a replay would carry it out'
+    if entry.target != _TARGETS.get(entry.group):
+        return f"must take {' and '.join(filter(None, ['the handle', _TARGETS.get(entry.group)]))} before the /"
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in entry.parameters.values()):
+        return "takes *args, which has no name to be sent or recorded under"
+    return None

@@ -10,15 +10,17 @@ from scripts.generator.declarations import Module, bases_in, operations_in
 
 ROOT = Path(__file__).resolve().parents[2]
 GENERATED = ROOT / "mnemolog" / "api" / "generated"
+GROUPS_WITHOUT_A_CLASS = ("client", "context", "search", "tandem", "worker")  # only the library itself calls these
 
 
 def generated_files() -> dict[str, str]:
     """The text that each file of the folder should have, by its name."""
     operations = list(operations_in(_modules("mnemolog/operations/**/*.py")))
-    files = {
-        f"{base.public_name.lower()}.py": source_of(base, operations)
-        for base in bases_in(_modules("mnemolog/api/*.py"))
-    }
+    bases = list(bases_in(_modules("mnemolog/api/*.py")))
+    known = {*(base.constant("GROUP") for base in bases), *GROUPS_WITHOUT_A_CLASS}
+    if unknown := {group for declared in operations for group in declared.groups} - known:
+        raise SystemExit(f"No class in mnemolog/api has the group {min(unknown)!r}. Check the operation's name.")
+    files = {f"{base.public_name.lower()}.py": source_of(base, operations) for base in bases}
     return _formatted(files | {"__init__.py": f"{FIRST_LINE}\n"})
 
 

@@ -16,6 +16,8 @@ def source_of(base: Base, operations: Iterable[Declared]) -> str:
     """The text of a module that defines the class. It is valid, but not yet formatted."""
     own = sorted((one for one in operations if base.constant("GROUP") in one.groups), key=lambda one: one.method)
     writer = _ClassWriter(base, {one.method for one in own})
+    if clash := base.members().keys() & {one.method for one in own}:
+        raise SystemExit(f"{base.node.name}.{min(clash)} is written by hand, so no operation can have that name.")
     for declared in own:
         writer.add_operation(declared)
     members, without_twins = base.members(), base.constant("WITHOUT_TWINS") or ()
@@ -40,6 +42,8 @@ class _ClassWriter:
         self._imports[alias] = (f"from {module.name} import {function.name} as {alias}", False)
         parameters = copy.deepcopy(function.args)
         parameters.posonlyargs, parameters.args = [], [ast.arg("self"), *parameters.args]
+        if "self" in (one.arg for one in (*function.args.args, *function.args.kwonlyargs)):
+            raise SystemExit(f"{module.name}.{function.name} has a parameter named self, which its method needs.")
         if not function.args.posonlyargs:
             raise SystemExit(f"{module.name}.{function.name} must take its handle by position: put a / after it.")
         rest = self._after_the_name(module, function, parameters)

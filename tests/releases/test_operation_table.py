@@ -43,6 +43,12 @@ def test_each_operation_records_and_demands_what_the_table_says(observed):
     assert not changes, "\n".join(["operation effect step refusal receipts rights", *sorted(changes)])
 
 
+def test_every_read_demands_a_right_and_leaves_a_receipt_unless_it_shows_no_content(observed):
+    reads = {name: seen for name, seen in observed.items() if entry_of(name).effect == "read"}
+    assert {name for name, seen in reads.items() if not seen["receipts"]} == {"memory.activity", "memory.directory"}
+    assert {name for name, seen in reads.items() if not seen["rights"]} == {"memory.directory"}
+
+
 def test_the_tour_calls_every_operation_that_is_a_step_or_that_governs(observed):
     needed = {entry.name for entry in OPERATIONS.values() if entry.effect in ("read", "write", "govern")}
     # No class has this one. It is `artifacts.put` for an imported run, and must leave the same names in the log.
