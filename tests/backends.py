@@ -39,6 +39,7 @@ NOT_OVER_HTTP = {
     "seals/test_tampering.py::test_case_28_only_a_kept_seal_shows_a_dropped_or_rewritten_tail": _KEY,
     "tandem/test_tandem.py::test_a_bad_folder_names_the_file_and_imports_nothing": _TANDEM,
     "tandem/test_tandem.py::test_a_damaged_archive_or_one_that_leads_outside_is_refused": _TANDEM,
+    "tandem/test_tandem.py::test_a_folder_saved_on_windows_reads_the_same": _TANDEM,
     "tandem/test_tandem.py::test_a_recorded_run_goes_out_and_back_whatever_its_names": _TANDEM,
     "tandem/test_tandem.py::test_a_round_trip_keeps_the_run": _TANDEM,
     "tandem/test_tandem.py::test_an_archive_imports_as_its_folder_does": _TANDEM,

@@ -15,6 +15,7 @@ from mnemolog import Conflict, Corrupt, Denied, Invalid, Unavailable, aconnect, 
 from mnemolog.client.arguments import body_of
 from mnemolog.client.routes import routes
 from mnemolog.engine.table import OPERATIONS
+from mnemolog.formats import tandem
 from tests.serving import ALL_RIGHTS, served
 
 pytestmark = pytest.mark.embedded  # they bring their own server
@@ -200,6 +201,15 @@ def test_files_on_the_clients_side_can_be_imported(remote, local, tmp_path):
     (tmp_path / "a.md").write_text("# Tea\n\nSteep it.")
     mnemolog.import_documents(remote, tmp_path)
     assert len(local.documents.list()) == 1
+
+
+def test_a_tandem_folder_is_refused_before_any_of_it_is_stored(remote, local, tmp_path):
+    with local.run("r"):
+        local.artifacts.put("a.txt", "text")
+    folder = tandem.write_folder(local, "r", tmp_path)
+    with pytest.raises(Invalid, match="through connect"):
+        tandem.read_folder(remote, folder, name="copy")
+    assert [run.name for run in local.runs.list()] == ["r"]
 
 
 def test_an_artifact_is_never_held_whole(remote):

@@ -18,6 +18,7 @@ from mnemolog.domain.runs.board_state import BoardState, Note, Task
 from mnemolog.domain.runs.run_data import StepData
 from mnemolog.domain.values import check_name
 from mnemolog.engine import pipeline
+from mnemolog.engine.local_transport import LocalTransport
 from mnemolog.formats.tandem import files, schema
 from mnemolog.formats.tandem.final_state import FinalState
 from mnemolog.formats.tandem.schema import BOARD, KEY, STATE, moment
@@ -39,7 +40,7 @@ def read_folder(
         name: The name of the run. By default it is Tandem's id for it.
         user_field: The field that names the run's user, or `none` if no field does.
     """
-    if type(memory) is not Memory:
+    if not isinstance(memory.transport, LocalTransport):
         raise Invalid("A Tandem folder can't be imported through connect(). Import it where the store is.")
     with files.within(path), files.opened(Path(path)) as folder:
         final = FinalState(folder)
