@@ -24,6 +24,16 @@ OWN_MODULE = "mnemolog"
 _SCRIPTS = ("__main__", "__mp_main__")
 _UNEXPORTED: dict[str, type] = {}
 _RECORDED_NAMES: dict[type, str] = {}
+# The fields that our classes have gained since the first release, each with what an older recording is given for it.
+_LATER_FIELDS: dict[str, dict[str, object]] = {
+    "Erasure": {"to_review": (), "project_id": None, "actor_id": None, "resumes": None},
+    "Found": {"doubt": None},
+    "Grant": {"suspended": False},
+    "Hold": {"receipt": None},
+    "Restored": {"released": (), "policies": (), "suspended": (), "warnings": (), "key": ""},
+    "Status": {"sweep_error": None},
+    "Transferred": {"erasures": (), "suspended": (), "warnings": ()},
+}
 
 
 def recorded_as(name: str) -> Callable[[K], K]:
@@ -40,6 +50,11 @@ def name_of(kind: type) -> tuple[str, str]:
     """The module and the name by which a recording refers to a class."""
     name = _RECORDED_NAMES.get(kind, kind.__qualname__)
     return OWN_MODULE if _own_class(name) is kind else kind.__module__, name
+
+
+def later_fields(kind: type) -> dict[str, object]:
+    module, name = name_of(kind)
+    return _LATER_FIELDS.get(name, {}) if module == OWN_MODULE else {}
 
 
 def is_own_module(module: object) -> bool:
@@ -73,7 +88,7 @@ def build(kind: Any, fields: dict[str, Any], unset: Iterable[str]) -> Any:
         if is_pydantic(kind):
             return kind.model_construct(set(fields) - set(unset), **fields)
         if issubclass(kind, msgspec.Struct) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-            return kind(**fields)
+            return kind(**later_fields(kind) | fields)
         if dataclasses.is_dataclass(kind):
             return _dataclass(kind, fields)
     except (TypeError, ValueError, KeyError) as error:

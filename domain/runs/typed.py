@@ -16,7 +16,7 @@ import msgspec
 
 from mnemolog.domain import limits
 from mnemolog.domain.errors import Invalid, LimitExceeded
-from mnemolog.domain.runs.classes import build, find_class, is_pydantic, name_of
+from mnemolog.domain.runs.classes import OWN_MODULE, build, find_class, is_pydantic, later_fields, name_of
 from mnemolog.domain.values import check_size, encode
 
 Tree = Any
@@ -96,6 +96,9 @@ class Encoder:
             return self._model(value, depth, named)
         if isinstance(value, msgspec.Struct):
             names = value.__struct_fields__
+            if module == OWN_MODULE and not self._modules and (later := later_fields(kind)):
+                # A value from an older recording, when it is passed to the next step, must give the same inputs.
+                names = tuple(field for field in names if field not in later or getattr(value, field) != later[field])
         elif dataclasses.is_dataclass(kind):
             names = tuple(field.name for field in dataclasses.fields(kind))
         elif isinstance(value, tuple) and hasattr(kind, "_fields"):

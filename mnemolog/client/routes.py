@@ -75,7 +75,7 @@ def routes() -> list[Route]:
 def route_of(operation: Operation[..., Any]) -> Route:
     returned, title = hints_of(operation)["return"], operation.name.title().replace("_", "").replace(".", "")
     result = RESULTS.get(returned) or Shape(returned)
-    is_paged = get_origin(returned) is list and {"after", "limit"} <= operation.parameters.keys()
+    is_paged = _is_paged(operation)
     answer: list[Any] = [("result", result.sent), ("next", str | int | None)]
     response = returned if operation.group == "worker" else defstruct(f"{title}Response", answer[: 1 + is_paged])
     return Route(operation, request_type(operation, f"{title}Request"), response, result, is_paged)
@@ -88,7 +88,7 @@ def hints_of(operation: Operation[..., Any]) -> dict[str, Any]:
 
 def request_type(operation: Operation[..., Any], title: str, without: abc.Collection[str] = ()) -> type[Struct]:
     """Make a struct with a field for each parameter that can be sent, described by the operation's docstring."""
-    hints, described = get_type_hints(operation.function, include_extras=True), operation.help
+    hints, described = get_type_hints(operation.function, include_extras=True), _descriptions(operation)
     types = {
         name: operation.shapes[name].sent if name in operation.shapes else sent_type(hints[name])
         for name in operation.parameters
@@ -96,12 +96,34 @@ def request_type(operation: Operation[..., Any], title: str, without: abc.Collec
     }
     if operation.target:
         types = {operation.target: str} | types
-        described = described | {operation.target: f"The name of the {operation.target}."}
     if operation.extra:
         types[operation.extra] = dict[str, Any]
     optional = {*operation.defaults, operation.extra}
     fields = [_field(name, kind, described.get(name), name in optional) for name, kind in types.items() if kind]
     return defstruct(title, fields, kw_only=True, forbid_unknown_fields=True)
+
+
+def _is_paged(operation: Operation[..., Any]) -> bool:
+    return get_origin(hints_of(operation)["return"]) is list and {"after", "limit"} <= operation.parameters.keys()
+
+
+def _descriptions(operation: Operation[..., Any]) -> dict[str, str]:
+    """The docstring's text for each parameter, corrected where HTTP differs from the library."""
+    described, hints = dict(operation.help), hints_of(operation)
+    for name in described.keys() & operation.parameters.keys() - operation.shapes.keys():
+        if _takes_results(hints[name]):
+            described[name] += " Over HTTP, send the id or text and never the object."
+    if operation.target:
+        described[operation.target] = f"The name of the {operation.target}."
+    if _is_paged(operation):
+        described["limit"] = "The most results in this page. By default it is the server's page size."
+        described["after"] = "Where this page starts: pass the `next` of the page before, until that is null."
+    return described
+
+
+def _takes_results(annotation: Any) -> bool:
+    parts = get_args(annotation)
+    return (str in parts and any(map(is_struct, parts))) or any(map(_takes_results, parts))
 
 
 def _field(name: str, kind: Any, description: str | None, is_optional: bool) -> Any:

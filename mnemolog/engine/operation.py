@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
 
 from mnemolog.domain.actions import Action
+from mnemolog.domain.values import check_flag
 from mnemolog.engine.docstrings import docstring_of
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.wire import Shape
@@ -52,6 +53,7 @@ class Operation(Generic[P, R]):
         """The parameter that collects other keywords."""
         self.parameters = {p.name: p for p in after_the_handle if p.name not in (self.target, self.extra)}
         self.defaults = {name: p.default for name, p in self.parameters.items() if p.default is not p.empty}
+        self.flags = tuple(name for name, p in self.parameters.items() if p.annotation is bool)
 
     def __repr__(self) -> str:
         return f"<Operation {self.name}>"
@@ -98,6 +100,8 @@ class Call(NamedTuple, Generic[R]):
 
     def execute(self, through: object) -> R:
         """Run the operation's function, with a handle or, for a composite, a transport."""
+        for name in self.operation.flags:  # Taking `dry_run=None` or "no" for its truth could destroy something.
+            check_flag(self.arguments[name], name)
         if self.target is None:
             return self.operation.function(through, **self.arguments)
         return self.operation.function(through, self.target, **self.arguments)

@@ -6,12 +6,16 @@ a parameter that is added later leaves earlier recordings valid. A tuple is reco
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from inspect import Parameter
 from typing import Any
 
+from msgspec import Struct
+
 from mnemolog.domain.errors import Error
 from mnemolog.domain.runs import typed
+from mnemolog.domain.runs.classes import is_pydantic
 from mnemolog.engine.operation import Call, Operation
 from mnemolog.engine.runs import step_calls, values
 from mnemolog.engine.table import OPERATIONS
@@ -26,7 +30,7 @@ def inputs_of(call: Call[Any]) -> Any:
     if operation.identify:
         given = operation.identify(**_without_defaults(call.arguments, operation.defaults, lambda value: value))
     else:
-        given = call.arguments
+        given = {name: "<function>" if _is_function(value) else value for name, value in call.arguments.items()}
     inputs = _normalized(operation, given, operation.defaults, _listed)
     # A board's run is left out, because a fork or an imported copy of the run has another name.
     return {"of": call.target, "with": inputs} if operation.target == "session" else inputs
@@ -37,8 +41,9 @@ def bind_recorded_calls(recording: Recording) -> Recording:
 
     The first release recorded arguments as they were spelled. The steps' idempotency keys stay as they were.
     """
+    by_step = {one.step: one for one in OPERATIONS.values() if one.effect} if recording.steps else {}
     for step in recording.steps.values():
-        operation = OPERATIONS.get(step.name or "")
+        operation = by_step.get(step.name or "")
         if operation and step.facts.kind == operation.effect:
             # Inputs that were erased, or that an import made up, match no call under either fingerprint.
             with suppress(Error, LookupError, TypeError, AttributeError):
@@ -72,6 +77,11 @@ def _without_defaults(
 ) -> dict[str, Any]:
     given = {name: listed(value) for name, value in arguments.items() if value is not defaults.get(name, _NO_DEFAULT)}
     return {name: value for name, value in given.items() if not _equal(value, listed(defaults.get(name, _NO_DEFAULT)))}
+
+
+def _is_function(value: Any) -> bool:
+    """A model or a callback can't be recorded, and a replay may be given another. Callable data is recorded as data."""
+    return callable(value) and not (isinstance(value, Struct) or is_dataclass(value) or is_pydantic(type(value)))
 
 
 def _equal(value: Any, default: Any) -> bool:

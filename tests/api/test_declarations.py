@@ -54,6 +54,15 @@ def test_the_generated_classes_are_fresh_and_an_edit_would_be_noticed():
     assert generator.stale_files(wanted | {"memory.py": wanted["memory.py"] + "\n"}) == ["memory.py"]
 
 
+@pytest.mark.parametrize("flag", [None, 0, "no"])
+def test_a_flag_is_never_taken_for_its_truth(store, flag):
+    mem = store.memory(user="ada")
+    record = mem.remember("Likes tea")
+    with pytest.raises(mnemolog.Invalid, match="dry_run must be True or False"):
+        mem.erase(items=[record.id], reason="request", dry_run=flag)
+    assert mem.get(record.id).text == "Likes tea"
+
+
 def test_a_thread_outside_a_replay_cannot_erase_through_the_replaying_handle(store):
     mem = store.memory(user="ada")
     record = mem.remember("Likes tea")

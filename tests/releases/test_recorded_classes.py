@@ -77,6 +77,19 @@ def test_a_class_is_found_after_a_move_and_a_rename(monkeypatch):
     assert typed.revive(tree | {"module": "mnemolog.api.long_gone"}, None) == NewName(3)
 
 
+@pytest.mark.embedded
+def test_a_result_that_the_first_release_recorded_comes_back_and_gives_the_same_inputs(store):
+    store.grant()
+    store.memory(user="ada").remember("Likes tea")
+    results = [store.hold(user="ada", reason="Matter 7"), *store.grants(), store.status()]
+    for result, later in zip(results, ("receipt", "suspended", "sweep_error"), strict=True):
+        trees = [values.encoder("A value", modules=modules).tree(result) for modules in (True, False)]
+        old_result, old_inputs = (tree | {"v": {k: v for k, v in tree["v"].items() if k != later}} for tree in trees)
+        revived = typed.revive(old_result, None)
+        assert type(revived) is type(result)
+        assert values.encoder("A value", modules=False).tree(revived) == old_inputs
+
+
 def test_a_users_class_is_not_taken_for_ours_of_the_same_name():
     class Claim(msgspec.Struct):
         crates: int

@@ -56,6 +56,24 @@ def test_another_value_diverges(mem, recorded, replayed):
     assert not replays(mem, recorded, replayed)
 
 
+@pytest.mark.parametrize("call", [lambda m: m.context("tea", kinds=["record"]), lambda m: m.count(kinds=("record",))])
+def test_a_tuple_that_the_first_release_recorded_still_matches(mem, call):
+    with pytest.MonkeyPatch.context() as patch, mem.run("r"):
+        patch.setattr(step_inputs, "_listed", lambda value: value)
+        call(mem)
+    assert "tuple" in str(next(mem.runs.dump("r").steps).inputs)
+    with mem.replay("r"):
+        call(mem)
+
+
+@pytest.mark.embedded  # a model can't be sent
+def test_a_call_that_takes_a_model_is_recorded_and_replays_with_another(mem):
+    def recording(model):
+        return lambda m: m.episodes.record("Book a flight", outcome="failure", errors=["Timeout"], model=model)
+
+    assert replays(mem, recording(lambda *given, **options: "timeout"), recording(lambda *given, **options: 1 / 0))
+
+
 def test_a_redacted_call_replays_under_another_spelling(store, mem):
     store.set_policy(tenant="acme", secrets="redact")
     text = f"Pays with {CARD}"

@@ -423,13 +423,13 @@ class Memory(MemoryBase):
         Args:
             tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
             user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-            session: The name of the session to erase.
-            run: The name of the run to erase, with its forks and children.
+            session: The name of the session to erase, which belongs to the given user and project.
+            run: The name of the run to erase, with its forks and children, which belongs to the given user and project.
             items: The items or steps to erase, as ids or as results of `find` or `to_review`.
             everything: Whether to erase the whole tenant.
             project: The project that the session or the run is in, or the only one to erase the user from. A user is
                 erased in every project unless the call, its handle or its token names one.
-            reason: The request's reference. It is kept for good, without the erased user's name.
+            reason: The request's reference, which is kept for good, without the erased user's name.
             dry_run: Whether to only report what would go, and destroy nothing.
             actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
                 operating system's account.
@@ -470,13 +470,13 @@ class Memory(MemoryBase):
         Args:
             tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
             user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-            session: The name of the session to erase.
-            run: The name of the run to erase, with its forks and children.
+            session: The name of the session to erase, which belongs to the given user and project.
+            run: The name of the run to erase, with its forks and children, which belongs to the given user and project.
             items: The items or steps to erase, as ids or as results of `find` or `to_review`.
             everything: Whether to erase the whole tenant.
             project: The project that the session or the run is in, or the only one to erase the user from. A user is
                 erased in every project unless the call, its handle or its token names one.
-            reason: The request's reference. It is kept for good, without the erased user's name.
+            reason: The request's reference, which is kept for good, without the erased user's name.
             dry_run: Whether to only report what would go, and destroy nothing.
             actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
                 operating system's account.
@@ -847,7 +847,7 @@ class Memory(MemoryBase):
             ttl: How long it works, from now. With `expires_at` too, the earlier of the two counts.
             actor: Who acts under the token. By default that is its agent or its user.
             issuer: Who issues it, for the audit tables. Under a token the issuer comes from the grant.
-            reason: Why it is issued, for the audit tables.
+            reason: Why it is issued, which is kept for the audit tables.
             idempotency_key: A name for this call. Repeating the call with the same key issues no second token.
 
         Returns:
@@ -893,7 +893,7 @@ class Memory(MemoryBase):
             ttl: How long it works, from now. With `expires_at` too, the earlier of the two counts.
             actor: Who acts under the token. By default that is its agent or its user.
             issuer: Who issues it, for the audit tables. Under a token the issuer comes from the grant.
-            reason: Why it is issued, for the audit tables.
+            reason: Why it is issued, which is kept for the audit tables.
             idempotency_key: A name for this call. Repeating the call with the same key issues no second token.
 
         Returns:
@@ -963,11 +963,11 @@ class Memory(MemoryBase):
         after it.
 
         Args:
-            reason: Why it is placed, such as the matter's reference.
+            reason: Why it is placed, such as the matter's reference, which is kept.
             tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
             user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-            session: The name of the session to hold.
-            run: The name of the run to hold, with its forks and children.
+            session: The name of the session to hold, which belongs to the given user and project.
+            run: The name of the run to hold, with its forks and children, which belongs to the given user and project.
             items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
             everything: Whether to hold the whole tenant.
             project: The project that the session or the run is in.
@@ -1003,11 +1003,11 @@ class Memory(MemoryBase):
         after it.
 
         Args:
-            reason: Why it is placed, such as the matter's reference.
+            reason: Why it is placed, such as the matter's reference, which is kept.
             tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
             user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-            session: The name of the session to hold.
-            run: The name of the run to hold, with its forks and children.
+            session: The name of the session to hold, which belongs to the given user and project.
+            run: The name of the run to hold, with its forks and children, which belongs to the given user and project.
             items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
             everything: Whether to hold the whole tenant.
             project: The project that the session or the run is in.
@@ -2144,7 +2144,7 @@ class Memory(MemoryBase):
             grant: The token, or the grant's id.
             tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
             actor: Who revokes it, for the audit tables. Under a token the actor comes from the grant.
-            reason: Why it is revoked. The receipt repeats this.
+            reason: Why it is revoked, which is kept, and repeated in the receipt.
             idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
                 result.
 
@@ -2173,7 +2173,7 @@ class Memory(MemoryBase):
             grant: The token, or the grant's id.
             tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
             actor: Who revokes it, for the audit tables. Under a token the actor comes from the grant.
-            reason: Why it is revoked. The receipt repeats this.
+            reason: Why it is revoked, which is kept, and repeated in the receipt.
             idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
                 result.
 
@@ -2336,7 +2336,7 @@ class Memory(MemoryBase):
                 or a dict of its fields. They also cover what is already stored.
             floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
             ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
-            reason: Why the policy changes. The governance receipt repeats this.
+            reason: Why the policy changes, which is kept, and repeated in the governance receipt.
             actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
             idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
                 result.
@@ -2373,7 +2373,7 @@ class Memory(MemoryBase):
                 or a dict of its fields. They also cover what is already stored.
             floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
             ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
-            reason: Why the policy changes. The governance receipt repeats this.
+            reason: Why the policy changes, which is kept, and repeated in the governance receipt.
             actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
             idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
                 result.

@@ -58,13 +58,13 @@ def erase(
     Args:
         tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
         user: The user to erase, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-        session: The name of the session to erase.
-        run: The name of the run to erase, with its forks and children.
+        session: The name of the session to erase, which belongs to the given user and project.
+        run: The name of the run to erase, with its forks and children, which belongs to the given user and project.
         items: The items or steps to erase, as ids or as results of `find` or `to_review`.
         everything: Whether to erase the whole tenant.
         project: The project that the session or the run is in, or the only one to erase the user from. A user is
             erased in every project unless the call, its handle or its token names one.
-        reason: The request's reference. It is kept for good, without the erased user's name.
+        reason: The request's reference, which is kept for good, without the erased user's name.
         dry_run: Whether to only report what would go, and destroy nothing.
         actor: Who asks for the erasure. By default that is the token's holder, the handle's user or agent, or else the
             operating system's account.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mnemolog.domain.results import Record
-from mnemolog.domain.values import check_flag, check_name
+from mnemolog.domain.values import check_name
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.forming import rounds
@@ -48,7 +48,7 @@ def extract(
         Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
             and the next call goes on from there.
     """
-    task = Extraction(handle, check_name(session, "session"), model, check_flag(review, "review"))
+    task = Extraction(handle, check_name(session, "session"), model, review)
     return rounds.run(handle, task, idempotency_key, progress)
 
 
@@ -78,7 +78,7 @@ def consolidate(
         Unavailable: The model failed, or twice gave an answer that can't be used. The rounds that were finished stay,
             and the next call goes on from there.
     """
-    task = Consolidation(handle, model, check_flag(review, "review"))
+    task = Consolidation(handle, model, review)
     return rounds.run(handle, task, idempotency_key, progress)
 
 

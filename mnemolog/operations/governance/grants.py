@@ -93,7 +93,7 @@ def grant(
         ttl: How long it works, from now. With `expires_at` too, the earlier of the two counts.
         actor: Who acts under the token. By default that is its agent or its user.
         issuer: Who issues it, for the audit tables. Under a token the issuer comes from the grant.
-        reason: Why it is issued, for the audit tables.
+        reason: Why it is issued, which is kept for the audit tables.
         idempotency_key: A name for this call. Repeating the call with the same key issues no second token.
 
     Returns:
@@ -152,7 +152,7 @@ def revoke(
         grant: The token, or the grant's id.
         tenant: The grant's tenant. A store finds it by itself, and a `Memory` uses its own.
         actor: Who revokes it, for the audit tables. Under a token the actor comes from the grant.
-        reason: Why it is revoked. The receipt repeats this.
+        reason: Why it is revoked, which is kept, and repeated in the receipt.
         idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
             result.
 

@@ -94,11 +94,11 @@ def hold(
     after it.
 
     Args:
-        reason: Why it is placed, such as the matter's reference.
+        reason: Why it is placed, such as the matter's reference, which is kept.
         tenant: The tenant to act in. A store uses its default tenant unless one is named, and a `Memory` its own.
         user: The user to hold, with what they wrote in shared places. With `session` or `run`, it says whose that is.
-        session: The name of the session to hold.
-        run: The name of the run to hold, with its forks and children.
+        session: The name of the session to hold, which belongs to the given user and project.
+        run: The name of the run to hold, with its forks and children, which belongs to the given user and project.
         items: The items or steps to hold, as ids or as results of `find`. Holding a step holds its run.
         everything: Whether to hold the whole tenant.
         project: The project that the session or the run is in.

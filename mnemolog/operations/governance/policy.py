@@ -100,7 +100,7 @@ def set_policy(
             or a dict of its fields. They also cover what is already stored.
         floor: The age below which retention destroys nothing, whatever a rule says. None removes the floor.
         ceiling: The age at which retention destroys everything, with or without a rule. None removes the ceiling.
-        reason: Why the policy changes. The governance receipt repeats this.
+        reason: Why the policy changes, which is kept, and repeated in the governance receipt.
         actor: Who changes it, for the audit tables. Under a token the actor comes from the grant.
         idempotency_key: A name for this call. Repeating the call with the same key changes nothing, and gives the first
             result.

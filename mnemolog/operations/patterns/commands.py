@@ -8,7 +8,7 @@ from mnemolog.domain.learning.patterns import plan_promote
 from mnemolog.domain.record_events import Change
 from mnemolog.domain.results import Record
 from mnemolog.domain.times import duration_micros
-from mnemolog.domain.values import check_choice, check_flag, check_name
+from mnemolog.domain.values import check_choice, check_name
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
 from mnemolog.operations.forming.model_calls import Model, name_of
@@ -91,7 +91,6 @@ def prune(
     Returns:
         How many episodes were pruned and how many were spared, with the ids of the erasure receipts.
     """
-    check_flag(dry_run, "dry_run")
     if idempotency_key is not None:
         check_name(idempotency_key, "idempotency_key")
     ages = duration_micros(older_than, "older_than"), duration_micros(recalled_within, "recalled_within")

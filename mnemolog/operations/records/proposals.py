@@ -154,8 +154,6 @@ def review(
         idempotency_key: A name for this call. Repeating the call with the same key writes nothing, and gives the first
             result.
     """
-    if not isinstance(approve, bool):
-        raise Invalid(f"approve must be True or False, not {type(approve).__name__}.")
     inputs = check_name(id, "id"), approve, None if note is None else arguments.record_text(note, "note")
     events, present = handle.write(
         lambda batch, access: proposals.review(batch, access, *inputs), idempotency_key, inputs

@@ -14,7 +14,7 @@ from mnemolog.domain.learning.refinement_decisions import TrialPlan
 from mnemolog.domain.learning.refinements import LIVE, RefinementProposed
 from mnemolog.domain.learning.sequential import DEFAULT_EPISODES
 from mnemolog.domain.prompts.markup import same_words
-from mnemolog.domain.values import check_choice, check_count, check_flag, check_name
+from mnemolog.domain.values import check_choice, check_count, check_name
 from mnemolog.engine import arguments
 from mnemolog.engine.handle import Handle, Reading
 from mnemolog.engine.table import operation
@@ -121,7 +121,7 @@ def apply(
     Raises:
         Conflict: The refinement is not adopted, or it already applies in this domain.
     """
-    inputs = (check_name(id, "id"), check_name(domain, "domain"), check_flag(trial, "trial"))
+    inputs = (check_name(id, "id"), check_name(domain, "domain"), trial)
 
     def query(access: Access) -> Reading[Trial]:
         found = require(handle, access, id)

@@ -24,7 +24,6 @@ from mnemolog.domain.labels import Classification, Scope
 from mnemolog.domain.learning import contracts
 from mnemolog.domain.names import Address, name_of
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_flag
 from mnemolog.engine.arguments import OMITTED
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
@@ -70,7 +69,6 @@ def apply_retention(
     Returns:
         An erasure receipt for each batch. Those of a dry run have no id and no signature.
     """
-    check_flag(dry_run, "dry_run")
     return [receipt for each in acting_in_each_tenant(handle, tenant, actor) for receipt in _apply(each, dry_run)]
 
 

@@ -14,7 +14,6 @@ from mnemolog.domain.errors import Corrupt, Erased, Invalid, NotFound, Unavailab
 from mnemolog.domain.governance.epochs import epoch_of
 from mnemolog.domain.ports import Log
 from mnemolog.domain.times import to_datetime
-from mnemolog.domain.values import check_flag
 from mnemolog.engine.engine import Engine
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.table import operation
@@ -53,7 +52,7 @@ def take_backup(
     """Copy the log and the blobs to a new folder, while writers carry on. `mnemolog.restore` makes a store from it.
 
     Args:
-        folder: Where to put the backup. It must be new or empty, and outside the store.
+        folder: A new or empty folder for the backup, outside the store.
         include_key: Also copy the private signing key. Whoever has that key can forge seals and receipts.
         progress: A function that is called with the task, how much of it is done, and how much there is.
 
@@ -65,7 +64,6 @@ def take_backup(
     with suppress(Unavailable):  # the failure has been logged, and a store in trouble needs its backup most
         engine.expiry.sweep_all()
     target = folder_at(folder, "backup")
-    check_flag(include_key, "include_key")
     if include_key and engine.keys.is_supplied:
         raise Invalid("This store's signing key is supplied by its operator, and is never copied. Leave the key out.")
     engine.log.require_sound("No backup was made")

@@ -10,7 +10,7 @@ from mnemolog.domain.errors import Error, Invalid
 from mnemolog.domain.governance import seals
 from mnemolog.domain.governance.erasures import open_erasures
 from mnemolog.domain.times import duration_micros
-from mnemolog.domain.values import check_choice, check_flag
+from mnemolog.domain.values import check_choice
 from mnemolog.engine import pipeline
 from mnemolog.engine.handle import Handle
 from mnemolog.engine.local_transport import LocalTransport
@@ -104,7 +104,6 @@ def tidy(handle: Handle, /, *, other_copies: bool = False) -> int:
     Returns:
         How many blobs, backups and exports were deleted.
     """
-    check_flag(other_copies, "other_copies")
     engine = handle.engine
     deleted = blobs.sweep(engine) + unfinished_copies.drop_abandoned(engine)
     return deleted + (blobs.drop_other_copies(engine) if other_copies else 0)
