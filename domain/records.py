@@ -148,11 +148,6 @@ def commit(batch: Batch, access: Access, write: Write) -> str:
     return stream
 
 
-def is_outranked(batch: Batch, access: Access, write: Write) -> bool:
-    """Whether `commit` would refuse this for displacing what is more trusted. It can still be proposed."""
-    return retirements.outranked_by(batch, write, _stream_of(batch, access, write)) is not None
-
-
 def _stream_of(batch: Batch, access: Access, write: Write) -> str:
     """The record that a write changes; empty if it is new."""
     name, stream = write.facts.binds(write.partition, write.body), write.record

@@ -1,6 +1,5 @@
 """A memory engine for AI agents, built on an append-only log. Start with `mnemolog.open`."""
 
-from mnemolog.api.connecting import aconnect, connect
 from mnemolog.api.generated.audit import Audit
 from mnemolog.api.generated.board import Board
 from mnemolog.api.generated.memory import Memory
@@ -11,7 +10,8 @@ from mnemolog.api.generated.scheduler import Scheduler
 from mnemolog.api.generated.session import Session
 from mnemolog.api.generated.store import Store
 from mnemolog.api.jobs import forming_job, learning_job, pruning_job
-from mnemolog.api.opening import aopen, open
+from mnemolog.api.local_store import aopen, open
+from mnemolog.api.remote_store import aconnect, connect
 from mnemolog.api.runs import current_run
 from mnemolog.domain.errors import (
     Conflict,

@@ -102,9 +102,6 @@ class Ledger:
             for episode in self.head.withdrawn:
                 del self.entries[episode]
 
-    def supporters(self) -> list[str]:
-        return [entry.episode for entry in self.entries.values() if entry.count]
-
     def survives(self, erased: Collection[str]) -> bool:
         """Whether enough owners would be left, both to support the pattern and to account for its words."""
         left = [entry for entry in self.entries.values() if entry.episode not in erased]

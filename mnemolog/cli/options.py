@@ -18,10 +18,6 @@ def name_option(help: str, metavar: str = "NAME") -> Any:
     return typer.Option(help=help, metavar=metavar, parser=parse_name)
 
 
-def time_option(help: str) -> Any:
-    return typer.Option(help=help, metavar="TIME", parser=parse_time)
-
-
 def duration_option(help: str) -> Any:
     return typer.Option(help=help, metavar="DURATION", parser=parse_duration)
 

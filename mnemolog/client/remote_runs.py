@@ -27,12 +27,12 @@ def whereabouts(connection: Connection, run: str | None = None) -> Whereabouts:
     return answer
 
 
-class RemoteRuns:
+class HttpRunStore:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def open(self, plan: Plan) -> LeasedRun:
-        return _RemoteLeasedRun(self._connection, ask(self._connection, "worker.open", plan=plan, nonce=new_id()))
+        return _HttpLeasedRun(self._connection, ask(self._connection, "worker.open", plan=plan, nonce=new_id()))
 
     def load(self, name: str, reason: LoadReason) -> StoredRun:
         sent = ask(self._connection, "worker.load", name=name, operation=reason)
@@ -45,7 +45,7 @@ class RemoteRuns:
         return [msgspec.convert(one.item, types[one.type]) for one in sent.items]
 
 
-class _RemoteLeasedRun(LeasedRun):
+class _HttpLeasedRun(LeasedRun):
     cites_other_tenants = False  # The server takes only sources that the token can see.
 
     def __init__(self, connection: Connection, opened: Opened) -> None:

@@ -61,7 +61,7 @@ class HttpTransport(Transport):
 
     @property
     def run_store(self) -> RunStore:
-        return remote_runs.RemoteRuns(self.connection)
+        return remote_runs.HttpRunStore(self.connection)
 
     @cached_property
     def tenant_key(self) -> tuple[str, str]:

@@ -44,7 +44,7 @@ from mnemolog.operations.artifacts import blobs
 from mnemolog.operations.erasure.erasure_receipts import Erasure, receipt_of
 from mnemolog.operations.sessions import old_threads
 from mnemolog.operations.storage import unfinished_copies
-from mnemolog.projections.items.naming import positions_naming
+from mnemolog.projections.items.name_search import positions_naming
 from mnemolog.projections.lineage.projector import links_to
 
 WAIT_SECONDS = 30.0

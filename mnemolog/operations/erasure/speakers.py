@@ -5,7 +5,7 @@ from mnemolog.domain.governance import erasures
 from mnemolog.domain.governance.authors import speaker_of
 from mnemolog.domain.names import bind_people
 from mnemolog.engine.handle import Handle
-from mnemolog.projections.items.naming import positions_naming
+from mnemolog.projections.items.name_search import positions_naming
 
 
 def recognise_speaker(handle: Handle, user: str) -> None:
