@@ -47,7 +47,7 @@ MUTATIONS = {
         "governance/test_grants.py::test_revoking_in_another_process_ends_descendants_at_their_next_call",
     ),
     "leave the items out of a receipt": Mutation(
-        "mnemolog/api/handle.py",
+        "mnemolog/engine/handle.py",
         "operation, reading.spans, level",
         "operation, (), level",
         "audit/test_audit_tables.py::test_reads_say_who_saw_which_versions_and_why",
