@@ -1,7 +1,6 @@
 """What all public classes share: a transport, and one way to pass a method's call to the pipeline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from mnemolog.engine import pipeline
@@ -22,10 +21,10 @@ class Facade:
         """How calls reach the store. It is for Mnemolog's own server, formats and adapters, and may change."""
         self._target = target
 
-    def _call(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
+    def _call(self, operation: Operation[..., R], values: dict[str, Any]) -> R:
         return pipeline.run(self.transport, operation.call_with(values, self._target))
 
-    async def _acall(self, operation: Operation[..., R], values: Mapping[str, Any]) -> R:
+    async def _acall(self, operation: Operation[..., R], values: dict[str, Any]) -> R:
         return await in_thread(pipeline.run, self.transport, operation.call_with(values, self._target))
 
 

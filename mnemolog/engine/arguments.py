@@ -58,7 +58,7 @@ def change(**given: Any) -> Change:
 
 def change_from(parameters: Mapping[str, Any]) -> Change:
     """Pass an operation's `locals()`. Those of its parameters that are fields of `Change` are checked and kept."""
-    return change(**{name: parameters[name] for name in _CHANGE if name in parameters})
+    return change(**{name: value for name, value in parameters.items() if value is not None and name in _CHANGE})
 
 
 def record_text(text: object, what: str = "text") -> str:

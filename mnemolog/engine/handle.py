@@ -1,7 +1,7 @@
 """The store's side of the pipeline. A call either commits a command, or answers a query and records its receipt."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -73,11 +73,10 @@ class Handle:
         self.log, self.derived, self.blobs, self.names = engine.log, engine.derived, engine.blobs, engine.names
         self._last_write = _LastWrite()
 
-    def under(self, action: Action) -> Self:
+    def under(self, action: Action) -> "Handle":
         """The same scope, for a part of a call that has another name in receipts, or needs other rights."""
-        # This is on the path of every call, and `copy.copy` takes several times as long.
-        other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__, action=action)
+        other = Handle(self.engine, self.address, is_store=self.is_store)
+        other.action, other._last_write = action, self._last_write
         return other
 
     def for_scope(self, address: Address) -> "Handle":

@@ -16,10 +16,15 @@ class LocalTransport(Transport):
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.address)
         self.handle = handle
+        self._handles: dict[object, Handle] = {}  # for each operation, the handle under its action
 
     def send(self, call: Call[R]) -> R:
         operation = call.operation
-        return call.execute(self if operation.effect is None else self.handle.under(operation.action))
+        if operation.effect is None:
+            return call.execute(self)
+        if operation not in self._handles:
+            self._handles[operation] = self.handle.under(operation.action)
+        return call.execute(self._handles[operation])
 
     def close(self) -> None:
         """It holds nothing: the store stays open until its owner closes it."""

@@ -4,7 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, Literal, ParamSpec, TypeVar
+
+from msgspec import Struct
 
 from mnemolog.domain.actions import Action
 from mnemolog.domain.values import check_flag
@@ -81,22 +83,26 @@ class Operation(Generic[P, R]):
         """Make a call for the pipeline. It raises `TypeError` if the arguments don't fit the signature."""
         bound = self.signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        return self.call_with(bound.arguments, bound.arguments[self.target] if self.target else None)
+        target = bound.arguments.pop(self.target) if self.target else None
+        return self.call_with(bound.arguments, target)
 
-    def call_with(self, values: Mapping[str, Any], target: str | None) -> "Call[R]":
+    def call_with(self, values: dict[str, Any], target: str | None) -> "Call[R]":
         """Make a call from a value for each parameter, as a generated method finds them in `locals()`."""
-        arguments = {name: values[name] for name in self.parameters}
-        return Call(self, target, arguments | values[self.extra] if self.extra else arguments)
+        arguments = values.copy()
+        arguments.pop("self", None)
+        if self.extra:
+            arguments.update(arguments.pop(self.extra))
+        return Call(self, target, arguments)
 
 
-class Call(NamedTuple, Generic[R]):
+class Call(Struct, Generic[R], frozen=True):
     operation: Operation[..., R]
     target: str | None
     arguments: dict[str, Any]
     """A value for every parameter, by name, and then any other keywords that the operation collects."""
 
     def changed(self, **arguments: Any) -> "Call[R]":
-        return self._replace(arguments=self.arguments | arguments) if arguments else self
+        return Call(self.operation, self.target, self.arguments | arguments)
 
     def execute(self, through: object) -> R:
         """Run the operation's function, with a handle or, for a composite, a transport."""

@@ -52,7 +52,7 @@ def _record_or_replay(transport: Transport, call: Call[R], changes: dict[str, An
         return _as_step(driver, transport, effect, _with_lists(call), changes)
     elif governs and driver.is_isolated:
         raise Denied("A replay or a fork can't change grants, holds or policy, or erase. Do that outside the run.")
-    return transport.send(call.changed(**changes))
+    return transport.send(call.changed(**changes) if changes else call)
 
 
 def _as_step(

@@ -51,13 +51,13 @@ class Presenter:
 
     def message(self, item: Item) -> Message:
         body = item.decoded()
-        fields = body.message
+        fields, recorded_at = body.message, to_datetime(item.recorded_at)
         return Message(
             id=f"{item.stream}.{item.version}",
             role=fields.get("role"),
             content=fields.get("content"),
             name=fields.get("name"),
-            at=to_datetime(item.at),
+            at=recorded_at if item.at == item.recorded_at else to_datetime(item.at),
             metadata=body.metadata,
             text=body.text,
             fields=fields,
@@ -68,7 +68,7 @@ class Presenter:
             trust=TRUSTS[item.trust],
             subjects=self._subjects(item),
             actor=self.name(item.actor),
-            recorded_at=to_datetime(item.recorded_at),
+            recorded_at=recorded_at,
             receipt=item.receipt or None,
         )
 

@@ -139,9 +139,23 @@ def columns_of(event: Event) -> tuple[Any, ...] | None:
         rest = ("", " ".join(e.sources), "", facts.session, 0, None, None, "", 0.5, 0, None, None, facts.size)
     else:
         return None
-    at, subjects = e.recorded_at if at is None else at, " ".join(e.subjects)
-    place = (e.position, kind, e.stream, e.version, e.partition, LEVEL[facts.classification], e.recorded_at, at)
-    return (*place, e.actor, e.cause, subjects, TRUST_LEVEL[facts.trust], " ".join(facts.purposes), payload, *rest)
+    return (
+        e.position,
+        kind,
+        e.stream,
+        e.version,
+        e.partition,
+        LEVEL[facts.classification],
+        e.recorded_at,
+        e.recorded_at if at is None else at,
+        e.actor,
+        e.cause,
+        " ".join(e.subjects),
+        TRUST_LEVEL[facts.trust],
+        " ".join(facts.purposes),
+        payload,
+        *rest,
+    )
 
 
 def _worded(episode: Event) -> bytes | None:

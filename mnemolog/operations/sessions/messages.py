@@ -70,9 +70,10 @@ def append(
     Raises:
         Conflict: The session has ended.
     """
-    message = {"role": role, "content": content, **({} if name is None else {"name": name}), **fields}
-    ours = {"at": at, "metadata": metadata, "subjects": subjects, "classification": classification}
-    checked = new_message({**message, **ours, "purposes": purposes, "trust": trust, "receipt": receipt})
+    message = {"role": role, "content": content} if name is None else {"role": role, "content": content, "name": name}
+    message.update(fields, at=at, metadata=metadata, subjects=subjects, classification=classification)
+    message.update(purposes=purposes, trust=trust, receipt=receipt)
+    checked = new_message(message)
     return _append(handle, session, [checked], idempotency_key)[0]
 
 
