@@ -14,6 +14,7 @@ import mnemolog
 from benchmarks import corpus
 from benchmarks.harness import Figure, Options, folder, seconds
 from mnemolog.domain import records
+from mnemolog.domain.actions import Action
 from mnemolog.domain.batch import Batch
 from mnemolog.domain.events import Envelope
 from mnemolog.domain.ids import split_reference
@@ -43,8 +44,8 @@ def _user(store: mnemolog.Store, name: str, texts: Iterator[str], rng: random.Ra
     ]
 
     def write(changes: list[Change]) -> list[Envelope[Any]]:
-        events, _ = mem.transport.handle.write(
-            "remember", lambda b, a: [records.commit(b, a, records.plan_remember(b, a, one)) for one in changes]
+        events, _ = mem.transport.handle.under(Action("remember")).write(
+            lambda b, a: [records.commit(b, a, records.plan_remember(b, a, one)) for one in changes]
         )
         return [event.envelope for event in events if isinstance(event.envelope.facts, RecordWritten)]
 

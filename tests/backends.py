@@ -61,6 +61,7 @@ NOT_OVER_HTTP = {
 _FILE = "It opens log.sqlite itself."
 _PROCESS = "Another process opens the folder as a plain store."
 NOT_ON_POSTGRES = {
+    "api/test_docstrings.py::test_the_library_explains_each_parameter_and_no_other": "This back end replaces `open`.",
     "artifacts/test_artifacts.py::test_a_dead_writers_file_goes_and_a_live_ones_stays": _PROCESS,
     "audit/test_audit_segments.py::test_a_reader_process_and_a_writer_both_carry_on": _PROCESS,
     "governance/test_erasing_interrupted.py::test_a_long_reader_makes_it_say_that_it_is_not_finished": _FILE,
