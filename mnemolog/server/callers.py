@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from mnemolog.api.generated.store import Store
 from mnemolog.client.problems import RateLimited, Unauthorized
@@ -41,7 +41,7 @@ class Callers:
         self._store, self._limits = store, limits
         self._requests = Buckets(limits.rate_limit, limits.burst)
         self._refusals = Buckets(limits.refusals_per_hour / 3600, limits.refusals_per_hour)
-        self._opened: LRUCache[Credentials, _Opened] = LRUCache(_MOST_TRANSPORTS)
+        self._opened: FIFOCache[Credentials, _Opened] = FIFOCache(_MOST_TRANSPORTS)
         self._lock = threading.Lock()
 
     def last_transport(self, credentials: Credentials) -> LocalTransport | None:
@@ -81,5 +81,8 @@ class Callers:
         return opened.transport
 
     def _last_opened(self, credentials: Credentials) -> _Opened | None:
-        with self._lock:
-            return self._opened.get(credentials)
+        """Each request comes here twice. A read changes nothing in a first-in, first-out cache, so it takes no lock."""
+        try:
+            return self._opened[credentials]
+        except KeyError:
+            return None

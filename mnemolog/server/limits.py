@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from mnemolog.domain.errors import Invalid
 
@@ -36,7 +36,8 @@ class Buckets:
 
     def __init__(self, per_second: float, burst: int, seconds: Callable[[], float] = time.monotonic) -> None:
         self._per_second, self._burst, self._seconds = per_second, burst, seconds
-        self._levels: LRUCache[str, tuple[float, float]] = LRUCache(_MOST_BUCKETS)
+        # Setting a key moves it to the end, so the bucket that is dropped is the one that was used longest ago.
+        self._levels: FIFOCache[str, tuple[float, float]] = FIFOCache(_MOST_BUCKETS)
         self._lock = threading.Lock()
 
     def take(self, key: str) -> float:
