@@ -58,14 +58,13 @@ def test_another_user_sees_nothing_of_a_run(store, mem, read):
 
 
 @pytest.mark.embedded
-def test_a_run_is_as_secret_as_the_strictest_thing_that_it_read(mem, monkeypatch):
+def test_a_run_is_as_secret_as_the_strictest_thing_that_it_read(store, mem):
     mem.remember("the safe's code", classification="restricted")
     record(mem, "plain")
     with mem.run("secret"):
         mem.search("safe")
     assert mem.runs.get("secret").classification == "restricted"
-    cleared = replace(mem.transport.handle.access(), clearance="internal")
-    monkeypatch.setattr(mem.transport.handle, "access", lambda: cleared)
+    mem = store.authorize(store.grant(tenant="acme", project="support", user="ada", clearance="internal"))
     assert names(mem.runs.list()) == ["plain"]
     with pytest.raises(mnemolog.NotFound):
         mem.runs.step("secret", 1)
