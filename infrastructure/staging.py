@@ -58,15 +58,18 @@ def scratch_folder(target: Path) -> Iterator[Path]:
 
 def drop_if_abandoned(target: Path) -> bool:
     """Delete what a killed process left beside a target. Return whether there was anything."""
-    return _drop(_outer_for(target))
+    outer = _outer_for(target)
+    # A process that is killed just before it marks the folder, or just after it removes the mark, leaves only its lock.
+    is_bare = outer.is_dir() and {path.name for path in outer.iterdir()} <= {_LOCK}
+    return _drop(outer, is_bare)
 
 
 def _outer_for(target: Path) -> Path:
     return target.with_name(f".{target.name}.partial")
 
 
-def _drop(outer: Path) -> bool:
-    if outer.is_symlink() or not (outer / UNFINISHED).is_file():
+def _drop(outer: Path, is_bare: bool = False) -> bool:
+    if outer.is_symlink() or not (is_bare or (outer / UNFINISHED).is_file()):
         return False
     with locks.holding(outer / _LOCK) as is_abandoned:
         if is_abandoned:
